@@ -1,0 +1,58 @@
+"""The `nmt` program, and the one place where a failure becomes a message."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from nmt import __version__
+from nmt.console import note
+from nmt.errors import NmtError
+
+app = typer.Typer(
+    help="Train recurrent translators, translate with them, and see where they break.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"nmt {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
+    try:
+        try:
+            app(prog_name="nmt")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except NmtError as error:
+        note(f"error: {error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        note(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        sys.exit(1)
+    except MemoryError:
+        note("error: out of memory")
+        sys.exit(1)

@@ -1,0 +1,184 @@
+"""Reads, layers and writes settings: a preset or file, then flags, then `--set`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import ValidationError
+
+from nmt.errors import NmtError, UsageError, suggest
+from nmt.settings import BUDGETS, FORMAT, Config, Settings
+from nmt.text import read_lines
+
+MAX_NESTING = 20
+MAX_CONFIG_CHARACTERS = 1_000_000
+
+Layer = dict[str, Any]
+"""Settings by dotted key, such as `model.layers`."""
+S = TypeVar("S", bound=Settings)
+
+GROUPS = {name: type(group) for name, group in Config() if isinstance(group, Settings)}
+KEYS = ["format", "preset", *(f"{name}.{key}" for name, group in GROUPS.items() for key in group.model_fields)]
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves every scalar but null as text for its setting's type to read: `no` is a language, `1e-3` a number."""
+
+    depth = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.depth += 1
+        if self.depth > MAX_NESTING:
+            raise yaml.YAMLError(f"nested more than {MAX_NESTING} deep")
+        node = super().compose_node(parent, index)
+        self.depth -= 1
+        return node
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        if len(set(keys)) < len(keys):
+            raise yaml.YAMLError(f"{max(set(keys), key=keys.count)} is given twice")
+        return super().construct_mapping(node, deep)
+
+
+_TextLoader.yaml_implicit_resolvers = {
+    first: [(tag, pattern) for tag, pattern in resolvers if tag.endswith(":null")]
+    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+}
+
+
+def _parse_yaml(text: str, origin: str) -> Any:
+    if len(text) > MAX_CONFIG_CHARACTERS:
+        raise NmtError(f"{origin} is too large to be a config")
+    try:
+        return yaml.load(text, _TextLoader)
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:  # Tags raise all of these.
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        raise NmtError(f"{origin}{where}: not valid YAML: {getattr(error, 'problem', None) or error}") from error
+
+
+def presets() -> dict[str, Path]:
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def read_layer(path: Path) -> Layer:
+    """The settings that one file gives."""
+    content = _parse_yaml("\n".join(read_lines(path)), str(path))
+    if not isinstance(content, dict | None):
+        raise NmtError(f"{path}: a config holds the groups {', '.join(GROUPS)}")
+    layer: Layer = {}
+    for key, value in (content or {}).items():
+        if key not in GROUPS:
+            layer[str(key)] = value
+        elif isinstance(value, dict | None):
+            layer.update({f"{key}.{name}": setting for name, setting in (value or {}).items()})
+        else:
+            raise NmtError(
+                f"{path}: {key} is a group of settings, such as {key}.{next(iter(GROUPS[key].model_fields))}"
+            )
+    version = layer.get("format", str(FORMAT))
+    if isinstance(version, str) and version != str(FORMAT):
+        raise NmtError(f"{path} has format {version}; this nmt reads format {FORMAT}. Upgrade nmt to open a newer one.")
+    _check_keys(layer, f"{path}: ")
+    return layer
+
+
+def find_layer(name: str | Path) -> Layer:
+    """What `-c` names: a file, over the preset that it names, or a preset."""
+    if not Path(name).is_file():
+        return _preset(str(name))
+    layer = read_layer(Path(name))
+    return overlay(_preset(layer["preset"]), layer) if isinstance(layer.get("preset"), str) else layer
+
+
+def _preset(name: str) -> Layer:
+    known = presets()
+    if name not in known:
+        raise NmtError(f"{name} is neither a file nor a preset. The presets: {', '.join(known)}.")
+    return {**read_layer(known[name]), "preset": name}
+
+
+def parse_assignments(assignments: list[str]) -> Layer:
+    """What `--set KEY=VALUE` gives."""
+    layer: Layer = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, such as model.layers=2, not {assignment}")
+        layer[key] = _parse_yaml(value, f"--set {key}") if value[:1] in "[~" or value == "null" else value
+    return layer
+
+
+def overlay(base: Layer, top: Layer) -> Layer:
+    """`top` over `base`, less what `top` makes void: another budget, another attention's score."""
+    void: list[str] = []
+    budgets = [f"training.{budget}" for budget in BUDGETS]
+    if any(top.get(budget) is not None for budget in budgets):
+        void += budgets
+    if not str(top.get("model.attention", "luong")).startswith("luong"):
+        void.append("model.score")
+    return {key: value for key, value in base.items() if key not in void} | top
+
+
+def _check_keys(layer: Layer, origin: str) -> None:
+    for key in layer:
+        if key not in KEYS:
+            same_name = [known for known in KEYS if known.split(".")[-1] == key.split(".")[-1]]
+            raise NmtError(f"{origin}unknown setting {key}. Did you mean {suggest(key, same_name or KEYS)}?")
+
+
+def validated(kind: type[S], values: Mapping[str, Any], origin: str = "") -> S:
+    """`values` as typed settings, or an error that names the key."""
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["type"] == "value_error":
+            raise NmtError(origin + fault["msg"].removeprefix("Value error, ")) from None
+        key = ".".join(map(str, fault["loc"]))
+        if fault["type"] == "extra_forbidden":
+            raise NmtError(f"unknown setting {origin}{key}. Did you mean {suggest(key, kind.model_fields)}?") from None
+        given = repr(fault["input"])[:60] if isinstance(fault["input"], str | int | float | None) else "this"
+        message = f"{origin}{key} cannot be {given}: {fault['msg'][0].lower()}{fault['msg'][1:]}."
+        if fault["type"] == "literal_error":
+            message += f" Did you mean {suggest(given, fault['ctx']['expected'].replace(' or', ',').split(', '))}?"
+        raise NmtError(message) from None
+
+
+def build_config(layer: Layer, origin: str = "") -> Config:
+    _check_keys(layer, origin)
+    nested: dict[str, Any] = {}
+    for key, value in layer.items():
+        group, dot, name = key.partition(".")
+        if dot:
+            nested.setdefault(group, {})[name] = _whole_number(key, value)
+        else:
+            nested[key] = value
+    return validated(Config, nested, origin)
+
+
+def _whole_number(key: str, value: Any) -> Any:
+    """Lets a count be written as `2e6`."""
+    if isinstance(value, str) and key.split(".")[-1].startswith(("max_", "batch_")) and "e" in value.lower():
+        try:
+            return float(value)
+        except ValueError:
+            pass
+    return value
+
+
+def as_layer(config: Config) -> Layer:
+    grouped = {f"{name}.{key}": value for name in GROUPS for key, value in getattr(config, name)}
+    return {"preset": config.preset, **grouped}
+
+
+def read_config(path: Path) -> Config:
+    return build_config(read_layer(path), f"{path}: ")
+
+
+def dump_config(config: Config) -> str:
+    return yaml.safe_dump(config.model_dump(), sort_keys=False, allow_unicode=True)

@@ -1,0 +1,1 @@
+"""Corpora, the vocabulary, the token store and batches."""

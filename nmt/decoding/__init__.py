@@ -1,0 +1,1 @@
+"""Search, and the Translator that turns text into text."""

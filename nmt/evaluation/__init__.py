@@ -1,0 +1,1 @@
+"""Scores, tables and pictures. Knows text and numbers only."""

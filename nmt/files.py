@@ -1,0 +1,53 @@
+"""The one way to save: a file is either whole or as it was before."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nmt.errors import NmtError
+
+_PARTIAL = re.compile(r"\.(.+)\.\d+\.partial")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a scratch path that replaces `path` when the block ends well. Missing folders are made."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        yield path  # A device or a pipe, such as /dev/null, must not be replaced.
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("r+b") as written:
+                os.fsync(written.fileno())
+            os.replace(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise NmtError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    with atomic(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def is_partial(path: Path) -> bool:
+    """Whether this is scratch that a killed `atomic` left behind."""
+    return _PARTIAL.fullmatch(path.name) is not None
+
+
+def check_writable(path: Path) -> None:
+    """Refuses an output file before the work that would fill it."""
+    if path.is_dir():
+        raise NmtError(f"cannot write {path}: it is a folder")
+    existing = next(place for place in (path.absolute(), *path.absolute().parents) if place.exists())
+    if existing != path.absolute() and not existing.is_dir():
+        raise NmtError(f"cannot write {path}: {existing} is not a folder")
+    if not os.access(existing, os.W_OK):
+        raise NmtError(f"cannot write {path}: no permission to write to {existing}")

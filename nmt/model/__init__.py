@@ -1,0 +1,1 @@
+"""The encoder-decoder: its plain definition, and faster arithmetic beside it."""

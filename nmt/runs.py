@@ -1,0 +1,121 @@
+"""A run folder: what lies where, and how to find one. Needs no torch."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from nmt.config import read_config
+from nmt.errors import NmtError
+from nmt.settings import Config
+from nmt.text import split_langs
+
+RUNS_FOLDER = Path("runs")
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Run":
+        """A run that can translate, or an error that says what it lacks."""
+        run = cls(Path(path))
+        if not run.path.is_dir():
+            raise NmtError(
+                f"{path} is not a run folder: {'it is a file' if run.path.exists() else 'it does not exist'}"
+            )
+        for needed in (run.weights_file, run.config_file, run.vocabulary_file):
+            if not needed.is_file():
+                raise NmtError(f"{path} holds no model: {needed.name} is missing. Train one with `nmt train`.")
+        return run
+
+    @property
+    def name(self) -> str:
+        return self.path.resolve().name
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def weights_file(self) -> Path:
+        return self.path / "model.safetensors"
+
+    @property
+    def vocabulary_file(self) -> Path:
+        return self.path / "sentencepiece.model"
+
+    @property
+    def log_file(self) -> Path:
+        return self.path / "log.jsonl"
+
+    @property
+    def resume_file(self) -> Path:
+        return self.path / "resume.safetensors"
+
+    @property
+    def cache_folder(self) -> Path:
+        return self.path / "cache"
+
+    @cached_property
+    def config(self) -> Config:
+        return read_config(self.config_file)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        if not self.config.data.langs:
+            raise NmtError(f"{self.config_file} names no languages: data.langs is missing")
+        return split_langs(self.config.data.langs)
+
+    @property
+    def test_files(self) -> tuple[Path, Path]:
+        source, target = self.languages
+        return self.path / f"test.{source}", self.path / f"test.{target}"
+
+    @property
+    def max_training_length(self) -> int:
+        return self.config.data.max_length * self.config.data.join
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """What was recorded with the weights: `started`, `step`, `valid_bleu` and more."""
+        return read_facts(self.weights_file)
+
+    def log(self) -> list[dict[str, Any]]:
+        """The rows of `log.jsonl`, less one that a kill cut short."""
+        rows = []
+        for line in self.log_file.read_bytes().splitlines() if self.log_file.is_file() else []:
+            try:
+                rows.append(json.loads(line))
+            except ValueError:
+                continue
+        return rows
+
+
+def read_facts(path: Path) -> dict[str, Any]:
+    """The JSON that `nmt.checkpoint` stores in the header of a safetensors file."""
+    from safetensors import SafetensorError, safe_open
+
+    try:
+        with safe_open(path, "numpy") as tensors:
+            return dict(json.loads((tensors.metadata() or {}).get("nmt", "{}")))
+    except (SafetensorError, ValueError) as error:
+        raise NmtError(f"{path} is truncated or damaged ({error})") from error
+
+
+def find_runs(folder: Path = RUNS_FOLDER) -> list[Run]:
+    """The runs with weights under `folder`, oldest first by recorded start time. Never empty."""
+    from nmt.console import warn
+
+    started = {}
+    for weights in sorted(folder.glob("*/model.safetensors")):
+        try:
+            run = Run.open(weights.parent)
+            started[run] = run.facts.get("started", "")
+        except NmtError as error:
+            warn(f"skipping {weights.parent}: {error}")
+    if not started:
+        raise NmtError(f"no trained model under {folder}/. Name one with -m DIR, or train one with `nmt train`.")
+    return sorted(started, key=started.__getitem__)
