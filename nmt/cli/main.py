@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from nmt import __version__
+from nmt.cli import eval
 from nmt.console import note
 from nmt.errors import NmtError
 
@@ -19,6 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("eval")(eval.command)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,132 @@
+"""`nmt eval`."""
+
+import json
+import os
+import shutil
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from nmt.cli.options import Beam, CoveragePenalty, Device, Encoding, Langs, LengthPenalty, Threads, given
+from nmt.console import note, warn
+from nmt.errors import UsageError
+from nmt.files import check_writable, write_atomic
+
+if TYPE_CHECKING:
+    from nmt.evaluation.report import Report
+
+DEFAULT_PLOT = Path("bleu-by-length.png")
+
+
+class Measure(StrEnum):
+    bleu = "bleu"
+    chrf = "chrf"
+    length_ratio = "length-ratio"
+
+
+def command(
+    models: Annotated[
+        list[str] | None,
+        Option("--model", "-m", metavar="[NAME=]DIR[+DIR]", help="A run or an ensemble to score. Repeatable."),
+    ] = None,
+    hyp: Annotated[
+        list[str] | None, Option(metavar="[NAME=]FILE", help="Any system's translations. Repeatable.")
+    ] = None,
+    data: Annotated[str | None, Option(metavar="SOURCE", help="Use this corpus's test set.")] = None,
+    src: Annotated[str | None, Option(metavar="FILE", help="The source text. [default: the first run's]")] = None,
+    ref: Annotated[list[str] | None, Option(metavar="FILE", help="A reference translation. Repeatable.")] = None,
+    langs: Langs = None,
+    by_length: Annotated[bool, Option("--by-length", help="Also score by source length, and plot it.")] = False,
+    buckets: Annotated[str | None, Option(metavar="10,20,30", help="Bucket edges. [default: 10,20,...,60]")] = None,
+    measure: Annotated[list[Measure] | None, Option(help="What to show by length. Repeatable. [default: bleu]")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="The system to test the others against. [default: the first]")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help=f"The picture: .png, .svg or .pdf. [default: {DEFAULT_PLOT}]")
+    ] = None,
+    table: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Write the tables: .csv, .md or .tex. Repeatable.")
+    ] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a page of curves, tables and sentences.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")] = False,
+    beam: Beam = None,
+    length_penalty: LengthPenalty = None,
+    coverage_penalty: CoveragePenalty = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Score models or translations with BLEU and chrF, overall and by source length.
+
+    With neither -m nor --hyp, compares every run under runs/ that shares the newest run's test set.
+    """
+    from nmt.comparison import evaluate, split_label
+    from nmt.evaluation.buckets import parse_edges
+    from nmt.evaluation.tables import check_table_path, save_tables
+
+    measures = list(dict.fromkeys(choice.name for choice in measure or [Measure.bleu]))
+    if by_length or buckets or measure:
+        plot = plot or DEFAULT_PLOT
+    if plot:
+        from nmt.evaluation.pictures import check_picture_path
+
+        check_picture_path(plot)
+    for path in table or []:
+        check_table_path(path)
+    inputs = [data, src, *(ref or []), *(split_label(text)[1] for text in hyp or [])]
+    outputs = [path for path in (plot, *(table or []), html) if path]
+    for path in outputs:
+        check_writable(path)
+        if any(name and path.resolve() == Path(name).resolve() for name in inputs):
+            raise UsageError(f"{path} is an input, and would be overwritten")
+
+    report = evaluate(
+        models or [],
+        hyp or [],
+        data=data,
+        source=src,
+        references=ref or [],
+        langs=langs,
+        by_length=bool(plot or html),
+        buckets=None if buckets is None else parse_edges(buckets),
+        baseline=baseline,
+        encoding=encoding,
+        device=device,
+        threads=threads,
+        **given(beam=beam, length_penalty=length_penalty, coverage_penalty=coverage_penalty),
+    )
+    if plot:
+        from nmt.evaluation.curves import save_length_plot
+
+        save_length_plot(report, plot, measures)
+    for path in table or []:
+        save_tables(report, path, measures)
+    if html:
+        from nmt.evaluation.page import render_page
+
+        write_atomic(html, render_page(report))
+
+    print(json.dumps(report.as_dict(), ensure_ascii=False) if as_json else _for_terminal(report, measures), flush=True)
+    for message in report.notes:
+        warn(message)
+    if outputs:
+        note(f"Wrote {', '.join(map(str, outputs))}")
+
+
+def _for_terminal(report: "Report", measures: list[str]) -> str:
+    from nmt.evaluation.report import MEASURES
+    from nmt.evaluation.tables import as_text, length_table, overall_table
+
+    signatures = "\n".join(f"{MEASURES[metric]}: {text}" for metric, text in report.signatures.items())
+    parts = [as_text(overall_table(report)), signatures]
+    for measure in measures if report.buckets else []:
+        from nmt.evaluation.curves import terminal_chart
+
+        width = max(40, min(shutil.get_terminal_size().columns, 100))
+        color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
+        parts += [as_text(length_table(report, measure)), terminal_chart(report, measure, width, color)]
+    return "\n\n".join(parts)

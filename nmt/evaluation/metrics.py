@@ -1,0 +1,59 @@
+"""sacreBLEU's BLEU and chrF, taken apart: statistics per sentence, and a score from any sum of them.
+
+sacreBLEU has no public name for either half, so this file alone uses its private ones.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sacrebleu.metrics import BLEU, CHRF
+
+from nmt.console import warn
+from nmt.text import base_language
+
+# The columns of a sentence's statistics. BLEU's are two lengths, then matches and totals for 1- to 4-grams.
+BLEU_COLUMNS, CHRF_COLUMNS = slice(0, 10), slice(10, 28)
+OUTPUT_LENGTH, REFERENCE_LENGTH, FOUR_GRAMS = 0, 1, 9
+
+
+def bleu_metric(language: str | None) -> BLEU:
+    """BLEU with the tokenizer that sacreBLEU has for a target language, such as `de` or `zh-TW`."""
+    code = base_language(language or "")
+    try:
+        return BLEU(trg_lang=code, force=True)
+    except RuntimeError:  # Japanese and Korean need MeCab.
+        warn(f"BLEU counts characters (tok:char). For the usual tokenizer: pip install 'sacrebleu[{code}]'")
+        return BLEU(tokenize="char", force=True)
+
+
+class Scorer:
+    """Scores outputs against one or more references, each a list of lines."""
+
+    def __init__(self, references: Sequence[Sequence[str]], language: str | None = None) -> None:
+        # A blank reference is absent: as one of length zero it would lift the brevity penalty from short outputs.
+        self._references = [[line for line in lines if line.strip()] or [""] for lines in zip(*references, strict=True)]
+        self._bleu, self._chrf = bleu_metric(language), CHRF()
+        counts = {len(lines) for lines in self._references}
+        self._bleu.num_refs = self._chrf.num_refs = counts.pop() if len(counts) == 1 else -1
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        return {"bleu": str(self._bleu.get_signature()), "chrf": str(self._chrf.get_signature())}
+
+    def statistics(self, outputs: Sequence[Sequence[str]]) -> np.ndarray:
+        """Sentences x systems x columns. Each reference's n-grams are counted once, and dropped after its sentence."""
+        table = np.zeros((len(self._references), len(outputs), CHRF_COLUMNS.stop))
+        for metric, columns in ((self._bleu, BLEU_COLUMNS), (self._chrf, CHRF_COLUMNS)):
+            prepare = metric._preprocess_segment
+            for row, references, *lines in zip(table, self._references, *outputs, strict=True):
+                ngrams = metric._extract_reference_info([prepare(line) for line in references])
+                row[:, columns] = [metric._compute_segment_statistics(prepare(line), ngrams) for line in lines]
+        return table
+
+    def bleu(self, sums: np.ndarray) -> np.ndarray:
+        """A score for each row of statistics."""
+        return np.array([self._bleu._compute_score_from_stats(row).score for row in sums[:, BLEU_COLUMNS].tolist()])
+
+    def chrf(self, sums: np.ndarray) -> np.ndarray:
+        """A score for each row of statistics."""
+        return np.array([self._chrf._compute_f_score(row) for row in sums[:, CHRF_COLUMNS].tolist()])

@@ -1,0 +1,183 @@
+"""The scores of several systems on one test set. Tables, plots and the page are all drawn from a `Report`."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nmt.evaluation.buckets import THIN_BELOW, Bucket, split_by_length
+from nmt.evaluation.metrics import FOUR_GRAMS, OUTPUT_LENGTH, REFERENCE_LENGTH, Scorer
+from nmt.evaluation.significance import interval, p_value, resampled_sums
+from nmt.text import length_unit, text_length
+
+JSON_FORMAT = 1
+MEASURES = {"bleu": "BLEU", "chrf": "chrF", "length_ratio": "Length ratio"}
+_CHINESE_OR_JAPANESE = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
+
+Weights = list[list[float]]  # By output word, then by source word.
+
+
+@dataclass(frozen=True)
+class EvaluationSet:
+    references: list[list[str]]
+    """One list of lines for each reference."""
+    sources: list[str] | None = None
+    source_language: str = ""
+    target_language: str = ""
+
+    @property
+    def lengths(self) -> list[int]:
+        return [text_length(line, self.source_language) for line in self.sources or []]
+
+
+@dataclass(frozen=True)
+class System:
+    """A translation of the test set, and what is known of the model that wrote it."""
+
+    name: str
+    outputs: list[str]
+    search: dict[str, Any] | None = None
+    max_training_length: int | None = None
+    log: list[dict[str, Any]] = field(default_factory=list)
+    attention: Callable[[list[str], list[str]], list[Weights] | None] | None = None
+    """Finds the attention for some sources and outputs, if the model has any. It is costly, so it waits to be asked."""
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One system on some sentences: all None if there are none. `_low` and `_high` bound a 95% interval."""
+
+    bleu: float | None = None
+    bleu_low: float | None = None
+    bleu_high: float | None = None
+    bleu_p: float | None = None
+    """The p-value against the baseline. None for the baseline itself, and for too few sentences."""
+    chrf: float | None = None
+    chrf_low: float | None = None
+    chrf_high: float | None = None
+    chrf_p: float | None = None
+    length_ratio: float | None = None
+    """Output tokens per reference token, as BLEU counts them."""
+
+
+@dataclass(frozen=True)
+class Result:
+    system: System
+    overall: Scores
+    by_length: list[Scores]
+    """One for each of the report's buckets."""
+    sentence_chrf: np.ndarray
+
+
+@dataclass(frozen=True)
+class Report:
+    test_set: EvaluationSet
+    results: list[Result]
+    baseline: Result
+    buckets: list[Bucket]
+    """Empty unless scores by length were asked for."""
+    signatures: dict[str, str]
+    notes: list[str]
+    """What a reader must know before trusting the figures."""
+
+    @property
+    def sentences(self) -> int:
+        return len(self.test_set.references[0])
+
+    @property
+    def length_unit(self) -> str:
+        return length_unit(self.test_set.source_language)
+
+    @property
+    def training_caps(self) -> list[int]:
+        return sorted({cap for result in self.results if (cap := result.system.max_training_length)})
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `nmt eval --json` prints."""
+        return {
+            "format": JSON_FORMAT,
+            "signatures": self.signatures,
+            **({"length_unit": self.length_unit} if self.buckets else {}),
+            "sentences": self.sentences,
+            "baseline": self.baseline.system.name,
+            "systems": [self._system_dict(result) for result in self.results],
+            "notes": self.notes,
+        }
+
+    def _system_dict(self, result: Result) -> dict[str, Any]:
+        buckets = [
+            {"min": bucket.min, "max": bucket.max, "sentences": bucket.sentences, "thin": bucket.thin, **asdict(scores)}
+            for bucket, scores in zip(self.buckets, result.by_length, strict=True)
+        ]
+        return {
+            "name": result.system.name,
+            **asdict(result.overall),
+            "search": result.system.search,
+            "max_training_length": result.system.max_training_length,
+            **({"buckets": buckets} if buckets else {}),
+        }
+
+
+def build_report(
+    test_set: EvaluationSet, systems: Sequence[System], edges: Sequence[int] | None = None, baseline: int = 0
+) -> Report:
+    """Scores `systems` overall and, given bucket `edges`, by source length. `baseline` is an index into them."""
+    scorer = Scorer(test_set.references, test_set.target_language)
+    statistics = scorer.statistics([system.outputs for system in systems])
+    buckets = split_by_length(test_set.lengths, edges) if edges else []
+    overall = _score(scorer, statistics, baseline)
+    by_length = [_score(scorer, statistics[bucket.lines], baseline) for bucket in buckets]
+    results = [
+        Result(system, overall[index], [scores[index] for scores in by_length], scorer.chrf(statistics[:, index]))
+        for index, system in enumerate(systems)
+    ]
+    notes = list(_reference_notes(test_set))
+    for index, system in enumerate(systems):
+        notes.extend(_system_notes(system, statistics[:, index, FOUR_GRAMS], buckets))
+    return Report(test_set, results, results[baseline], buckets, scorer.signatures, notes)
+
+
+def _score(scorer: Scorer, statistics: np.ndarray, baseline: int) -> list[Scores]:
+    """Each system's scores on these sentences."""
+    sentences, systems, _ = statistics.shape
+    if not sentences:
+        return [Scores()] * systems
+    sums, resamples = statistics.sum(0), resampled_sums(statistics)
+    found: list[dict[str, float]] = [
+        {"length_ratio": row[OUTPUT_LENGTH] / row[REFERENCE_LENGTH]} if row[REFERENCE_LENGTH] else {}
+        for row in sums.tolist()
+    ]
+    for name, metric in (("bleu", scorer.bleu), ("chrf", scorer.chrf)):
+        actual = metric(sums).tolist()
+        resampled = [metric(resamples[:, index]) for index in range(systems)]
+        for index, scores in enumerate(found):
+            scores[name] = actual[index]
+            scores[f"{name}_low"], scores[f"{name}_high"] = interval(resampled[index])
+            # Resamples of a handful of sentences vary too little: any difference would pass the test.
+            if index != baseline and sentences >= THIN_BELOW:
+                scores[f"{name}_p"] = p_value(actual[index] - actual[baseline], resampled[index] - resampled[baseline])
+    return [Scores(**scores) for scores in found]
+
+
+def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
+    blank = np.array([[not line.strip() for line in lines] for lines in test_set.references])
+    unanswered = blank.all(0)
+    for number, count in enumerate((blank & ~unanswered).sum(1), start=1):
+        if count:
+            yield f"reference {number} is blank on {count} of {len(unanswered)} lines, and counts as absent there"
+    if unanswered.any():
+        yield f"{unanswered.sum()} of {len(unanswered)} lines have no reference, first line {unanswered.argmax() + 1}"
+    sample = "".join([*test_set.references[0][:100], *(test_set.sources or [])[:100]])
+    if not test_set.target_language and len(_CHINESE_OR_JAPANESE.findall(sample)) > len(sample) / 10:
+        yield "the text holds Chinese or Japanese: give --langs, which picks BLEU's tokenizer and the unit of length"
+
+
+def _system_notes(system: System, four_grams: np.ndarray, buckets: Sequence[Bucket]) -> Iterator[str]:
+    if sum(line.rstrip().endswith(" .") for line in system.outputs) > len(system.outputs) / 2:
+        yield f"{system.name} looks tokenized: BLEU compares with published figures only on plain text"
+    barren = [bucket.label for bucket in buckets if bucket.sentences and not four_grams[bucket.lines].any()]
+    if barren or not four_grams.any():
+        where = f" at length {', '.join(barren)}" if four_grams.any() else ""
+        yield f"{system.name} has no 4-gram{where}, so its BLEU is 0 however good the output is: read chrF instead"
