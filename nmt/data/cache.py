@@ -1,0 +1,96 @@
+"""The cache that runs share. An entry counts only while its manifest matches both its origin and its files."""
+
+import hashlib
+import json
+import os
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from nmt.console import note
+from nmt.errors import NmtError
+from nmt.files import write_atomic
+
+VERSION = 1
+"""Raise this when the same corpus and settings would be prepared differently."""
+BLOCK_BYTES = 1 << 20
+CHECKED_BLOCKS = 512
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("NMT_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nmt"
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps([VERSION, value]).encode()).hexdigest()[:24]
+
+
+def stamp(files: Iterable[Path]) -> str:
+    """Changes when one of the files does. The status time catches an edit that keeps size and modification time."""
+    return digest([(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files])
+
+
+def _checksum(path: Path) -> list[int]:
+    """Size and CRC. A huge file is sampled, so that a second start takes seconds."""
+    size, crc = path.stat().st_size, 0
+    with path.open("rb") as file:
+        for start in range(0, size, max(BLOCK_BYTES, size // CHECKED_BLOCKS)):
+            file.seek(start)
+            crc = zlib.crc32(file.read(BLOCK_BYTES), crc)
+    return [size, crc]
+
+
+class Entry:
+    """A folder of files, and facts about them, made from an origin that may change."""
+
+    def __init__(self, folder: Path, origin: str) -> None:
+        self.folder, self._origin = folder, origin
+        self._manifest = folder / "manifest.json"
+
+    def _seal(self, facts: dict[str, Any]) -> str:
+        files = sorted(file for file in self.folder.iterdir() if not file.name.startswith((".", "manifest")))
+        return digest([self._origin, facts, [(file.name, _checksum(file)) for file in files]])
+
+    def facts(self) -> dict[str, Any] | None:
+        """What `finish` recorded; None if the entry is absent, unfinished, stale or damaged."""
+        try:
+            manifest = json.loads(self._manifest.read_bytes())
+            return manifest["facts"] if manifest["seal"] == self._seal(manifest["facts"]) else None
+        except (OSError, ValueError, LookupError, TypeError):
+            return None
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir(exist_ok=True)
+
+    def finish(self, facts: dict[str, Any]) -> None:
+        write_atomic(self._manifest, json.dumps({"seal": self._seal(facts), "facts": facts}))
+
+
+@contextmanager
+def locked_entry(name: str, key: Any, origin: str) -> Iterator[Entry]:
+    """The entry for `key`, for this process alone. A new origin takes the place of the old one."""
+    folder = cache_folder() / f"{name}-{digest(key)}"
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(f"{folder}.lock")
+        try:
+            lock.acquire(timeout=5)
+        except Timeout:
+            note("Waiting for another process that is preparing the same data.")
+            lock.acquire()
+    except OSError as error:
+        raise NmtError(
+            f"cannot use the cache {folder.parent}: {error.strerror or error}. Set NMT_CACHE to another folder."
+        ) from error
+    try:
+        yield Entry(folder, origin)
+    finally:
+        lock.release()

@@ -1,0 +1,125 @@
+"""The one way from what `--data` names to pairs."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from nmt.data import hub
+from nmt.data.cache import locked_entry, stamp
+from nmt.data.folders import corpus_stem, open_file, open_folder
+from nmt.data.reader import SPLITS, Languages, Pair, Reader, Splits
+from nmt.data.selection import select
+from nmt.errors import NmtError, suggest
+from nmt.settings import DataSettings
+from nmt.text import split_langs
+
+MAX_NAME_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    """Safe as a file name."""
+    sources: list[str]
+    """As a config records them: paths are absolute."""
+    languages: Languages
+    encoding: str | None
+    splits: Splits
+
+    def pairs(self, split: str) -> Iterator[Pair]:
+        """The pairs of `train`, `valid` or `test` as they are in the sources: none if they lack that split."""
+        return chain.from_iterable(reader.pairs() for reader in self.splits[split])
+
+    def count(self) -> int:
+        """The pairs of the training split, before any filter."""
+        with locked_entry("count", self.key, self.stamp()) as entry:
+            facts = entry.facts()
+            if not facts:
+                facts = {"pairs": sum(reader.count() for reader in self.splits["train"])}
+                entry.clear()
+                entry.finish(facts)
+            return int(facts["pairs"])
+
+    @property
+    def notes(self) -> list[str]:
+        return [reader.note for reader in chain(*self.splits.values()) if reader.note]
+
+    @property
+    def key(self) -> list[Any]:
+        """Tells this corpus from others in the cache."""
+        return [self.sources, self.languages, self.encoding]
+
+    def stamp(self) -> str:
+        """Tells this state of the corpus from earlier ones."""
+        return stamp(file for reader in chain(*self.splits.values()) for file in reader.files)
+
+
+def open_corpus(sources: list[str], langs: str | None, encoding: str | None) -> Corpus:
+    """The sources as one corpus, split by split. Without `langs`, the first source settles the languages."""
+    languages = split_langs(langs) if langs else None
+    names, recorded = [], []
+    splits: Splits = {split: [] for split in SPLITS}
+    for source in sources:
+        try:
+            name, record, found = _open_source(source, languages, encoding)
+        except OSError as error:
+            raise NmtError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
+        names.append(re.sub(r"[^\w.-]+", "_", name).strip("._-") or "corpus")
+        recorded.append(record)
+        for split, readers in found.items():
+            splits[split] += readers
+            languages = languages or readers[0].languages
+    assert languages
+    return Corpus("+".join(names)[:MAX_NAME_CHARACTERS], recorded, languages, encoding, splits)
+
+
+def evaluation_pairs(source: str, langs: str | None, encoding: str | None) -> tuple[Languages, list[Pair]]:
+    """All of a single file, a corpus's test split, or else the split that training would hold out."""
+    corpus = open_corpus([source], langs, encoding)
+    if Path(corpus.sources[0]).is_file():
+        pairs = list(corpus.pairs("train"))
+    else:
+        pairs = list(corpus.pairs("test")) or select(corpus, DataSettings(), sample_size=0).test
+    if not pairs:
+        raise NmtError(f"{source} has no test pairs. Name a file of pairs, or give --src and --ref.")
+    return corpus.languages, pairs
+
+
+def _open_source(source: str, wanted: Languages | None, encoding: str | None) -> tuple[str, str, Splits]:
+    """A source's name, its form in a config, and its readers. An existing path wins over a name."""
+    path = Path(source).expanduser() if source.startswith("~/") else Path(source)
+    if source and path.is_dir():
+        path = path.resolve()
+        return path.name, str(path), hub.open_copy(path, wanted) or open_folder(path, wanted, encoding)
+    if path.is_file():
+        # The file itself is not resolved: the name of a link tells the format, and the other side lies beside it.
+        path = path.parent.resolve() / path.name
+        return corpus_stem(path), str(path), {"train": [open_file(path, wanted, encoding)]}
+    if source == "demo":
+        return source, source, _open_demo(wanted or ("en", "fr"))
+    if source in hub.NAMED or source.startswith("hf:"):
+        return source.removeprefix("hf:").partition(":")[0].rpartition("/")[2], source, hub.open_hub(source, wanted)
+    if source == "-" or (source and path.exists()):
+        raise NmtError(f"a corpus is read more than once, so it cannot be a pipe: save {source} as a file")
+    names = ["demo", *hub.NAMED]
+    hint = f"Did you mean {suggest(source, names)}? " if source.isalnum() else ""
+    raise NmtError(f"{source}: no such file, folder or corpus. {hint}The corpora: {', '.join(names)}, hf:OWNER/NAME.")
+
+
+def _open_demo(languages: Languages) -> Splits:
+    from nmt.data import grammar
+
+    if sorted(languages) != ["en", "fr"]:
+        raise NmtError(f"the built-in corpus is en-fr or fr-en. For {'-'.join(languages)}, name a corpus with --data.")
+
+    @cache
+    def pairs(split: str) -> list[Pair]:
+        made = grammar.demo_pairs(split)
+        return made if languages[0] == "en" else [(french, english) for english, french in made]
+
+    files = [Path(grammar.__file__)]  # A changed grammar is a changed corpus.
+    return {split: [Reader(languages, partial(pairs, split), files)] for split in SPLITS}

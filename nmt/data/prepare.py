@@ -1,0 +1,112 @@
+"""From a corpus to what training needs, once: later calls find it in the cache."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain, compress, cycle, islice, repeat
+from typing import Any
+
+from nmt.data.cache import Entry, digest, locked_entry
+from nmt.data.corpus import Corpus
+from nmt.data.reader import Pair
+from nmt.data.report import Report, build_report
+from nmt.data.selection import Fate, select
+from nmt.data.store import TokenStore, write_store
+from nmt.data.vocabulary import Vocabulary
+from nmt.errors import NmtError
+from nmt.files import write_atomic
+from nmt.settings import DataSettings
+
+VOCABULARY_FILE = "sentencepiece.model"
+VOCABULARY_SAMPLE = 200_000
+SURVEY_SAMPLE = 2000
+MAX_TRIMMED_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Prepared:
+    vocabulary: Vocabulary
+    train: TokenStore
+    valid: list[Pair]
+    test: list[Pair]
+    fingerprint: str
+    """A hash of the content, whatever its paths and dates."""
+    report: Report
+
+
+def survey(corpus: Corpus, settings: DataSettings, threads: int | None = None) -> Report:
+    """What `prepare` would report, without tokenizing."""
+    return build_report(select(corpus, settings, SURVEY_SAMPLE, threads), corpus.languages, settings, corpus.notes)
+
+
+def prepare(
+    corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary | None = None, threads: int | None = None
+) -> Prepared:
+    """Filters, splits and tokenizes a corpus, with `vocabulary` or else with one learned from it."""
+    key = [corpus.key, settings.model_dump(exclude={"sources", "langs", "encoding", "join"})]
+    with locked_entry(corpus.name, key, corpus.stamp()) as entry:
+        facts = entry.facts()
+        if vocabulary is None or (facts and (entry.folder / VOCABULARY_FILE).read_bytes() == vocabulary.model):
+            return _load(entry, facts or _build(entry, corpus, settings, None, threads), settings.join)
+    with locked_entry(corpus.name, [*key, _model_hash(vocabulary)], corpus.stamp()) as entry:
+        return _load(entry, entry.facts() or _build(entry, corpus, settings, vocabulary, threads), settings.join)
+
+
+def _model_hash(vocabulary: Vocabulary) -> str:
+    return hashlib.sha256(vocabulary.model).hexdigest()
+
+
+def _build(
+    entry: Entry, corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary | None, threads: int | None
+) -> dict[str, Any]:
+    stamp = corpus.stamp()
+    selection = select(corpus, settings, VOCABULARY_SAMPLE if vocabulary is None else SURVEY_SAMPLE, threads)
+    report = build_report(selection, corpus.languages, settings, corpus.notes)
+    report.require_training_pairs(corpus.name)
+    if vocabulary is None:
+        vocabulary = Vocabulary.train(chain.from_iterable(selection.sample), settings.vocabulary_size)
+    entry.clear()
+    write_atomic(entry.folder / VOCABULARY_FILE, vocabulary.model)
+    pairs: Iterable[Pair] = selection.sample
+    if len(selection.sample) < report.pairs["train"]:
+        pairs = compress(corpus.pairs("train"), (selection.fates == Fate.TRAIN).tobytes())
+    store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads)
+    if corpus.stamp() != stamp:
+        raise NmtError(f"{corpus.name} changed while it was being read. Try again once it is complete.")
+    facts = {
+        "fingerprint": digest([_model_hash(vocabulary), store_hash, selection.valid, selection.test]),
+        "report": report.as_json(),
+        "valid": selection.valid,
+        "test": selection.test,
+    }
+    entry.finish(facts)
+    return facts
+
+
+def _load(entry: Entry, facts: dict[str, Any], join: int) -> Prepared:
+    vocabulary = Vocabulary.load(entry.folder / VOCABULARY_FILE)
+    valid, test = ([(source, target) for source, target in facts[split]] for split in ("valid", "test"))
+    sizes = range(1, join + 1)
+    surplus = len(test) % math.lcm(*sizes)
+    if surplus <= MAX_TRIMMED_SHARE * len(test):
+        test = test[: len(test) - surplus]
+    return Prepared(
+        vocabulary,
+        TokenStore(entry.folder, vocabulary),
+        valid=_joined(valid, cycle(sizes)),
+        test=[pair for size in sizes for pair in _joined(test, repeat(size))],
+        fingerprint=facts["fingerprint"],
+        report=Report(**facts["report"]),
+    )
+
+
+def _joined(pairs: list[Pair], sizes: Iterable[int]) -> list[Pair]:
+    """Consecutive pairs made into lines of these many pairs, until none is left."""
+    remaining, lines = iter(pairs), []
+    for size in sizes:
+        if not (group := list(islice(remaining, size))):
+            break
+        sources, targets = zip(*group, strict=True)
+        lines.append((" ".join(sources), " ".join(targets)))
+    return lines

@@ -1,0 +1,143 @@
+"""The short account of a corpus that comes before training."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from nmt.data.reader import Languages, Pair
+from nmt.data.selection import Fate, Selection, source_hashes
+from nmt.errors import NmtError
+from nmt.settings import DataSettings
+from nmt.text import length_unit, normalize
+
+EXAMPLE_CHARACTERS = 100
+SPLIT_NAMES = {"train": "training", "valid": "validation", "test": "test"}
+
+
+@dataclass(frozen=True)
+class Report:
+    languages: list[str]
+    read: int
+    """Pairs in the corpus's training split."""
+    pairs: dict[str, int]
+    """Pairs in use, by split."""
+    dropped: dict[str, int]
+    """By reason."""
+    max_length: int
+    lengths: list[dict[str, Any]]
+    """Of each side of the training pairs."""
+    examples: dict[str, list[str]]
+    held_out: list[str]
+    """The splits that were taken from the training split."""
+    overlap: dict[str, int]
+    """By split, the sources that are also trained on."""
+    notes: list[str]
+    warnings: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def lines(self) -> list[str]:
+        sizes = ", ".join(f"{count:,} {SPLIT_NAMES[split]}" for split, count in self.pairs.items())
+        lines = [f"Read {self.read:,} pairs, {' to '.join(self.languages)}. In use: {sizes}."]
+        if self.dropped:
+            lines.append(f"Dropped from training: {self._reasons()}.")
+        if self.lengths:
+            sides = (
+                f"{language} mean {side['mean']:.1f} {side['unit']}, longest {side['longest']}"
+                for language, side in zip(self.languages, self.lengths, strict=True)
+            )
+            lines.append(f"Training lengths: {'; '.join(sides)}.")
+        for split, pair in self.examples.items():
+            for label, language, text in zip((split, ""), self.languages, pair, strict=True):
+                lines.append(f"  {label:5} {language}: {text}")
+        if self.held_out:
+            names = " or ".join(SPLIT_NAMES[split] for split in self.held_out)
+            lines.append(f"The corpus has no {names} set, so pairs are held out by a hash of their source.")
+        return [*lines, *self.notes, *(f"warning: {warning}" for warning in self.warnings)]
+
+    def _reasons(self) -> str:
+        wording = {
+            "blank": "blank",
+            "too_long": f"over {self.max_length} {length_unit(self.languages[0])} (data.max_length)",
+            "mismatched": "mismatched in length (data.max_ratio)",
+            "reserved": "reserved for a held-out set",
+            "not_drawn": "not drawn (data.max_pairs)",
+        }
+        return ", ".join(f"{count:,} {wording[reason]}" for reason, count in self.dropped.items())
+
+    def require_training_pairs(self, name: str) -> None:
+        if self.pairs["train"]:
+            return
+        if not self.read:
+            raise NmtError(f"{name} has no training pairs")
+        held_out = sum(self.pairs[split] for split in self.held_out)
+        counts = ", ".join(filter(None, [self._reasons(), f"{held_out:,} held out" if held_out else ""]))
+        advice = ""
+        if self.dropped.keys() & {"too_long", "mismatched"}:
+            key = "max_length" if self.dropped.get("too_long", 0) >= self.dropped.get("mismatched", 0) else "max_ratio"
+            advice = f" Raise the limit with --set data.{key}=N."
+        raise NmtError(f"none of the {self.read:,} pairs of {name} is left to train on: {counts}.{advice}")
+
+
+def build_report(selection: Selection, languages: Languages, settings: DataSettings, notes: list[str]) -> Report:
+    counts = {fate: int(np.count_nonzero(selection.fates == fate)) for fate in Fate}
+    trained = selection.fates == Fate.TRAIN
+    tested = {"valid": selection.valid, "test": selection.test}
+    overlap = {split: _count_among(source_hashes(pairs), selection.hashes[trained]) for split, pairs in tested.items()}
+    warnings = [
+        f"{count:,} of {len(tested[split]):,} {SPLIT_NAMES[split]} sources are also in training, which flatters scores."
+        for split, count in overlap.items()
+        if count
+    ]
+    empty = " or ".join(SPLIT_NAMES[split] for split, pairs in tested.items() if not pairs)
+    return Report(
+        languages=list(languages),
+        read=len(selection.fates),
+        pairs={"train": counts[Fate.TRAIN], **{split: len(pairs) for split, pairs in tested.items()}},
+        dropped={fate.name.lower(): count for fate, count in counts.items() if count and fate >= Fate.BLANK},
+        max_length=settings.max_length,
+        lengths=[
+            {"unit": length_unit(language), "mean": float(side.mean()), "longest": int(side.max())}
+            for language, side in zip(languages, selection.lengths[trained].T, strict=True)
+            if side.size
+        ],
+        examples={split: _example(pairs) for split, pairs in {"train": selection.sample, **tested}.items() if pairs},
+        held_out=[split for split in tested if counts[Fate[split.upper()]]],
+        overlap=overlap,
+        notes=[*notes, f"The corpus is too small to hold out a {empty} set."] if empty and trained.any() else notes,
+        warnings=warnings + _preprocessing_warnings(selection.sample, languages),
+    )
+
+
+def _count_among(few: np.ndarray, many: np.ndarray) -> int:
+    if not many.size:
+        return 0
+    many = np.sort(many)
+    return int(np.count_nonzero(many.take(np.searchsorted(many, few), mode="clip") == few))
+
+
+def shortened(text: str) -> str:
+    """Text that is safe to show on one line of a terminal."""
+    text = "".join("\ufffd" if ord(char) < 0x20 or 0x7F <= ord(char) < 0xA0 else char for char in normalize(text))
+    return text if len(text) <= EXAMPLE_CHARACTERS else text[: EXAMPLE_CHARACTERS - 3] + "..."
+
+
+def _example(pairs: list[Pair]) -> list[str]:
+    """An early pair, long enough to show which language each side is in."""
+    pair = next((pair for pair in pairs[:50] if min(len(side.strip()) for side in pair) >= 20), pairs[0])
+    return [shortened(side) for side in pair]
+
+
+def _preprocessing_warnings(sample: list[Pair], languages: Languages) -> list[str]:
+    sample = sample[:: len(sample) // 2000 + 1]
+    warnings = []
+    for language, lines in zip(languages, zip(*sample, strict=True), strict=False):
+        if sum("@@ " in line or line.startswith("\u2581") for line in lines) > 0.05 * len(lines):
+            warnings.append(f"the {language} text is already split into subwords (@@ or \u2581). Give nmt plain text.")
+        elif sum(line.rstrip().endswith(" .") for line in lines) > 0.3 * len(lines):
+            warnings.append(
+                f"the {language} text looks tokenized. Give nmt plain text, or its BLEU will not compare with others'."
+            )
+    return warnings

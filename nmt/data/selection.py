@@ -1,0 +1,119 @@
+"""Decides what becomes of each pair of a corpus: trained on, held out or dropped."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import partial
+from hashlib import blake2b
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nmt.data.reader import Languages, Pair
+from nmt.data.workers import map_chunks
+from nmt.settings import DataSettings
+from nmt.text import base_language, length_unit, normalize, text_length
+
+if TYPE_CHECKING:
+    from nmt.data.corpus import Corpus
+
+MAX_HELD_OUT = 2000
+MAX_HELD_OUT_SHARE = 0.05
+BAND = 2**64 // 25
+"""The hashes that a held-out set draws on: 4%, so that chance seldom takes it past its share."""
+MAX_WORD_CHARACTERS = 40
+"""On average over a line at the cap. Longer "words" are not text, and would be thousands of subwords."""
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Fate(IntEnum):
+    TRAIN = 0
+    VALID = 1
+    TEST = 2
+    BLANK = 3
+    TOO_LONG = 4
+    MISMATCHED = 5
+    RESERVED = 6
+    """Among the hashes of a held-out set that was full."""
+    NOT_DRAWN = 7
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A row for each pair of the corpus's training split, in its order."""
+
+    fates: np.ndarray
+    hashes: np.ndarray
+    lengths: np.ndarray
+    valid: list[Pair]
+    test: list[Pair]
+    sample: list[Pair]
+    """Training pairs from all over the corpus."""
+
+
+def source_hashes(pairs: list[Pair]) -> np.ndarray:
+    digests = (blake2b(normalize(source).encode(), digest_size=8).digest() for source, _ in pairs)
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+def select(corpus: "Corpus", settings: DataSettings, sample_size: int, threads: int | None = None) -> Selection:
+    given = {Fate.VALID: list(corpus.pairs("valid")), Fate.TEST: list(corpus.pairs("test"))}
+    judge = partial(_judge, corpus.languages, settings)
+    chunks = map_chunks(judge, corpus.pairs("train"), corpus.count(), "Reading", threads)
+    fates, hashes, lengths = map(np.concatenate, zip(*chunks, strict=True))
+    for fate, first_hash in ((Fate.TEST, 0), (Fate.VALID, 2**63)):
+        if not given[fate]:
+            _hold_out(fates, hashes, fate, first_hash)
+    usable = np.flatnonzero(fates == Fate.TRAIN)
+    # Multiples of the golden ratio spread any first N evenly over the corpus, with no seed.
+    drawn = usable[np.argsort(usable.astype(np.uint64) * GOLDEN_RATIO)]
+    fates[drawn[settings.max_pairs or len(drawn) :]] = Fate.NOT_DRAWN
+
+    wanted = (fates == Fate.VALID) | (fates == Fate.TEST)
+    wanted[drawn[: settings.max_pairs][:sample_size]] = True
+    texts: dict[int, list[Pair]] = {Fate.TRAIN: [], **given}
+    for pair, fate in zip(compress(corpus.pairs("train"), wanted.tobytes()), fates[wanted].tolist(), strict=False):
+        texts[fate].append(pair)
+    return Selection(fates, hashes, lengths, texts[Fate.VALID], texts[Fate.TEST], texts[Fate.TRAIN])
+
+
+def _judge(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, ...]:
+    lengths, characters = np.zeros((2, len(pairs), 2), np.int32)
+    for side, language in enumerate(languages):
+        lines = [pair[side] for pair in pairs]
+        in_words = length_unit(language) == "words"
+        lengths[:, side] = [len(line.split()) if in_words else text_length(line, language) for line in lines]
+        characters[:, side] = [len(line) for line in lines]
+    words = lengths / [_units_per_word(language) for language in languages]
+    longest = MAX_WORD_CHARACTERS * max(settings.max_length, 25.0)
+    fates = np.full(len(pairs), Fate.TRAIN, np.uint8)
+    # One word against four is no sign of a misalignment, so a side counts as two words at least.
+    fates[words.max(axis=1) / np.maximum(words.min(axis=1), 2) > settings.max_ratio] = Fate.MISMATCHED
+    fates[characters[:, 1] > longest * settings.max_ratio] = Fate.MISMATCHED
+    fates[(lengths[:, 0] > float(settings.max_length)) | (characters[:, 0] > longest)] = Fate.TOO_LONG
+    fates[lengths.min(axis=1) == 0] = Fate.BLANK
+    return fates, source_hashes(pairs), lengths.copy()
+
+
+def _units_per_word(language: str) -> int:
+    """Roughly, so that a length in characters can be set against one in words."""
+    if length_unit(language) == "words":
+        return 1
+    return 2 if base_language(language) in ("zh", "zho", "chi", "cmn", "yue", "ja", "jpn") else 5
+
+
+def _hold_out(fates: np.ndarray, hashes: np.ndarray, fate: Fate, first_hash: int) -> None:
+    """Gives `fate` to the pairs with the lowest hashes in a fixed band, long and mismatched ones included.
+
+    No other pair of the band is trained on unless the set is at `MAX_HELD_OUT`. From there on, a growing corpus
+    only lowers the last hash taken, so a pair that was once trained on is never held out.
+    """
+    room = min(MAX_HELD_OUT, int(len(fates) * MAX_HELD_OUT_SHARE))
+    if not room:
+        return
+    band = np.flatnonzero((hashes - np.uint64(first_hash) < np.uint64(BAND)) & (fates != Fate.BLANK))
+    band = band[np.argsort(hashes[band], kind="stable")]
+    if len(band) > MAX_HELD_OUT:
+        band = band[hashes[band] <= hashes[band[MAX_HELD_OUT - 1]]]
+    fates[band[:room]] = fate
+    fates[band[room:]] = Fate.RESERVED

@@ -1,0 +1,91 @@
+"""A tokenized corpus on disk, mapped into memory, so that its size is no limit."""
+
+import hashlib
+from collections.abc import Iterable
+from functools import lru_cache, partial
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from nmt.data.reader import Pair
+from nmt.data.vocabulary import Vocabulary
+from nmt.data.workers import map_chunks
+from nmt.files import atomic
+
+TOKENS_FILE = "tokens.bin"
+"""Each pair's source ids, then its target ids."""
+LENGTHS_FILE = "lengths.bin"
+LENGTH_TYPE = np.dtype("<i4")
+REMEMBERED_WORDS = 400_000
+LONGEST_REMEMBERED_WORD = 30
+
+
+def _id_type(vocabulary: Vocabulary) -> np.dtype:
+    return np.dtype("<u2" if len(vocabulary) <= 2**16 else "<i4")
+
+
+class TokenStore:
+    """The subword ids of pairs, without BOS or EOS."""
+
+    def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
+        # Plain views: slicing a np.memmap is several times slower.
+        self._tokens = np.asarray(np.memmap(folder / TOKENS_FILE, _id_type(vocabulary), "r"))
+        lengths = np.asarray(np.memmap(folder / LENGTHS_FILE, LENGTH_TYPE, "r"))
+        self.source_lengths, self.target_lengths = lengths[0::2], lengths[1::2]
+        self._ends = np.cumsum(self.source_lengths + self.target_lengths, dtype=np.int64)
+        self.target_tokens = int(self.target_lengths.sum(dtype=np.int64)) + len(self)
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def source(self, index: int) -> np.ndarray:
+        end = self._ends[index] - self.target_lengths[index]
+        return self._tokens[end - self.source_lengths[index] : end]
+
+    def target(self, index: int) -> np.ndarray:
+        end = self._ends[index]
+        return self._tokens[end - self.target_lengths[index] : end]
+
+
+def write_store(folder: Path, pairs: Iterable[Pair], total: int, vocabulary: Vocabulary, threads: int | None) -> str:
+    """Tokenizes `total` pairs into `folder`, and returns a hash of what it wrote."""
+    hashes = hashlib.sha256(), hashlib.sha256()
+    with (
+        atomic(folder / TOKENS_FILE) as tokens_path,
+        atomic(folder / LENGTHS_FILE) as lengths_path,
+        tokens_path.open("wb") as tokens,
+        lengths_path.open("wb") as lengths,
+    ):
+        for encoded in map_chunks(partial(_encode, vocabulary.model), pairs, total, "Tokenizing", threads):
+            for content, file, running_hash in zip(encoded, (tokens, lengths), hashes, strict=True):
+                file.write(content)
+                running_hash.update(content)
+    _word_ids.cache_clear()
+    return "".join(running_hash.hexdigest() for running_hash in hashes)
+
+
+class _WordIds(dict[str, bytes]):
+    """Packed ids by word. Most words come again, and looking one up is much faster than splitting it."""
+
+    def __init__(self, model: bytes) -> None:
+        self.vocabulary = Vocabulary(model)
+        self.id_type = _id_type(self.vocabulary)
+
+    def __missing__(self, word: str) -> bytes:
+        ids = np.array(self.vocabulary.encode([word])[0], self.id_type).tobytes()
+        if len(self) >= REMEMBERED_WORDS:
+            self.clear()
+        if len(word) <= LONGEST_REMEMBERED_WORD:
+            self[word] = ids
+        return ids
+
+
+_word_ids = lru_cache(maxsize=1)(_WordIds)
+
+
+def _encode(model: bytes, pairs: list[Pair]) -> tuple[bytes, bytes]:
+    words = _word_ids(model)
+    lines = [b"".join(map(words.__getitem__, line.split())) for line in chain.from_iterable(pairs)]
+    lengths = np.array([len(line) // words.id_type.itemsize for line in lines], LENGTH_TYPE)
+    return b"".join(lines), lengths.tobytes()

@@ -1,0 +1,110 @@
+"""TSV and CSV, as spreadsheets, Anki and Tatoeba write them."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from nmt.data.languages import UNNAMED, choose_labels, code_of, find_labels, is_known
+from nmt.data.reader import Languages, Pair, Reader, one_line, uncompressed
+from nmt.data.report import shortened
+from nmt.errors import NmtError
+from nmt.text import read_lines
+
+SAMPLE_ROWS = 200
+MAX_TITLE_ROWS = 10
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\s*")
+
+Row = tuple[int, list[str]]
+"""The number of a row's first line, and its cells."""
+
+
+def open_table(path: Path, wanted: Languages | None, encoding: str | None) -> Reader:
+    delimiter = _csv_delimiter(path, encoding) if uncompressed(path).suffix.lower() == ".csv" else None
+    sample = list(islice(_rows(path, encoding, delimiter), SAMPLE_ROWS))
+    full = [(line, cells) for line, cells in sample if _filled(cells) > 1]  # A title has one cell.
+    if not full:
+        separator = "commas or semicolons" if delimiter else "tabs"
+        raise NmtError(f"{path} has no row with two columns. Expected a source and a target, separated by {separator}.")
+    first_line, header = _find_header(full, wanted) or (full[0][0], None)
+    note = None
+    if header:
+        languages, source, target = choose_labels(header, wanted, f"{path}, line {first_line}")
+        columns, width = (header.index(source), header.index(target)), len(header)
+    else:
+        languages, width = wanted or UNNAMED, _usual_width(full)[0]
+        columns = _text_columns([cells for _, cells in full if len(cells) == width])
+        first = " -> ".join(shortened("".join(full[0][1][column : column + 1])) for column in columns)
+        note = f"{path.name} has no header, so column {columns[0] + 1} is the source. Its first pair: {first}"
+
+    def pairs() -> Iterator[Pair]:
+        for line, cells in _rows(path, encoding, delimiter):
+            if line < first_line or cells == header:
+                continue
+            if len(cells) > width and _filled(cells[width:]):
+                advice = (
+                    f"Put text that holds a {delimiter!r} in quotes." if delimiter else "Is there a tab in the text?"
+                )
+                raise NmtError(f"{path}, line {line}: {len(cells)} columns where the table has {width}. {advice}")
+            cells += [""] * (width - len(cells))
+            yield one_line(cells[columns[0]]), one_line(cells[columns[1]])
+
+    return Reader(languages, pairs, [path], note=note)
+
+
+def _filled(cells: Iterable[str]) -> int:
+    return sum(1 for cell in cells if cell.strip())
+
+
+def _rows(path: Path, encoding: str | None, delimiter: str | None, strict: bool = True) -> Iterator[Row]:
+    """The rows that are not empty. Without a `delimiter` the file is TSV, in which a quotation mark is text."""
+    lines = read_lines(path, encoding)
+    if delimiter is None:
+        yield from ((number, line.split("\t")) for number, line in enumerate(lines, 1) if line.strip())
+        return
+    ended = (line.replace("\r", " ") + "\n" for line in lines)
+    table, number = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
+    try:
+        for cells in table:
+            if _filled(cells):
+                yield number, cells
+            number = table.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise NmtError(
+                f"{path}, line {number}: not valid CSV ({error}). "
+                "A cell that starts with a quotation mark must end with one, and double those inside it."
+            ) from error
+
+
+def _usual_width(rows: list[Row]) -> tuple[int, int]:
+    """The commonest number of cells above one, and how many rows have it."""
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    return max(sorted(widths.items()), key=lambda item: item[1], default=(0, 0))
+
+
+def _csv_delimiter(path: Path, encoding: str | None) -> str:
+    """The one that finds a header, or else gives the most regular table. Text is full of commas, so they lose a tie."""
+
+    def merit(delimiter: str) -> tuple[bool, int]:
+        rows = list(islice(_rows(path, encoding, delimiter, strict=False), SAMPLE_ROWS))
+        return _find_header(rows, None) is not None, _usual_width(rows)[1]
+
+    return max("\t;,", key=merit)
+
+
+def _find_header(rows: list[Row], wanted: Languages | None) -> Row | None:
+    """An early row that names the wanted languages, or else any two that are known."""
+    early = rows[:MAX_TITLE_ROWS]
+    named = (row for row in early if wanted and find_labels(row[1], wanted))
+    known = (row for row in early if len({code_of(cell) for cell in row[1] if is_known(cell)}) > 1)
+    # With other languages wanted, only a first row can be a header: further down, "it" and "es" are a pair.
+    return next(named, None) or next((row for row in known if not wanted or row is rows[0]), None)
+
+
+def _text_columns(rows: list[list[str]]) -> tuple[int, int]:
+    """The first two columns that hold more than numbers, such as ids and scores."""
+    text = [index for index, column in enumerate(zip(*rows, strict=True)) if not all(map(_NUMBER.fullmatch, column))]
+    return (text[0], text[1]) if len(text) > 1 else (0, 1)

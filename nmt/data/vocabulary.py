@@ -1,0 +1,131 @@
+"""Subwords that both languages share: byte-pair encoding (Sennrich et al. 2016), by sentencepiece."""
+
+import io
+import re
+import unicodedata
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable
+from itertools import accumulate, chain
+from pathlib import Path
+
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
+
+from nmt.errors import NmtError
+from nmt.text import normalize
+
+PAD, UNK, BOS, EOS = 0, 1, 2, 3
+FIRST_BYTE = 4
+FIRST_SUBWORD = FIRST_BYTE + 256
+WORD_START = "\u2581"
+RESERVED_CHARACTERS = WORD_START + "\u2585"  # sentencepiece's own marks for a space and for an unknown character.
+LONGEST_TRAINING_WORD = 200
+RAREST_CHARACTER = 1e-6
+
+
+class Vocabulary:
+    """Turns text into ids and back. Any text comes back as `normalize` leaves it."""
+
+    def __init__(self, model: bytes) -> None:
+        self.model = model
+        self._processor = processor = SentencePieceProcessor()
+        processor.load_from_serialized_proto(model)
+        self._pieces: list[str] = processor.id_to_piece(list(range(len(processor))))
+        marks = (processor.pad_id(), processor.unk_id(), processor.bos_id(), processor.eos_id())
+        if marks != (PAD, UNK, BOS, EOS) or not all(map(processor.is_byte, range(FIRST_BYTE, FIRST_SUBWORD))):
+            raise ValueError("its first ids are not four marks and 256 bytes")
+        subwords = (piece.replace(WORD_START, " ").encode() for piece in self._pieces[FIRST_SUBWORD:])
+        self._bytes = [*[b""] * FIRST_BYTE, *(bytes([byte]) for byte in range(256)), *subwords]
+        self.unwritable = [PAD, UNK, BOS, *(FIRST_BYTE + byte for byte in (*range(0x20), 0x7F))]
+
+    @classmethod
+    def load(cls, path: Path) -> "Vocabulary":
+        try:
+            return cls(path.read_bytes())
+        except OSError as error:
+            raise NmtError(f"cannot read {path}: {error.strerror or 'it is truncated or damaged'}") from error
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise NmtError(f"{path} is truncated or damaged, or not a vocabulary that nmt wrote") from error
+
+    @classmethod
+    def train(cls, lines: Iterable[str], size: int) -> "Vocabulary":
+        """At most `size` ids. Merges never cross a space, so word counts are all that training needs."""
+        words = Counter(chain.from_iterable(unicodedata.normalize("NFC", line).split() for line in lines))
+        words = _within_alphabet(words, (size - FIRST_SUBWORD) * 3 // 4) or Counter("a")
+        model = io.BytesIO()
+        SentencePieceTrainer.train(
+            sentence_iterator=(f"{word}\t{count}" for word, count in sorted(words.items())),
+            input_format="tsv",
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            character_coverage=1.0,
+            normalization_rule_name="identity",
+            pad_id=PAD,
+            unk_id=UNK,
+            bos_id=BOS,
+            eos_id=EOS,
+            num_threads=1,  # The number is saved in the model, whose bytes must not depend on the machine.
+            minloglevel=2,
+        )
+        return cls(model.getvalue())
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def encode(self, lines: list[str]) -> list[list[int]]:
+        """Ids without BOS or EOS. Those of a line are those of its words, one after the other."""
+        return [self._encode_line(normalize(line)) for line in lines]
+
+    def _encode_line(self, line: str) -> list[int]:
+        if WORD_START not in line:
+            return self._processor.encode(line)
+        # sentencepiece would take this character for a space, so the word is spelled in bytes from there on.
+        ids = []
+        for word in line.split():
+            head, mark, tail = word.partition(WORD_START)
+            ids += self._processor.encode(head) or [self._processor.piece_to_id(WORD_START)]
+            ids += [FIRST_BYTE + byte for byte in (mark + tail).encode()]
+        return ids
+
+    def decode(self, ids: list[int]) -> str:
+        """One line, whatever the ids: bytes that spell a line break or a tab become a space."""
+        return " ".join(b"".join(self._bytes[index] for index in ids).decode(errors="replace").split())
+
+    def pieces(self, ids: list[int]) -> list[str]:
+        return [self._pieces[index] for index in ids]
+
+    def word_indices(self, ids: list[int]) -> list[int]:
+        """For each id, its word in `decode(ids).split()`. A bare space goes with the next word, or else the last."""
+        spelled = [self._bytes[index] for index in ids]
+        words = re.findall(r"\s*\S+", b"".join(spelled).decode(errors="surrogateescape").rstrip())
+        word_ends = list(accumulate(len(word.encode(errors="surrogateescape")) for word in words[:-1]))
+        starts = list(accumulate(map(len, spelled), initial=0))[:-1]
+        return [bisect_right(word_ends, start) for start in starts]
+
+
+def _within_alphabet(words: Counter[str], size: int) -> Counter[str]:
+    """The words, cut at each character that is left to byte fallback: sentencepiece fails on too large an alphabet."""
+    by_count: dict[int, list[str]] = {}
+    for word, count in words.items():
+        by_count.setdefault(count, []).append(word)
+    characters: Counter[str] = Counter()
+    for count, group in by_count.items():
+        characters.update({character: times * count for character, times in Counter("".join(group)).items()})
+    least = characters.total() * RAREST_CHARACTER
+    usable = [
+        character
+        for character in sorted(characters, key=lambda character: (-characters[character], character))
+        if characters[character] >= least
+        and character not in RESERVED_CHARACTERS
+        and unicodedata.category(character) != "Cc"
+    ]
+    parts: Counter[str] = Counter()
+    if usable:
+        run = re.compile(f"[{re.escape(''.join(usable[:size]))}]{{1,{LONGEST_TRAINING_WORD}}}")
+        for word, count in words.items():
+            for part in run.findall(word):
+                parts[part] += count
+    return parts
