@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from nmt.data.cache import cache_folder, stamp
 from nmt.data.folders import SPLIT_NAMES, open_folder
 from nmt.data.languages import choose_languages
 from nmt.data.reader import SPLITS, Languages, Pair, Reader, Splits
@@ -87,7 +88,9 @@ def _open_dataset(repository: str, config: str | None, wanted: Languages | None,
     def load() -> dict[str, Any]:
         with _library(repository, is_local=bool(files)) as datasets:
             name = config or _choose_config(datasets.get_dataset_config_names(repository), wanted, repository)[0]
-            loaded = datasets.load_dataset(repository, name)
+            # The library's own cache knows a local folder only by its name and card, and would miss a change.
+            cache_dir = str(cache_folder() / f"arrow-{stamp(files)}") if files else None
+            loaded = datasets.load_dataset(repository, name, cache_dir=cache_dir)
         found = {split: loaded[name] for split in SPLITS for name in SPLIT_NAMES[split][::-1] if name in loaded}
         if not found:
             raise NmtError(f"{repository} has no train, validation or test split, only {', '.join(loaded)}")
@@ -121,14 +124,14 @@ def _library(repository: str, is_local: bool) -> Iterator[Any]:
     except NmtError:
         raise
     except Exception as error:  # The library passes on whatever its network, YAML and Arrow layers raise.
-        if offline and not is_local:
-            raise NmtError(
-                f"cannot reach Hugging Face for {repository}, and no download of it is cached. Use local files: "
-                f"`hf download {repository} --repo-type dataset --local-dir FOLDER` on a machine with a network, "
-                "then --data FOLDER."
-            ) from error
-        cause = " ".join(str(error.__cause__ or error).split())[:400]
-        raise NmtError(f"cannot load {repository}: {cause}") from error
+        cause = " ".join(str(error.__cause__ or error).split())[:300].rstrip(".")
+        if is_local:
+            raise NmtError(f"cannot load {repository}: {cause}") from error
+        raise NmtError(
+            f"cannot load {repository}: {'Hugging Face is out of reach and no copy is cached' if offline else cause}. "
+            f"To use local files, fetch them with `hf download {repository} --repo-type dataset --local-dir FOLDER` "
+            "where there is a network, and give --data FOLDER."
+        ) from error
     finally:
         datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
 
@@ -140,8 +143,8 @@ def _is_reachable(repository: str) -> bool:
 
     try:
         HfApi().dataset_info(repository, timeout=CONNECT_SECONDS, expand=["sha"])
-    except HfHubHTTPError:
-        return True  # The hub answered, and `datasets` will explain the answer.
+    except HfHubHTTPError as error:
+        return error.response.status_code in (401, 404)  # A private or mistyped name, which `datasets` explains.
     except Exception:  # The HTTP library, and so its exceptions, differ between versions of huggingface_hub.
         return False
     return True

@@ -71,7 +71,7 @@ def select(corpus: "Corpus", settings: DataSettings, sample_size: int, threads: 
 
     wanted = (fates == Fate.VALID) | (fates == Fate.TEST)
     wanted[drawn[: settings.max_pairs][:sample_size]] = True
-    texts: dict[int, list[Pair]] = {Fate.TRAIN: [], **given}
+    texts: dict[Fate, list[Pair]] = {Fate.TRAIN: [], **given}
     for pair, fate in zip(compress(corpus.pairs("train"), wanted.tobytes()), fates[wanted].tolist(), strict=False):
         texts[fate].append(pair)
     return Selection(fates, hashes, lengths, texts[Fate.VALID], texts[Fate.TEST], texts[Fate.TRAIN])

@@ -11,7 +11,7 @@ from nmt.data.languages import UNNAMED, choose_labels, code_of, find_labels, is_
 from nmt.data.reader import Languages, Pair, Reader, one_line, uncompressed
 from nmt.data.report import shortened
 from nmt.errors import NmtError
-from nmt.text import read_lines
+from nmt.text import base_language, read_lines
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 10
@@ -96,12 +96,13 @@ def _csv_delimiter(path: Path, encoding: str | None) -> str:
 
 
 def _find_header(rows: list[Row], wanted: Languages | None) -> Row | None:
-    """An early row that names the wanted languages, or else any two that are known."""
-    early = rows[:MAX_TITLE_ROWS]
-    named = (row for row in early if wanted and find_labels(row[1], wanted))
-    known = (row for row in early if len({code_of(cell) for cell in row[1] if is_known(cell)}) > 1)
-    # With other languages wanted, only a first row can be a header: further down, "it" and "es" are a pair.
-    return next(named, None) or next((row for row in known if not wanted or row is rows[0]), None)
+    """An early row that names the wanted languages, or else two known ones."""
+    for row in rows[:MAX_TITLE_ROWS]:
+        codes = {base_language(code_of(cell)) for cell in row[1] if is_known(cell)}
+        # Below the first row, two codes alone prove nothing: "it" and "es" are an English-German pair.
+        if find_labels(row[1], wanted or UNNAMED) or (len(codes) > 1 and (row is rows[0] or "en" in codes)):
+            return row
+    return None
 
 
 def _text_columns(rows: list[list[str]]) -> tuple[int, int]:

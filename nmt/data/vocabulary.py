@@ -83,7 +83,7 @@ class Vocabulary:
         if WORD_START not in line:
             return self._processor.encode(line)
         # sentencepiece would take this character for a space, so the word is spelled in bytes from there on.
-        ids = []
+        ids: list[int] = []
         for word in line.split():
             head, mark, tail = word.partition(WORD_START)
             ids += self._processor.encode(head) or [self._processor.piece_to_id(WORD_START)]
