@@ -10,15 +10,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import ValidationError
-
 from nmt import __version__
+from nmt.config import validated
 from nmt.console import note, warn
 from nmt.errors import NmtError, UsageError
 from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges
 from nmt.evaluation.report import EvaluationSet, Report, System, Weights, build_report
 from nmt.evaluation.tables import printable
-from nmt.files import write_atomic
+from nmt.files import check_writable, write_atomic
 from nmt.runs import Run, find_runs
 from nmt.settings import SearchSettings
 from nmt.text import join_langs, read_parallel, split_langs, unequal_lengths
@@ -49,13 +48,13 @@ class Model:
     def name(self) -> str:
         return "+".join(run.name for run in self.runs)
 
+    @property
+    def has_attention(self) -> bool:
+        return any(run.config.model.attention != "none" for run in self.runs)
+
     @cached_property
     def search(self) -> dict[str, Any]:
-        try:
-            return SearchSettings(**self.runs[0].config.search.model_dump() | self.overrides).model_dump()
-        except ValidationError as error:
-            problem = error.errors()[0]
-            raise UsageError(f"search.{problem['loc'][0]}: {problem['msg']}") from None
+        return validated(SearchSettings, dict(self.runs[0].config.search) | self.overrides, "search.").model_dump()
 
     def load(self) -> "Translator":
         from nmt.decoding.translator import Translator
@@ -73,15 +72,10 @@ class Model:
         return System(name, outputs, self.search, cap, log, self.attention)
 
     def attention(self, sources: list[str], outputs: list[str]) -> list[Weights] | None:
-        def align() -> list[Weights] | None:
-            translator = self.load()
-            if not translator.has_attention:
-                return None
-            return [found.weights.astype(float).round(2).tolist() for found in translator.align(sources, outputs)]
+        def align() -> list[Weights]:
+            return [found.weights.astype(float).round(2).tolist() for found in self.load().align(sources, outputs)]
 
-        if all(run.config.model.attention == "none" for run in self.runs):
-            return None
-        return self._cached("attention", [sources, outputs], align)
+        return self._cached("attention", [sources, outputs], align) if self.has_attention else None
 
     def _cached(self, kind: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
         models = [
@@ -139,6 +133,13 @@ def evaluate(
     systems = [model.system(name, test_set.sources or []) for name, model in zip(names, opened, strict=False)]
     systems += map(System, names[len(opened) :], outputs)
     return build_report(test_set, systems, edges, baseline_index)
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[str | None]) -> None:
+    for path in outputs:
+        check_writable(path)
+        if any(name and path.resolve() == Path(name).resolve() for name in inputs):
+            raise UsageError(f"{path} is an input, and would be overwritten")
 
 
 def split_label(text: str) -> tuple[str | None, str]:
@@ -217,7 +218,7 @@ def _read_texts(
         raise UsageError("there is nothing to score against: give --ref FILE, or --data SOURCE")
     source_files = [] if source is None else [("--src", os.fspath(source))]
     given = [*source_files, *(("--ref", path) for path in references), *(("--hyp", path) for path in hypotheses)]
-    texts = _read_files(given, encoding)
+    texts = read_files(given, encoding)
     languages = split_langs(langs) if langs else runs[0].languages if runs else None
 
     if references:
@@ -242,7 +243,7 @@ def _read_texts(
     return EvaluationSet(targets, sources, *(languages or ())), outputs
 
 
-def _read_files(given: Sequence[tuple[str, str]], encoding: str | None) -> list[list[str]]:
+def read_files(given: Sequence[tuple[str, str]], encoding: str | None) -> list[list[str]]:
     """The lines behind each (flag, path), all of one length."""
     if [path for _, path in given].count("-") > 1:
         raise UsageError("only one file can be -, the standard input")

@@ -12,8 +12,7 @@ from typer import Option
 
 from nmt.cli.options import Beam, CoveragePenalty, Device, Encoding, Langs, LengthPenalty, Threads, given
 from nmt.console import note, warn
-from nmt.errors import UsageError
-from nmt.files import check_writable, write_atomic
+from nmt.files import write_atomic
 
 if TYPE_CHECKING:
     from nmt.evaluation.report import Report
@@ -64,7 +63,7 @@ def command(
 
     With neither -m nor --hyp, compares every run under runs/ that shares the newest run's test set.
     """
-    from nmt.comparison import evaluate, split_label
+    from nmt.comparison import check_outputs, evaluate, split_label
     from nmt.evaluation.buckets import parse_edges
     from nmt.evaluation.tables import check_table_path, save_tables
 
@@ -77,12 +76,8 @@ def command(
         check_picture_path(plot)
     for path in table or []:
         check_table_path(path)
-    inputs = [data, src, *(ref or []), *(split_label(text)[1] for text in hyp or [])]
     outputs = [path for path in (plot, *(table or []), html) if path]
-    for path in outputs:
-        check_writable(path)
-        if any(name and path.resolve() == Path(name).resolve() for name in inputs):
-            raise UsageError(f"{path} is an input, and would be overwritten")
+    check_outputs(outputs, [data, src, *(ref or []), *(split_label(text)[1] for text in hyp or [])])
 
     report = evaluate(
         models or [],

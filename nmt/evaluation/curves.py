@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -33,18 +34,19 @@ def length_figure(report: Report, measures: Sequence[str] = ("bleu",)) -> Figure
     """A panel for each measure, above the count of sentences in each bucket."""
     buckets = _drawn_buckets(report)
     heights = [*(2.8 if len(measures) == 1 else 2.0 for _ in measures), 0.45]
-    figure = Figure(figsize=(max(5.6, 0.5 * len(buckets)), sum(heights) + 0.8 + 0.1 * len(report.results)))
+    figure = Figure(
+        figsize=(max(5.6, 0.5 * len(buckets)), sum(heights) + 0.8 + 0.1 * len(report.results)), layout="constrained"
+    )
     *panels, counts = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     for axes, measure in zip(panels, measures, strict=True):
         _draw_measure(axes, report, measure)
     _draw_counts(counts, buckets)
     counts.set(xlabel=f"source length ({report.length_unit})", xlim=(-0.55, len(buckets) - 0.45))
-    for cap in report.training_caps:
-        place = _cap_place(report, cap)
+    for place, caps in groupby(report.training_caps, lambda cap: _cap_place(report, cap)):
         for axes in panels:
             axes.axvline(place, color="0.45", linestyle=(0, (4, 3)), linewidth=0.9, zorder=1)
         panels[0].annotate(
-            f"training cap: {cap}",
+            f"training cap: {', '.join(map(str, caps))}",
             (place, 1),
             xycoords=("data", "axes fraction"),
             xytext=(0, 3),
@@ -63,7 +65,7 @@ def training_figure(report: Report) -> Figure | None:
     shown = [key for key in TRAINING_CURVES if any(_logged(result, key) for result in report.results)]
     if not shown:
         return None
-    figure = Figure(figsize=(3.4 * len(shown), 2.6))
+    figure = Figure(figsize=(3.4 * len(shown), 2.9), layout="constrained")
     for axes, key in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
         for index, result in enumerate(report.results):
             if points := _logged(result, key):
@@ -71,6 +73,7 @@ def training_figure(report: Report) -> Figure | None:
         axes.set(xlabel="target tokens", ylabel=TRAINING_CURVES[key])
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(axis="y")
+    _add_legend(figure, report, thin=False)
     return figure
 
 
@@ -150,6 +153,7 @@ def _draw_measure(axes: Axes, report: Report, measure: str) -> None:
         if measure != "length_ratio":
             low, high = _series(result, f"{measure}_low"), _series(result, f"{measure}_high")
             axes.errorbar(places, (low + high) / 2, (high - low) / 2, fmt="none", color=look["color"], lw=1, capsize=2)
+        look |= {"clip_on": False, "in_layout": False, "zorder": 3}  # A score of zero lies on the axis.
         axes.plot(places, values, **look, linewidth=1.5)
         axes.plot(places[thin], values[thin], **look, linestyle="none", markerfacecolor="white")
     if measure == "length_ratio":

@@ -24,7 +24,6 @@ _STYLE: dict[str, Any] = {
     "axes.axisbelow": True,
     "grid.color": "0.9",
     "legend.frameon": False,
-    "figure.constrained_layout.use": True,
     "savefig.dpi": 200,
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
     "svg.fonttype": "none",

@@ -1,6 +1,7 @@
 """The scores of several systems on one test set. Tables, plots and the page are all drawn from a `Report`."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -163,12 +164,14 @@ def _score(scorer: Scorer, statistics: np.ndarray, baseline: int) -> list[Scores
 
 def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
     blank = np.array([[not line.strip() for line in lines] for lines in test_set.references])
-    unanswered = blank.all(0)
+    unanswered, total = np.asarray(blank.all(0)), blank.shape[1]
     for number, count in enumerate((blank & ~unanswered).sum(1), start=1):
         if count:
-            yield f"reference {number} is blank on {count} of {len(unanswered)} lines, and counts as absent there"
+            yield f"reference {number} is blank on {count} of {total} lines, and counts as absent there"
     if unanswered.any():
-        yield f"{unanswered.sum()} of {len(unanswered)} lines have no reference, first line {unanswered.argmax() + 1}"
+        yield f"{unanswered.sum()} of {total} lines have no reference, first line {unanswered.argmax() + 1}"
+    for number, lines in enumerate(test_set.references, start=1):
+        yield from _accent_notes(f"reference {number}", lines)
     sample = "".join([*test_set.references[0][:100], *(test_set.sources or [])[:100]])
     if not test_set.target_language and len(_CHINESE_OR_JAPANESE.findall(sample)) > len(sample) / 10:
         yield "the text holds Chinese or Japanese: give --langs, which picks BLEU's tokenizer and the unit of length"
@@ -177,7 +180,14 @@ def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
 def _system_notes(system: System, four_grams: np.ndarray, buckets: Sequence[Bucket]) -> Iterator[str]:
     if sum(line.rstrip().endswith(" .") for line in system.outputs) > len(system.outputs) / 2:
         yield f"{system.name} looks tokenized: BLEU compares with published figures only on plain text"
+    yield from _accent_notes(system.name, system.outputs)
     barren = [bucket.label for bucket in buckets if bucket.sentences and not four_grams[bucket.lines].any()]
     if barren or not four_grams.any():
         where = f" at length {', '.join(barren)}" if four_grams.any() else ""
         yield f"{system.name} has no 4-gram{where}, so its BLEU is 0 however good the output is: read chrF instead"
+
+
+def _accent_notes(name: str, lines: list[str]) -> Iterator[str]:
+    """Composing them here would give other scores than sacreBLEU's, under its signature."""
+    if count := sum(not unicodedata.is_normalized("NFC", line) for line in lines):
+        yield f"{name} is not in Unicode NFC on {count} of {len(lines)} lines: decomposed accents miss composed ones"
