@@ -1,0 +1,176 @@
+"""`nmt align`."""
+
+import json
+import re
+import shutil
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from nmt.cli.options import Beam, Device, Encoding, Threads, given
+from nmt.console import note
+from nmt.errors import NmtError, UsageError
+from nmt.files import write_atomic
+
+if TYPE_CHECKING:
+    from nmt.decoding.alignment import Alignment
+    from nmt.evaluation.heatmaps import Heatmap
+    from nmt.evaluation.links import Gold
+
+MAX_DRAWN = 5
+
+
+def command(
+    src: Annotated[str, Option(metavar="FILE", help="The source text; - is stdin.")],
+    models: Annotated[
+        list[str] | None,
+        Option("--model", "-m", metavar="[NAME=]DIR", help="A run; several go side by side. [default: the newest]"),
+    ] = None,
+    ref: Annotated[str | None, Option(metavar="FILE", help="Its translation. [default: the model's own]")] = None,
+    lines: Annotated[str | None, Option(metavar="3,10-20,50-", help="Only these lines, counted from 1.")] = None,
+    tokenized: Annotated[
+        bool, Option("--tokenized", help="The files are tokenized: give the model plain text, and link their tokens.")
+    ] = False,
+    shift: Annotated[
+        int | None,
+        Option(min=0, max=100, metavar="N", help="Read attention N steps later. [default: the best for its kind]"),
+    ] = None,
+    gold: Annotated[str | None, Option(metavar="FILE", help="Print the error against these links.")] = None,
+    gold_base: Annotated[
+        int | None, Option(min=0, max=1, metavar="0|1", help="The gold index of a first word, if the file is unclear.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the error as JSON.")] = False,
+    show: Annotated[bool, Option("--show", help="Print heatmaps.")] = False,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Write heatmaps: .png, .svg or .pdf.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the links here.")] = None,
+    beam: Beam = None,
+    encoding: Encoding = None,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Link each target word to the source word that it attends to.
+
+    Prints a line of Pharaoh links (SOURCE-TARGET, from 0) for each pair, with a tab between models.
+    """
+    from nmt.aligning import align_tokenized, open_aligners
+    from nmt.comparison import check_outputs, read_files
+
+    if (gold or tokenized) and not ref:
+        raise UsageError(f"{'--gold' if gold else '--tokenized'} needs --ref, the translation to link to")
+    if not gold and (as_json or gold_base is not None):
+        raise UsageError("--json and --gold-base go with --gold")
+    if as_json and show:
+        raise UsageError("--json and --show both print to stdout: write the heatmaps with --plot")
+    if plot:
+        from nmt.evaluation.pictures import check_picture_path
+
+        check_picture_path(plot)
+    check_outputs([path for path in (plot, output) if path], [src, ref, gold])
+
+    texts = read_files([("--src", src), *([("--ref", ref)] if ref else [])], encoding)
+    chosen = _choose_lines(lines, len(texts[0]))
+    truths = _read_gold(gold, texts, chosen, gold_base, encoding) if gold else None
+    sources, *targets = ([text[line] for line in chosen] for text in texts)
+    found = {
+        name: align_tokenized(model, sources, targets[0], shift)
+        if tokenized
+        else model.load().align(sources, targets[0] if targets else None, shift)
+        for name, model in open_aligners(models or [], given(beam=beam), device, threads).items()
+    }
+
+    links = "".join("\t".join(each.pharaoh() for each in row) + "\n" for row in zip(*found.values(), strict=True))
+    if output:
+        write_atomic(output, links)
+    elif not (show or gold):
+        print(links, end="")
+    if show or plot:
+        _draw(_heatmaps(found, chosen, truths), show, plot)
+    if truths:
+        _print_error(found, truths, as_json)
+
+
+def _choose_lines(ranges: str | None, count: int) -> list[int]:
+    """Indices from 0."""
+    if ranges is None:
+        return list(range(count))
+    chosen: list[int] = []
+    for part in ranges.split(","):
+        if not (match := re.fullmatch(r" *([0-9]{1,12})(-([0-9]{1,12})?)? *", part)):
+            raise UsageError(f"--lines takes numbers and ranges, such as 3,10-20,50-, not {part!r}")
+        first = int(match[1])
+        last = int(match[3] or count) if match[2] else first
+        if not 1 <= first <= last <= count:
+            raise UsageError(f"--lines {part}: the text has lines 1 to {count}")
+        chosen += range(first - 1, last)
+    return list(dict.fromkeys(chosen))
+
+
+def _read_gold(
+    path: str, texts: list[list[str]], chosen: list[int], base: int | None, encoding: str | None
+) -> "list[Gold]":
+    from nmt.evaluation.links import read_gold
+
+    sizes = [(len(source.split()), len(target.split())) for source, target in zip(*texts, strict=True)]
+    truths, found_base = read_gold(path, sizes, base, encoding)
+    if base is None:
+        note(f"Reading the gold links as {found_base}-based: only then do they all fit the text.")
+    return [truths[line] for line in chosen]
+
+
+def _heatmaps(
+    found: "dict[str, list[Alignment]]", chosen: list[int], truths: "list[Gold] | None"
+) -> "list[list[Heatmap]]":
+    """A row for each of the first sentences that can be drawn."""
+    from nmt.evaluation.heatmaps import MAX_WORDS, Heatmap
+
+    rows: list[list[Heatmap]] = []
+    for place, line in enumerate(chosen):
+        row, truth = {name: alignments[place] for name, alignments in found.items()}, truths[place] if truths else None
+        if len(rows) < MAX_DRAWN and all(0 < size <= MAX_WORDS for each in row.values() for size in each.weights.shape):
+            rows.append(
+                [
+                    Heatmap(
+                        f"{name}, line {line + 1}",
+                        each.source_words,
+                        each.target_words,
+                        each.weights,
+                        each.window,
+                        truth,
+                    )
+                    for name, each in row.items()
+                ]
+            )
+    if not rows:
+        raise NmtError(f"there is nothing to draw: a heatmap needs 1 to {MAX_WORDS} words on each side")
+    if len(rows) < len(chosen):
+        note(f"Drawing {len(rows)} of {len(chosen):,} lines. Choose up to {MAX_DRAWN} with --lines.")
+    return rows
+
+
+def _draw(rows: "list[list[Heatmap]]", show: bool, plot: Path | None) -> None:
+    from nmt.evaluation.heatmaps import TERMINAL_KEY, save_heatmaps, terminal_heatmaps
+
+    if plot:
+        save_heatmaps(rows, plot)
+        note(f"Wrote {plot}")
+    if show:
+        width = shutil.get_terminal_size().columns
+        print(*(terminal_heatmaps(row, width) for row in rows), TERMINAL_KEY, sep="\n\n")
+
+
+def _print_error(found: "dict[str, list[Alignment]]", truths: "list[Gold]", as_json: bool) -> None:
+    from nmt.evaluation.links import diagonal, links_table, score_links
+    from nmt.evaluation.report import JSON_FORMAT
+    from nmt.evaluation.tables import as_text
+
+    scores = [(name, score_links((each.links for each in alignments), truths)) for name, alignments in found.items()]
+    pairs = next(iter(found.values()))
+    baseline = score_links((diagonal(len(each.source_words), len(each.target_words)) for each in pairs), truths)
+    if as_json:
+        systems = [{"name": name, **asdict(each)} for name, each in scores]
+        summary = {"format": JSON_FORMAT, "sentences": len(truths), "systems": systems, "diagonal": asdict(baseline)}
+        print(json.dumps(summary, ensure_ascii=False))
+    else:
+        print(as_text(links_table([*scores, ("diagonal", baseline)], len(truths))))
