@@ -80,22 +80,27 @@ def read_layer(path: Path) -> Layer:
             raise NmtError(
                 f"{path}: {key} is a group of settings, such as {key}.{next(iter(GROUPS[key].model_fields))}"
             )
-    version = layer.get("format", str(FORMAT))
-    if isinstance(version, str) and version != str(FORMAT):
-        raise NmtError(f"{path} has format {version}; this nmt reads format {FORMAT}. Upgrade nmt to open a newer one.")
+    check_format(layer.get("format", FORMAT), path)
     _check_keys(layer, f"{path}: ")
     return layer
+
+
+def check_format(version: object, path: Path) -> None:
+    if isinstance(version, str | int) and str(version) != str(FORMAT):
+        raise NmtError(
+            f"{path} has format {version}; this nmt reads format {FORMAT}. A newer format needs a newer nmt."
+        )
 
 
 def find_layer(name: str | Path) -> Layer:
     """What `-c` names: a file, over the preset that it names, or a preset."""
     if not Path(name).is_file():
-        return _preset(str(name))
+        return preset_layer(str(name))
     layer = read_layer(Path(name))
-    return overlay(_preset(layer["preset"]), layer) if isinstance(layer.get("preset"), str) else layer
+    return overlay(preset_layer(layer["preset"]), layer) if isinstance(layer.get("preset"), str) else layer
 
 
-def _preset(name: str) -> Layer:
+def preset_layer(name: str) -> Layer:
     known = presets()
     if name not in known:
         raise NmtError(f"{name} is neither a file nor a preset. The presets: {', '.join(known)}.")

@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nmt.config import read_config
+from nmt.config import check_format, read_config
+from nmt.console import warn
 from nmt.errors import NmtError
-from nmt.settings import Config
+from nmt.settings import FORMAT, Config
 from nmt.text import split_langs
 
 RUNS_FOLDER = Path("runs")
@@ -59,6 +60,10 @@ class Run:
     def cache_folder(self) -> Path:
         return self.path / "cache"
 
+    @property
+    def tensorboard_folder(self) -> Path:
+        return self.path / "tensorboard"
+
     @cached_property
     def config(self) -> Config:
         return read_config(self.config_file)
@@ -100,15 +105,15 @@ def read_facts(path: Path) -> dict[str, Any]:
 
     try:
         with safe_open(path, "numpy") as tensors:
-            return dict(json.loads((tensors.metadata() or {}).get("nmt", "{}")))
+            facts = dict(json.loads((tensors.metadata() or {}).get("nmt", "{}")))
     except (SafetensorError, ValueError) as error:
         raise NmtError(f"{path} is truncated or damaged ({error})") from error
+    check_format(facts.get("format", FORMAT), path)
+    return facts
 
 
 def find_runs(folder: Path = RUNS_FOLDER) -> list[Run]:
     """The runs with weights under `folder`, oldest first by recorded start time. Never empty."""
-    from nmt.console import warn
-
     started = {}
     for weights in sorted(folder.glob("*/model.safetensors")):
         try:

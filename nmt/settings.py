@@ -81,6 +81,8 @@ class ModelSettings(Settings):
     """Local attention: D, the subwords on each side of the centre."""
     max_positions: Width = 256
     """The `location` score: positions with a logit of their own. Later ones share the last."""
+    memory_span: Width | None = None
+    """Gate biases start with memories of 1 to this many steps (chrono initialisation), not at 1."""
     tie_embeddings: bool = True
     """One matrix for source, target and output."""
     residual: bool = False

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from nmt import __version__
-from nmt.cli import eval
+from nmt.cli import align, eval, train
 from nmt.console import note
 from nmt.errors import NmtError
 
@@ -20,7 +20,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.command("train")(train.command)
 app.command("eval")(eval.command)
+app.command("align")(align.command)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,0 +1,55 @@
+"""`nmt train`"""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from nmt.cli.options import Device, Encoding, Langs, Threads
+
+AttentionName = Literal["none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p", "luong", "luong-local"]
+
+
+def command(
+    attention: Annotated[
+        AttentionName | None, Option(help="How the decoder reads the source. [default: bahdanau]")
+    ] = None,
+    score: Annotated[
+        Literal["dot", "general", "concat", "location"] | None, Option(help="Luong's score. [default: general]")
+    ] = None,
+    cell: Annotated[Literal["lstm", "gru", "elman", "linear"] | None, Option(help="The cell. [default: lstm]")] = None,
+    data: Annotated[
+        list[str] | None,
+        Option(
+            metavar="SOURCE", help="A folder, a file, wmt14 ... wmt19, europarl, multi30k or hf:OWNER/NAME[:CONFIG]."
+        ),
+    ] = None,
+    langs: Langs = None,
+    encoding: Encoding = None,
+    max_pairs: Annotated[int | None, Option(min=1, metavar="N", help="Train on a sample of the corpus.")] = None,
+    join: Annotated[int | None, Option(min=1, metavar="N", help="Join 1 to N pairs into each line.")] = None,
+    config: Annotated[
+        str | None, Option("--config", "-c", metavar="PRESET|FILE", help="Settings. [default: by the corpus's size]")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as model.layers=2.")
+    ] = None,
+    max_tokens: Annotated[int | None, Option(min=1, metavar="N", help="The budget, in target tokens.")] = None,
+    max_steps: Annotated[int | None, Option(min=1, metavar="N", help="The budget, in updates.")] = None,
+    epochs: Annotated[float | None, Option(metavar="N", help="The budget, in passes over the corpus.")] = None,
+    max_minutes: Annotated[float | None, Option(min=0, metavar="M", help="Stop, resumably, after this long.")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: runs/CORPUS-SRC-TGT-ATTENTION]")] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on from the last save, if there is one.")] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in the folder.")] = False,
+    init: Annotated[Path | None, Option(metavar="DIR", help="Start from this run's weights and vocabulary.")] = None,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="[default: 1]")] = None,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Train a translator. With no data, on a built-in synthetic corpus."""
+    arguments = dict(locals())
+    from nmt.config import parse_assignments
+    from nmt.training.job import train
+
+    settings = parse_assignments(arguments.pop("assignments") or [])
+    train(**arguments, settings=settings)

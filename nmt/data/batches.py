@@ -1,0 +1,80 @@
+"""Endless batches of about equal token counts. Each is a function of the seed and its position, so resuming is exact."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from nmt.data.store import TokenStore
+
+POOL_PAIRS = 100_000  # Pairs that are sorted by length together.
+
+IdPair = tuple[np.ndarray, np.ndarray]
+
+
+class Position(NamedTuple):
+    epoch: int = 0
+    pool: int = 0
+    batch: int = 0
+
+
+class Draw(NamedTuple):
+    """A batch before its tokens are read."""
+
+    lines: list[np.ndarray]  # For each line, the pairs that it joins.
+    length_rank: float  # From 0 for the shortest batch of its pool towards 1 for the longest.
+    following: Position
+
+
+class Batches:
+    def __init__(self, store: TokenStore, batch_tokens: int, seed: int, join: int = 1) -> None:
+        self.store, self.batch_tokens, self.seed, self.join = store, batch_tokens, seed, join
+
+    def draws(self, start: Position) -> Iterator[Draw]:
+        epoch, first_pool, first_batch = start
+        while True:
+            order = np.arange(len(self.store), dtype=np.uint32)
+            np.random.default_rng([self.seed, epoch]).shuffle(order)
+            pools = np.array_split(order, -(-len(order) // POOL_PAIRS))
+            for pool in range(first_pool, len(pools)):
+                yield from self._cut(pools[pool], Position(epoch, pool, first_batch))
+                first_batch = 0
+            epoch, first_pool = epoch + 1, 0
+
+    def _cut(self, pairs: np.ndarray, start: Position) -> Iterator[Draw]:
+        random = np.random.default_rng([self.seed, start.epoch, start.pool, 1])
+        edges = np.cumsum(random.integers(1, self.join + 1, len(pairs)))
+        edges = np.concatenate([[0], edges[edges < len(pairs)], [len(pairs)]])
+        source, target = (
+            np.add.reduceat(lengths[pairs].astype(np.int64), edges[:-1]) + 1
+            for lengths in (self.store.source_lengths, self.store.target_lengths)
+        )
+        by_length = np.lexsort((source, target))
+        tokens = np.cumsum(target[by_length])
+        count = max(1, round(tokens[-1] / self.batch_tokens))
+        batches = np.split(by_length, np.flatnonzero(np.diff((tokens - 1) * count // tokens[-1])) + 1)
+        for place, rank in list(enumerate(random.permutation(len(batches))))[start.batch :]:
+            lines = [pairs[edges[line] : edges[line + 1]] for line in batches[rank]]
+            yield Draw(lines, rank / len(batches), start._replace(batch=place + 1))
+
+    def read(self, draw: Draw) -> list[IdPair]:
+        def joined(parts: list[np.ndarray]) -> np.ndarray:
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+        store = self.store
+        return [
+            (joined([store.source(pair) for pair in line]), joined([store.target(pair) for pair in line]))
+            for line in map(np.ndarray.tolist, draw.lines)
+        ]
+
+
+def by_length(lengths: list[int], max_sentences: int, max_tokens: int) -> Iterator[list[int]]:
+    """Groups the indices of `lengths`, shortest first, within a count and a padded size."""
+    group: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if group and (len(group) == max_sentences or (len(group) + 1) * lengths[index] > max_tokens):
+            yield group
+            group = []
+        group.append(index)
+    if group:
+        yield group

@@ -1,0 +1,218 @@
+"""Text in, text out: translating, scoring and aligning with a trained run."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from nmt.checkpoint import load_model
+from nmt.config import validated
+from nmt.console import progress
+from nmt.data.batches import by_length
+from nmt.data.vocabulary import Vocabulary
+from nmt.decoding.alignment import Alignment, default_shift, merge_subwords, subword_attention
+from nmt.decoding.ensemble import Ensemble
+from nmt.decoding.search import Hypothesis, Search
+from nmt.errors import NmtError
+from nmt.hardware import find_device, use_threads
+from nmt.model.seq2seq import Seq2Seq
+from nmt.runs import Run
+from nmt.settings import SearchSettings
+from nmt.text import normalize
+
+MAX_SUBWORDS = 4096  # In one line. Time grows with the square of a line's length.
+WINDOW_LINES = 2048  # Lines that are sorted by length together.
+ROWS_ON_CPU, ROWS_ON_GPU = 512, 4096  # Hypotheses in a batch.
+SUBWORDS_PER_ROW = 32
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    log_prob: float = 0.0
+    score: float = 0.0  # The log-probability after the length and coverage penalties.
+    ids: tuple[int, ...] = ()  # Empty where the line was copied.
+    hit_limit: bool = False
+
+
+@dataclass(frozen=True)
+class Score:
+    """Natural log-probabilities of a target's subwords, the end mark last."""
+
+    tokens: list[str]
+    token_log_probs: list[float]
+
+    @property
+    def log_prob(self) -> float:
+        return math.fsum(self.token_log_probs)
+
+    @property
+    def perplexity(self) -> float:
+        return perplexity(self.log_prob, len(self.tokens))
+
+
+def perplexity(log_prob: float, tokens: int) -> float:
+    return math.exp(min(-log_prob / max(tokens, 1), 700))  # Beyond 709 a float overflows.
+
+
+class Translator:
+    def __init__(
+        self,
+        models: Sequence[Seq2Seq],
+        vocabulary: Vocabulary,
+        settings: SearchSettings,
+        batch_size: int | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        self.settings = settings
+        self._models, self._vocabulary, self._batch_size = models, vocabulary, batch_size
+        self._ensemble = Ensemble(models, dtype)
+        self._banned = torch.tensor(vocabulary.unwritable, device=self._ensemble.device)
+
+    @classmethod
+    def load(
+        cls,
+        path: str | Path | Sequence[str | Path],
+        device: str = "auto",
+        threads: int | None = None,
+        batch_size: int | None = None,
+        **search: Any,
+    ) -> "Translator":
+        """Opens a run, or several as an ensemble. `search` overrides the first run's search settings, as `beam=1` does."""
+        runs = [Run.open(one) for one in ([path] if isinstance(path, str | Path) else path)]
+        if not runs:
+            raise NmtError("an ensemble needs at least one run")
+        settings = validated(SearchSettings, dict(runs[0].config.search) | search, "search.")
+        for run in runs[1:]:
+            if run.vocabulary_file.read_bytes() != runs[0].vocabulary_file.read_bytes():
+                raise NmtError(f"{runs[0].path} and {run.path} have different vocabularies, so they are no ensemble")
+            if run.languages != runs[0].languages:
+                raise NmtError(f"{runs[0].path} and {run.path} translate in different directions")
+        place = find_device(device)
+        use_threads(threads)
+        models, vocabularies = zip(*(load_model(run, place) for run in runs), strict=True)
+        translator = cls(models, vocabularies[0], settings, batch_size)
+        if settings.coverage_penalty and not translator.has_attention:
+            raise NmtError(f"a coverage penalty needs attention, and {runs[0].path} has none")
+        return translator
+
+    @property
+    def has_attention(self) -> bool:
+        return any(model.settings.attention != "none" for model in self._models)
+
+    def translate(self, lines: Iterable[str]) -> list[str]:
+        """One translation for each line, in order."""
+        lines = _as_lines(lines)
+        texts: list[str] = []
+        with progress("translating", len(lines)) as update:
+            for window in windows(lines):
+                texts += [best.text for best, *_ in self.search(window, first_line=len(texts) + 1)]
+                update(len(texts))
+        return texts
+
+    def search(self, lines: Iterable[str], n_best: int = 1, first_line: int = 1) -> list[list[Translation]]:
+        """Up to `n_best` translations of each line, best first. A line with no letters is copied."""
+        lines = _as_lines(lines)
+        results = [[Translation(normalize(line))] for line in lines]
+        worded = [index for index, line in enumerate(lines) if any(map(str.isalpha, line))]
+        encoded = self._encode(lines, first_line)
+        sources = [encoded[index] for index in worded]
+
+        def search(group: list[int]) -> list[list[Hypothesis]]:
+            return Search(self._ensemble, [sources[one] for one in group], self.settings, self._banned, n_best).run()
+
+        width = n_best if self.settings.sample else max(n_best, self.settings.beam)
+        for index, found in zip(worded, self._in_batches(list(map(len, sources)), width, search), strict=True):
+            if not found:
+                raise NmtError("the model's weights are not finite numbers: it cannot translate")
+            copy = results[index][0].text  # Stands in for an output of nothing but spaces.
+            results[index] = [
+                Translation(self._vocabulary.decode(ids) or copy, log_prob, score, tuple(ids), hit_limit)
+                for ids, log_prob, score, hit_limit in found
+            ]
+        return results
+
+    def score(self, sources: Iterable[str], targets: Iterable[str | Sequence[int]]) -> list[Score]:
+        """How likely each target is, given its source. A target is text, or the `ids` of a `Translation`."""
+        pairs = self._pairs(_as_lines(sources), _as_lines(targets))
+        lengths = [max(map(len, pair)) for pair in pairs]
+        found = self._in_batches(lengths, 4, lambda group: self._ensemble.force([pairs[one] for one in group]))
+        return [
+            Score([*self._vocabulary.pieces(target), "</s>"], log_probs)
+            for (_, target), log_probs in zip(pairs, found, strict=True)
+        ]
+
+    def align(
+        self, sources: Iterable[str], targets: Iterable[str] | None = None, shift: int | None = None
+    ) -> list[Alignment]:
+        """What each word of the targets, or of the model's own translations, attends to."""
+        models = [model for model in self._models if model.settings.attention != "none"]
+        if not models:
+            raise NmtError("this model has no attention (--attention none), so there is nothing to align")
+        sources = _as_lines(sources)
+        targets = self.translate(sources) if targets is None else _as_lines(targets)
+        pairs = self._pairs(sources, targets)
+
+        def align(group: list[int]) -> list[Alignment]:
+            batch = [pairs[one] for one in group]
+            by_model = [
+                subword_attention(model, batch, default_shift(model.settings) if shift is None else shift)
+                for model in models
+            ]
+            return [
+                merge_subwords(
+                    self._vocabulary,
+                    (sources[one], targets[one]),
+                    pairs[one],
+                    sum((weights for weights, _ in found[1:]), found[0][0]) / len(models),
+                    found[0][1] if len(models) == 1 else None,
+                )
+                for one, *found in zip(group, *by_model, strict=True)
+            ]
+
+        return self._in_batches([max(map(len, pair)) for pair in pairs], 4, align)
+
+    def _encode(self, lines: list[str], first_line: int = 1) -> list[list[int]]:
+        encoded = self._vocabulary.encode(lines)
+        for number, ids in enumerate(encoded, first_line):
+            if len(ids) > MAX_SUBWORDS:
+                raise NmtError(
+                    f"line {number} has {len(ids):,} subwords, and the limit is {MAX_SUBWORDS:,}. "
+                    "`nmt translate --split` cuts a line into sentences."
+                )
+        return encoded
+
+    def _pairs(self, sources: list[str], targets: Sequence[str | Sequence[int]]) -> list[tuple[list[int], list[int]]]:
+        if len(sources) != len(targets):
+            raise NmtError(f"there are {len(sources):,} sources and {len(targets):,} targets")
+        texts = self._encode([target if isinstance(target, str) else "" for target in targets])
+        ids = [text if isinstance(target, str) else list(target) for target, text in zip(targets, texts, strict=True)]
+        return list(zip(self._encode(sources), ids, strict=True))
+
+    @torch.inference_mode()
+    def _in_batches(self, lengths: list[int], width: int, work: Callable[[list[int]], list[T]]) -> list[T]:
+        """Runs `work` on groups of similar length, each sentence `width` rows wide, and restores the order."""
+        rows = ROWS_ON_CPU if self._ensemble.device.type == "cpu" else ROWS_ON_GPU
+        sentences = self._batch_size or max(1, rows // width)
+        results: dict[int, T] = {}
+        for group in by_length(lengths, sentences, max(sentences, rows // width) * SUBWORDS_PER_ROW):
+            results.update(zip(group, work(group), strict=True))
+        return [results[index] for index in range(len(lengths))]
+
+
+def windows(items: Iterable[T]) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while window := list(islice(remaining, WINDOW_LINES)):
+        yield window
+
+
+def _as_lines(lines: Iterable[T]) -> list[T]:
+    if isinstance(lines, str):
+        raise TypeError("pass a list of lines, not one string")
+    return list(lines)

@@ -1,0 +1,120 @@
+"""Recurrent cells. The input's share of the gates is kept apart, so that it can be computed before the time loop."""
+
+import torch
+from torch import Tensor, nn
+
+from nmt.model.ops import CellState, Ops, linear_layer
+from nmt.model.packing import Packed
+
+GAIN = 0.6  # Gates start unsaturated, and the recurrence contracting.
+
+
+class Cell(nn.Module):
+    gates = 1
+    state_parts = 1
+    state_bias = False
+
+    def __init__(self, input_size: int, size: int, fed_size: int = 0) -> None:
+        """`fed_size` is the width of a second input: a context, a summary or an attentional state."""
+        super().__init__()
+        self.size = size
+        self.input = linear_layer(input_size, self.gates * size, gain=GAIN)
+        self.feed = linear_layer(fed_size, self.gates * size, bias=False, gain=GAIN) if fed_size else None
+        self.build_recurrence()
+
+    def build_recurrence(self) -> None:
+        self.state = linear_layer(self.size, self.gates * self.size, bias=self.state_bias, gain=GAIN)
+
+    def step(self, ops: Ops, from_input: Tensor, state: CellState) -> CellState:
+        """The input's share of the gates (R, gates * H) and the state -> the next state."""
+        raise NotImplementedError
+
+    def from_inputs(self, ops: Ops, inputs: Tensor, fed: Tensor | None, packed: Packed) -> Tensor:
+        """(N, E), and a vector per sentence (B, M) -> the inputs' share of the gates (N, gates * H)."""
+        share = ops.linear(inputs, self.input)
+        if fed is None or self.feed is None:
+            return share
+        return share + ops.linear(fed, self.feed).index_select(0, packed.sentence)
+
+    def unroll(self, ops: Ops, from_inputs: Tensor, packed: Packed, state: CellState) -> CellState:
+        """The states after every token, each part (N, H). `state` lists the longest sentence first."""
+        states = []
+        for share in from_inputs.split(packed.sizes):
+            if len(share) < len(state[0]):
+                state = tuple(part[: len(share)] for part in state)
+            state = self.step(ops, share, state)
+            states.append(state)
+        return tuple(torch.cat(parts) for parts in zip(*states, strict=True))
+
+    def zero_state(self, rows: int) -> CellState:
+        return (self.input.weight.new_zeros(rows, self.size),) * self.state_parts
+
+    def remember_for(self, steps: int) -> None:
+        """Chrono initialisation (Tallec and Ollivier 2018): units start with memories of 1 to `steps` steps."""
+        with torch.no_grad():
+            self.set_keep_bias(torch.empty_like(self.input.bias[: self.size]).uniform_(1, steps).log())
+
+    def set_keep_bias(self, bias: Tensor) -> None:
+        """Sets the bias of the gate that keeps the old state, in cells that have one."""
+        if self.gates > 1:
+            self.input.bias.data.view(self.gates, -1)[1] = bias
+
+
+class Elman(Cell):
+    """Elman 1990: h' = tanh(W x + U h)."""
+
+    def step(self, ops: Ops, from_input: Tensor, state: CellState) -> CellState:
+        return (ops.tanh(from_input + ops.linear(state[0], self.state)),)
+
+
+class LSTM(Cell):
+    """Hochreiter and Schmidhuber 1997, with a forget gate whose bias starts at 1."""
+
+    gates = 4
+    state_parts = 2
+
+    def build_recurrence(self) -> None:
+        super().build_recurrence()
+        super().set_keep_bias(torch.ones(self.size))
+
+    def step(self, ops: Ops, from_input: Tensor, state: CellState) -> CellState:
+        return ops.lstm(from_input, ops.linear(state[0], self.state), state[1])
+
+    def set_keep_bias(self, bias: Tensor) -> None:
+        super().set_keep_bias(bias)
+        self.input.bias.data[: self.size] = -bias  # A unit that keeps for long must write little.
+
+
+class GRU(Cell):
+    """Cho et al. 2014, in torch's form: the reset gate acts after the recurrent product, not before."""
+
+    gates = 3
+    state_bias = True
+
+    def step(self, ops: Ops, from_input: Tensor, state: CellState) -> CellState:
+        widths = [2 * self.size, self.size]
+        input_gates, input_candidate = from_input.split(widths, dim=-1)
+        state_gates, state_candidate = ops.linear(state[0], self.state).split(widths, dim=-1)
+        reset, keep = torch.sigmoid(input_gates + state_gates).chunk(2, dim=-1)
+        return (torch.lerp(ops.tanh(input_candidate + reset * state_candidate), state[0], keep),)
+
+
+class Linear(Cell):
+    """A gated diagonal linear recurrence: h' = a * h + b, with a = sigmoid(W_a x) and b = (1 - a) * W_b x."""
+
+    gates = 2
+
+    def build_recurrence(self) -> None:
+        self.set_keep_bias(torch.ones(self.size))
+
+    def coefficients(self, from_input: Tensor) -> tuple[Tensor, Tensor]:
+        candidate, keep = from_input.chunk(2, dim=-1)
+        keep = keep.sigmoid()
+        return keep, (1 - keep) * candidate
+
+    def step(self, ops: Ops, from_input: Tensor, state: CellState) -> CellState:
+        factor, term = self.coefficients(from_input)
+        return (factor * state[0] + term,)
+
+
+CELLS: dict[str, type[Cell]] = {"lstm": LSTM, "gru": GRU, "elman": Elman, "linear": Linear}

@@ -1,0 +1,223 @@
+"""The decoders. Training, search, scoring and alignment all go through their `step`."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from nmt.model.attention import Attended, Attention, Memory
+from nmt.model.cells import CELLS, Cell
+from nmt.model.ops import CellState, Dropout, Ops, linear_layer, norm_layer
+from nmt.model.packing import Packed
+from nmt.settings import ModelSettings
+
+
+class State(NamedTuple):
+    layers: tuple[CellState, ...]
+    fed: Tensor | None = None  # (R, E), Luong's last attentional state
+    time: int = 0
+
+    def select(self, rows: Tensor | slice) -> "State":
+        def pick(part: Tensor) -> Tensor:
+            return part[rows] if isinstance(rows, slice) else part.index_select(0, rows)
+
+        layers = tuple(tuple(map(pick, layer)) for layer in self.layers)
+        return State(layers, None if self.fed is None else pick(self.fed), self.time)
+
+
+Word = tuple[Tensor, ...]
+"""What a step needs of the previous word, none of which depends on the state: first its share of the gates."""
+
+
+class Step(NamedTuple):
+    state: State
+    outputs: tuple[Tensor, ...]  # each (R, width), for `Decoder.features`
+    attended: Attended | None
+
+
+class Decoder(nn.Module):
+    """What all kinds share: the stack of cells, its first state, and the loop over a known target."""
+
+    def __init__(self, settings: ModelSettings, fed_size: int) -> None:
+        super().__init__()
+        self.settings = settings
+        kind, width = CELLS[settings.cell], settings.hidden_size
+        self.stack: list[Cell] = [kind(settings.embedding_size, width, fed_size)]
+        self.stack += [kind(width, width) for _ in range(settings.layers - 1)]
+        self.cells = nn.ModuleList(self.stack)
+        self.norms = nn.ModuleList(norm_layer(width, settings.layer_norm) for _ in self.stack[1:])
+        self.final_size = settings.memory_size // 2 if settings.start_from == "backward" else settings.memory_size
+        self.bridges = nn.ModuleList(
+            linear_layer(self.final_size, width) for _ in range(settings.layers * kind.state_parts)
+        )
+        self.dropout = Dropout(settings.dropout)
+
+    def start(self, ops: Ops, states: Tensor, finals: list[CellState], lengths: Tensor) -> tuple[Memory, State]:
+        """From the encoder's states (B, S, M) and final states."""
+        raise NotImplementedError
+
+    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+        raise NotImplementedError
+
+    def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
+        """The outputs of steps, and the previous words (R, E) -> what the output layer reads (R, E)."""
+        raise NotImplementedError
+
+    def read(self, ops: Ops, embedded: Tensor) -> Word:
+        return (ops.linear(embedded, self.stack[0].input),)
+
+    def unroll(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> tuple[Tensor, ...]:
+        """The outputs, each (N, width), for the known previous words (N, E)."""
+        steps = self.steps(ops, memory, state, embedded, target)
+        return tuple(torch.cat(parts) for parts in zip(*(step.outputs for step in steps), strict=True))
+
+    def steps(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> list[Step]:
+        steps = []
+        for word in zip(*(part.split(target.sizes) for part in self.read(ops, embedded)), strict=True):
+            if len(word[0]) < len(memory.lengths):
+                going = slice(len(word[0]))
+                memory, state = memory.select(going), state.select(going)
+            steps.append(self.step(ops, memory, state, word))
+            state = steps[-1].state
+        return steps
+
+    def first_layers(self, ops: Ops, finals: list[CellState]) -> tuple[CellState, ...]:
+        bridges = iter(self.bridges)
+        return tuple(
+            tuple(ops.tanh(ops.linear(part[:, -self.final_size :], next(bridges))) for part in final)  # type: ignore[arg-type]
+            for final in finals
+        )
+
+    def advance(self, ops: Ops, state: State, from_input: Tensor, fed: Tensor | None) -> tuple[State, Tensor]:
+        """One step up the stack -> the next state and the top output (R, H)."""
+        first = self.stack[0]
+        if fed is not None and first.feed is not None:
+            from_input = from_input + ops.linear(fed, first.feed)
+        layers = [first.step(ops, from_input, state.layers[0])]
+        top = layers[0][0]
+        for cell, norm, layer in zip(self.stack[1:], self.norms, state.layers[1:], strict=True):
+            layers.append(cell.step(ops, ops.linear(self.dropout(norm(top)), cell.input), layer))
+            top = top + layers[-1][0] if self.settings.residual else layers[-1][0]
+        return State(tuple(layers), None, state.time + 1), top
+
+    def advance_all(self, ops: Ops, state: State, embedded: Tensor, fed: Tensor | None, target: Packed) -> Tensor:
+        """`advance` over whole targets, a layer at a time, where no step depends on attention -> (N, H)."""
+        top, _ = ops.recur(self.stack[0], embedded, fed, target, state.layers[0])
+        for cell, norm, layer in zip(self.stack[1:], self.norms, state.layers[1:], strict=True):
+            outputs, _ = ops.recur(cell, self.dropout(norm(top)), None, target, layer)
+            top = top + outputs if self.settings.residual else outputs
+        return top
+
+
+class ReadoutDecoder(Decoder):
+    """Decoders that feed a vector from the source to the cell, and predict from [s; y; that vector]."""
+
+    def __init__(self, settings: ModelSettings, fed_size: int) -> None:
+        super().__init__(settings, fed_size)
+        self.top_norm = norm_layer(settings.hidden_size, settings.layer_norm)
+        pieces = 2 if settings.readout == "maxout" else 1
+        self.readout = linear_layer(
+            settings.hidden_size + settings.embedding_size + fed_size, pieces * settings.embedding_size
+        )
+
+    def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
+        top, *context = outputs
+        features = ops.linear(torch.cat([self.top_norm(top), embedded, *context], dim=-1), self.readout)
+        if self.settings.readout == "maxout":
+            return features.unflatten(-1, (-1, 2)).amax(-1)
+        return ops.tanh(features) if self.settings.readout == "tanh" else features
+
+
+class FixedVector(ReadoutDecoder):
+    """Cho et al. 2014, or Sutskever et al. 2014: the source is one vector, the encoder's final state."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings, settings.memory_size if settings.feed_summary else 0)
+        self.summary_norm = norm_layer(settings.memory_size, settings.layer_norm and settings.feed_summary)
+
+    def start(self, ops: Ops, states: Tensor, finals: list[CellState], lengths: Tensor) -> tuple[Memory, State]:
+        """A memory of one position: its value is the summary, its key the summary's share of the gates."""
+        summary = self.summary_norm(finals[-1][0])[:, None]
+        feed = self.stack[0].feed
+        share = summary if feed is None else ops.linear(summary, feed)
+        memory = Memory(summary, share, summary.new_zeros(len(summary), 1, 1), lengths[:, None])
+        return memory, State(self.first_layers(ops, finals))
+
+    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+        if not self.settings.feed_summary:
+            state, top = self.advance(ops, state, word[0], None)
+            return Step(state, (top,), None)
+        from_input = _by_sentence(word[0], memory) + memory.keys
+        state, top = self.advance(ops, state, from_input.flatten(0, 1), None)
+        return Step(state, (top, memory.values.expand(-1, from_input.shape[1], -1).flatten(0, 1)), None)
+
+    def unroll(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> tuple[Tensor, ...]:
+        summary = memory.values[:, 0] if self.settings.feed_summary else None
+        top = self.advance_all(ops, state, embedded, summary, target)
+        return (top,) if summary is None else (top, summary.index_select(0, target.sentence))
+
+
+class Bahdanau(ReadoutDecoder):
+    """Bahdanau, Cho and Bengio 2015: attend from the previous state, then step with the context."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings, settings.memory_size)
+        self.attention = Attention(settings)
+        width = settings.attention_size or settings.hidden_size
+        self.word_query = linear_layer(settings.embedding_size, width, gain=0.5) if settings.query_sees_word else None
+
+    def start(self, ops: Ops, states: Tensor, finals: list[CellState], lengths: Tensor) -> tuple[Memory, State]:
+        return self.attention.remember(ops, states, lengths), State(self.first_layers(ops, finals))
+
+    def read(self, ops: Ops, embedded: Tensor) -> Word:
+        word = super().read(ops, embedded)
+        return word if self.word_query is None else (*word, ops.linear(embedded, self.word_query))
+
+    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+        hint = None if self.word_query is None else _by_sentence(word[1], memory)
+        attended = self.attention(ops, memory, _by_sentence(state.layers[-1][0], memory), state.time, hint)
+        context = attended.context.flatten(0, 1)
+        state, top = self.advance(ops, state, word[0], context)
+        return Step(state, (top, context), attended)
+
+
+class Luong(Decoder):
+    """Luong, Pham and Manning 2015: step, attend from the new state, and combine the two: o = tanh(W [c; s])."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        super().__init__(settings, settings.embedding_size if settings.input_feeding else 0)
+        self.attention = Attention(settings)
+        self.combine = linear_layer(settings.memory_size + settings.hidden_size, settings.embedding_size, bias=False)
+
+    def start(self, ops: Ops, states: Tensor, finals: list[CellState], lengths: Tensor) -> tuple[Memory, State]:
+        return self.attention.remember(ops, states, lengths), State(self.first_layers(ops, finals))
+
+    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+        following, top = self.advance(ops, state, word[0], state.fed)
+        attended = self.attention(ops, memory, _by_sentence(top, memory), state.time)
+        output = self._attentional(ops, attended.context.flatten(0, 1), top)
+        return Step(following._replace(fed=output if self.settings.input_feeding else None), (output,), attended)
+
+    def unroll(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> tuple[Tensor, ...]:
+        if self.settings.input_feeding:
+            return super().unroll(ops, memory, state, embedded, target)
+        top = self.advance_all(ops, state, embedded, None, target)
+        attended = self.attention(ops, memory, target.pad(top), torch.arange(len(target.sizes), device=top.device))
+        return (self._attentional(ops, target.unpad(attended.context), top),)
+
+    def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
+        return outputs[0]
+
+    def _attentional(self, ops: Ops, context: Tensor, top: Tensor) -> Tensor:
+        return ops.tanh(ops.linear(torch.cat([context, top], dim=-1), self.combine))
+
+
+def _by_sentence(rows: Tensor, memory: Memory) -> Tensor:
+    """(R, width) -> (B, K, width): a sentence's hypotheses share its memory."""
+    return rows.view(len(memory.lengths), -1, rows.shape[-1])
+
+
+def build_decoder(settings: ModelSettings) -> Decoder:
+    if settings.is_luong:
+        return Luong(settings)
+    return Bahdanau(settings) if settings.attention == "bahdanau" else FixedVector(settings)

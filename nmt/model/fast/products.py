@@ -1,0 +1,72 @@
+"""Matrix products, by the fastest route that torch ships."""
+
+import torch
+from torch import Tensor
+
+# On x86, torch's `@` calls MKL, which leaves half of an AMD core unused. oneDNN is in the same wheel and does not.
+ONEDNN_TYPES: set[torch.dtype] = set()
+if torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(torch.ops.mkldnn, "_reorder_linear_weight"):
+    ONEDNN_TYPES = {torch.float32, torch.bfloat16} if torch.ops.mkldnn._is_mkldnn_bf16_supported() else {torch.float32}
+
+SMALLEST_FOR_ONEDNN = 500_000  # Multiplications. Below this, its call costs more than it saves.
+ROWS_TO_PACK_FOR = 64
+
+
+def _suits_onednn(matrix: Tensor, dtype: torch.dtype) -> bool:
+    return matrix.is_cpu and dtype in ONEDNN_TYPES
+
+
+def _onednn(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise.default(inputs, matrix, bias, "none", [], "")
+
+
+def _with_round_rows(inputs: Tensor, dtype: torch.dtype) -> Tensor:
+    """Adds rows of zeros. oneDNN compiles a kernel for each shape, at 0.6 ms and 0.6 MB, so shapes must be few."""
+    rows, width = inputs.shape
+    extra = -rows % max(8, 1 << max(0, rows.bit_length() - 4))
+    if not extra:
+        return inputs.to(dtype)
+    rounded = torch.empty(rows + extra, width, dtype=dtype)
+    rounded[:rows] = inputs
+    rounded[rows:] = 0
+    return rounded
+
+
+class Product:
+    """x -> x W^T + b, for one W and many x. From its second use on, W lies in the layout that the kernel reads."""
+
+    def __init__(self, matrix: Tensor, bias: Tensor | None = None, dtype: torch.dtype | None = None) -> None:
+        self.matrix = matrix.detach()
+        self.bias = None if bias is None else bias.detach()
+        self.dtype = dtype or matrix.dtype
+        self.onednn_from_rows = SMALLEST_FOR_ONEDNN / matrix.numel() if _suits_onednn(matrix, self.dtype) else None
+        self.prepared: Tensor | None = None
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        """(R, in) -> (R, out), in the type of W."""
+        rows = inputs.shape[0]
+        if self.onednn_from_rows is None:
+            if self.prepared is None:
+                self.prepared = self.matrix.to(self.dtype).T
+            outputs = (inputs.to(self.dtype) @ self.prepared).to(self.matrix.dtype)
+        elif rows < self.onednn_from_rows:
+            outputs = torch.mm(inputs.to(self.matrix.dtype), self.matrix.T)
+        else:
+            if self.prepared is None:
+                self.prepared = self.matrix.to(self.dtype)
+            elif not self.prepared.is_mkldnn:
+                self.prepared = torch.ops.mkldnn._reorder_linear_weight(self.prepared, ROWS_TO_PACK_FOR)
+            outputs = _onednn(_with_round_rows(inputs, self.dtype), self.prepared, self.bias)
+            return (outputs if outputs.shape[0] == rows else outputs[:rows]).float()
+        return outputs if self.bias is None else outputs.add_(self.bias)
+
+
+def outer_sum(left: Tensor, right: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    """(N, P), (N, Q) -> left^T right (P, Q), computed in `dtype`."""
+    dtype = dtype or left.dtype
+    if not _suits_onednn(left, dtype):
+        return left.to(dtype).T @ right.to(dtype)
+    # oneDNN reads its second operand transposed for free, but copies its first: let that be the narrow one.
+    if left.shape[1] > right.shape[1]:
+        return outer_sum(right, left, dtype).T
+    return _onednn(_with_round_rows(left, dtype).T, _with_round_rows(right, dtype).contiguous().T)

@@ -1,0 +1,94 @@
+"""The arithmetic that the model is written in, as plainly as torch allows. `nmt.model.fast` computes the same, faster."""
+
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from nmt.model.packing import Packed
+
+if TYPE_CHECKING:
+    from nmt.model.cells import Cell
+
+CellState = tuple[Tensor, ...]
+"""A cell's output (R, H), and an LSTM's memory cell after it."""
+
+
+class Ops:
+    """Serves one pass over unchanged weights. Only matrix products run in `dtype`; all else keeps the weights' type."""
+
+    def __init__(self, dtype: torch.dtype | None = None) -> None:
+        self.dtype = dtype
+
+    def linear(self, inputs: Tensor, layer: nn.Linear) -> Tensor:
+        dtype = self.dtype or inputs.dtype
+        outputs = F.linear(inputs.to(dtype), layer.weight.to(dtype)).to(inputs.dtype)
+        return outputs if layer.bias is None else outputs + layer.bias
+
+    def tanh(self, inputs: Tensor) -> Tensor:
+        return torch.tanh(inputs)
+
+    def lstm(self, from_input: Tensor, from_state: Tensor, memory: Tensor) -> CellState:
+        """The two shares of the gates (R, 4H) and the memory cell (R, H) -> the next state."""
+        write, keep, candidate, show = (from_input + from_state).chunk(4, dim=-1)
+        memory = keep.sigmoid() * memory + write.sigmoid() * candidate.tanh()
+        return show.sigmoid() * memory.tanh(), memory
+
+    def recur(
+        self, cell: "Cell", inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState
+    ) -> tuple[Tensor, CellState]:
+        """Whole sequences (N, E), with a vector per sentence (B, M) fed to each step -> outputs (N, H), final state."""
+        states = cell.unroll(self, cell.from_inputs(self, inputs, fed, packed), packed, state)
+        return states[0], tuple(part.index_select(0, packed.last) for part in states)
+
+    def additive(self, queries: Tensor, keys: Tensor, vector: Tensor) -> Tensor:
+        """(B, K, A), (B, S, A), (A,) -> (B, K, S)"""
+        return torch.tanh(queries[:, :, None] + keys[:, None]) @ vector
+
+    def dot(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """(B, K, A), (B, S, A) -> (B, K, S)"""
+        return queries @ keys.mT
+
+    def mix(self, weights: Tensor, values: Tensor) -> Tensor:
+        """(B, K, S), (B, S, M) -> (B, K, M)"""
+        return weights @ values
+
+    def gather(self, table: Tensor, positions: Tensor) -> Tensor:
+        """(B, S, A), (B, K, W) -> (B * K, W, A)"""
+        sentence = torch.arange(len(table), device=table.device)
+        return table[sentence[:, None, None], positions].flatten(0, 1)
+
+    def cross_entropy(
+        self, features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float
+    ) -> tuple[Tensor, Tensor]:
+        """(N, E), (N,) -> the summed, smoothed loss to train on, and each token's log-probability (N,)."""
+        log_probs = self.linear(features, layer).log_softmax(-1)
+        chosen = log_probs.gather(1, targets[:, None])[:, 0]
+        return -((1 - smoothing) * chosen + smoothing * log_probs.mean(-1)).sum(), chosen.detach()
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, one 64-bit draw decides four units: torch's draw per unit costs as much as a layer."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if not (self.training and self.p and inputs.is_cpu):
+            return super().forward(inputs)
+        draws = torch.empty((inputs.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+        dropped = min(round(self.p * 2**16), 2**16 - 1)
+        keep = draws.view(torch.int16)[: inputs.numel()].view(inputs.shape).to(inputs.dtype).ge_(dropped - 2**15)
+        return inputs * keep.mul_(1 / (1 - dropped / 2**16))
+
+
+def linear_layer(inputs: int, outputs: int, bias: bool = True, gain: float = 1.0) -> nn.Linear:
+    """A layer that starts out multiplying its input's scale by `gain`."""
+    layer = nn.Linear(inputs, outputs, bias)
+    bound = gain * (3 / inputs) ** 0.5
+    nn.init.uniform_(layer.weight, -bound, bound)
+    if bias:
+        nn.init.zeros_(layer.bias)
+    return layer
+
+
+def norm_layer(width: int, wanted: bool) -> nn.Module:
+    return nn.LayerNorm(width) if wanted else nn.Identity()

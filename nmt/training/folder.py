@@ -1,0 +1,72 @@
+"""Taking charge of a run folder without harming what is in it."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+
+from nmt.config import dump_config
+from nmt.data.prepare import Prepared
+from nmt.errors import NmtError
+from nmt.files import check_writable, is_partial, write_atomic
+from nmt.runs import Run
+from nmt.settings import Config
+
+LOCK = ".lock"
+
+
+def holds_run(run: Run) -> bool:
+    return any(file.exists() for file in (run.config_file, run.weights_file, run.resume_file))
+
+
+@contextmanager
+def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
+    """Locks the folder. The system frees the lock when the process ends, however it ends."""
+    check_writable(run.config_file)
+    made = [folder for folder in (run.path, *run.path.parents) if not folder.exists()]
+    run.path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(run.path / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise NmtError(
+            f"a run is live in {run.path}. Use another --out, or stop it and then use --resume or --overwrite."
+        ) from None
+    try:
+        if holds_run(run) and not may_hold_run:
+            raise NmtError(
+                f"{run.path} already holds a run. Go on with --resume, replace it with --overwrite, or use another --out."
+            )
+        for leftover in filter(is_partial, run.path.iterdir()):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+        if made and not holds_run(run):  # A refused start leaves nothing behind.
+            with suppress(OSError):
+                (run.path / LOCK).unlink(missing_ok=True)
+                for folder in made:
+                    folder.rmdir()
+
+
+def start_afresh(run: Run, config: Config, data: Prepared, languages: tuple[str, str]) -> None:
+    """Deletes the files of an earlier run, and no others, then writes those that never change."""
+    old, old_tests = Run(run.path), []
+    with suppress(NmtError):
+        old_tests = list(old.test_files)
+    contents = {run.vocabulary_file: data.vocabulary.model}
+    for side, language in enumerate(languages):
+        contents[run.path / f"test.{language}"] = "".join(pair[side] + "\n" for pair in data.test).encode()
+    for path, content in contents.items():
+        is_ours = holds_run(run) and path in (*old_tests, run.vocabulary_file)
+        if path.exists() and not is_ours and path.read_bytes() != content:
+            raise NmtError(f"{path} is not a run's file, and training would replace it. Use another --out.")
+    if holds_run(run):
+        for path in (run.resume_file, run.weights_file, run.log_file, *old_tests):
+            path.unlink(missing_ok=True)
+        for folder in (run.cache_folder, run.tensorboard_folder):
+            shutil.rmtree(folder, ignore_errors=True)
+    write_atomic(run.config_file, dump_config(config))
+    for path, content in contents.items():
+        write_atomic(path, content)

@@ -1,0 +1,85 @@
+"""Optimizers and the learning-rate schedule."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from nmt.model.fast.products import Product, outer_sum
+from nmt.model.seq2seq import Seq2Seq
+from nmt.settings import TrainingSettings
+
+import os
+
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+ITERATIONS = int(os.environ.get('X_IT',5))
+MOMENTUM = float(os.environ.get("X_MOM", 0.9))
+MUON_SCALE = float(os.environ.get("X_MUON", 0.2))
+
+
+def rate_factor(settings: TrainingSettings, before: float, after: float) -> float:
+    """The share of the peak rate for a step that takes the spent budget from `before` to `after`."""
+    rising = after / settings.warmup if settings.warmup else 1.0
+    falling = (1 - before) / settings.decay if settings.decay else 1.0
+    return min(1.0, rising, falling)
+
+
+def orthogonalize(matrix: Tensor) -> Tensor:
+    """Brings every singular value near 1. The Newton-Schulz iterations run on the small Gram matrix alone."""
+    if matrix.shape[0] < matrix.shape[1]:
+        return orthogonalize(matrix.T).T
+    constant, linear, square = NEWTON_SCHULZ
+    tall = matrix / (matrix.norm() + 1e-20)
+    gram, total = outer_sum(tall, tall), None
+    for left in reversed(range(ITERATIONS)):
+        polynomial = Product(gram)(gram).mul_(square).add_(gram, alpha=linear)
+        polynomial.diagonal().add_(constant)
+        total = polynomial if total is None else Product(polynomial)(total)
+        if left:
+            gram = Product(Product(polynomial)(gram))(polynomial)
+    assert total is not None
+    return Product(total)(tall)
+
+
+class Muon(torch.optim.Optimizer):
+    """Jordan et al. 2024: Nesterov momentum, orthogonalised, and scaled so that Adam's learning rate fits it.
+
+    torch's own Muon always computes in bf16, which is very slow on most CPUs, and cannot skip a step on the device.
+    """
+
+    found_inf: Tensor  # 1 to skip the step, as in torch's fused optimizers.
+
+    def __init__(self, matrices: list[Tensor], lr: float, weight_decay: float) -> None:
+        super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
+        (group,) = self.param_groups
+        taken = 1 - self.found_inf
+        for matrix in group["params"]:
+            state = self.state[matrix]
+            if not state:
+                state["momentum"] = torch.zeros_like(matrix)
+            state["momentum"].lerp_(matrix.grad, (1 - MOMENTUM) * taken)
+            direction = orthogonalize(matrix.grad.lerp(state["momentum"], MOMENTUM))
+            if group["weight_decay"]:
+                matrix.mul_(1 - group["lr"] * group["weight_decay"] * taken)
+            matrix.addcmul_(direction, taken, value=-group["lr"] * MUON_SCALE * max(matrix.shape) ** 0.5)
+
+
+def build_optimizers(model: Seq2Seq, settings: TrainingSettings) -> list[torch.optim.Optimizer]:
+    tables = {model.output.weight, model.source_embedding, model.target_embedding}
+    kinds: dict[str, list[Tensor]] = defaultdict(list)
+    for parameter in model.parameters():
+        hidden = settings.optimizer == "muon" and parameter not in tables
+        kinds["vector" if parameter.dim() < 2 else "hidden" if hidden else "matrix"].append(parameter)
+    rate, decay = settings.learning_rate, settings.weight_decay
+    groups = [{"params": kinds["matrix"], "weight_decay": decay}, {"params": kinds["vector"], "weight_decay": 0.0}]
+    fused = model.device.type != "meta"
+    if settings.optimizer == "sgd":
+        return [torch.optim.SGD(groups, rate, fused=fused)]
+    if settings.optimizer == "adadelta":
+        return [torch.optim.Adadelta(groups, rate, rho=0.95, eps=1e-6)]
+    adam = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), eps=1e-9, fused=fused)
+    return [adam, Muon(kinds["hidden"], rate, decay)] if kinds["hidden"] else [adam]

@@ -1,0 +1,109 @@
+"""From what the user asked for to a corpus, resolved settings and a folder. Needs no torch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from nmt.config import Layer, as_layer, build_config, find_layer, overlay, preset_layer
+from nmt.data.corpus import Corpus, open_corpus
+from nmt.errors import NmtError, UsageError
+from nmt.runs import RUNS_FOLDER, Run
+from nmt.settings import ATTENTION_ALIASES, BUDGETS, Config
+from nmt.text import join_langs
+
+PRESET_BELOW_PAIRS = {"small": 150_000, "europarl": 2_500_000, "wmt14-en-de": 15_000_000, "wmt14-en-fr": float("inf")}
+DEFAULT_EPOCHS = 10
+FREE_WITH_INIT = {"model.dropout", "model.window", "model.memory_span"}
+FIXED_WITH_RESUME = (
+    "data.",
+    "model.",
+    "training.seed",
+    "training.optimizer",
+    "training.batch_tokens",
+    "training.average",
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    corpus: Corpus
+    run: Run
+
+
+def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path | None, resume: bool) -> Plan:
+    """`config` is a preset or a file; `choices` apply over it, in order."""
+    chosen: Layer = {}
+    for choice in choices:
+        chosen = overlay(chosen, choice)
+    attention = str(chosen.get("model.attention", "luong"))
+    if chosen.get("model.score") and not attention.startswith("luong"):
+        raise UsageError(f"--score is for Luong's attention, not for {attention}")
+    base = {} if config is None else find_layer(config)
+    if "data.sources" in chosen and config is not None and not Path(config).is_file():
+        base.pop("data.langs", None)  # A preset's languages are those of its own corpus.
+    plan = None
+    if out is None or not (resume and Run(Path(out)).config_file.is_file()):
+        plan = _resolve(base, chosen, out, resuming=False)
+        out = plan.run.path
+    if plan and not (resume and plan.run.config_file.is_file()):
+        return plan
+    stored = as_layer(Run(Path(out)).config)
+    plan = _resolve(overlay(stored, base), chosen, out, resuming=True)
+    if changes := _changes(stored, plan.config, FIXED_WITH_RESUME, free={"data.sources"}):
+        raise NmtError(f"cannot resume {out} with other settings: {changes}. Use another --out, or --overwrite.")
+    return plan
+
+
+def _resolve(base: Layer, chosen: Layer, out: str | Path | None, resuming: bool) -> Plan:
+    asked = overlay(base, chosen)
+    init = Run.open(asked["training.init"]) if asked.get("training.init") and not resuming else None
+    inherited = {key: value for key, value in as_layer(init.config).items() if key.startswith("model.")} if init else {}
+    data = build_config({key: value for key, value in asked.items() if not key.startswith("model.")}).data
+    corpus = open_corpus(data.sources, data.langs or (init and init.config.data.langs) or None, data.encoding)
+    if not (base.get("preset") or resuming or "format" in base):
+        base = overlay(_preset_by_size(corpus, data.max_pairs), base)
+    layer = overlay(overlay(base, inherited), chosen)
+    layer |= {"data.sources": corpus.sources, "data.langs": join_langs(*corpus.languages)}
+    if not any(layer.get(f"training.{budget}") for budget in BUDGETS):
+        layer["training.epochs"] = DEFAULT_EPOCHS
+    attention = str(layer.get("model.attention"))
+    if ATTENTION_ALIASES.get(attention, attention).startswith("luong") and not layer.get("model.score"):
+        layer["model.score"] = "general"
+    if init:
+        layer["training.init"] = str(init.path.resolve())
+    config = build_config(layer)
+    if init and (changes := _changes(inherited, config, ("model.",), FREE_WITH_INIT)):
+        raise NmtError(f"--init takes its model from {init.path}, so these cannot change: {changes}")
+    run = Run(RUNS_FOLDER / run_name(corpus, config) if out is None else Path(out))
+    if init and init.path.resolve() == run.path.resolve():
+        raise NmtError(f"--init {init.path} would train into that same folder. Name another with --out.")
+    return Plan(config, corpus, run)
+
+
+def _preset_by_size(corpus: Corpus, max_pairs: int | None) -> Layer:
+    if corpus.sources == ["demo"]:
+        return preset_layer("demo")
+    pairs = min(corpus.count(), max_pairs or float("inf"))
+    return preset_layer(next(name for name, limit in PRESET_BELOW_PAIRS.items() if pairs < limit))
+
+
+def _changes(before: Layer, config: Config, fixed: tuple[str, ...], free: set[str]) -> str:
+    return "; ".join(
+        f"{key} was {before[key]}, not {value}"
+        for key, value in as_layer(config).items()
+        if key.startswith(fixed) and key not in free and before[key] != value
+    )
+
+
+def run_name(corpus: Corpus, config: Config) -> str:
+    model, seed, join = config.model, config.training.seed, config.data.join
+    parts = [
+        corpus.name,
+        *corpus.languages,
+        model.attention,
+        model.score != "general" and model.score,
+        model.cell != "lstm" and model.cell,
+        join > 1 and f"join{join}",
+        seed != 1 and f"seed{seed}",
+    ]
+    return "-".join(part for part in parts if part)

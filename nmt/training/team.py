@@ -1,0 +1,49 @@
+"""The processes that `torchrun` starts. Without it, a team of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+PATIENCE = timedelta(hours=12)  # The others wait while the leader prepares a large corpus, or validates.
+
+
+class Team:
+    def __init__(self, rank: int = 0, size: int = 1, on_host: Any = None) -> None:
+        self.rank, self.size = rank, size
+        self.on_host = on_host  # A group on the CPU: agreeing through it never waits for a GPU.
+
+    @property
+    def leads(self) -> bool:
+        """The leader alone writes files and reports."""
+        return self.rank == 0
+
+    def from_leader(self, value: float) -> float:
+        return self.total([value if self.leads else 0.0])[0]
+
+    def total(self, values: list[float]) -> list[float]:
+        if self.size == 1:
+            return values
+        summed: Tensor = torch.tensor(values, dtype=torch.float64)
+        distributed.all_reduce(summed, group=self.on_host)
+        return summed.tolist()
+
+    def wait(self) -> None:
+        self.total([0.0])
+
+
+@contextmanager
+def join_team(device: torch.device) -> Iterator[Team]:
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Team()
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    try:
+        on_host = distributed.new_group(backend="gloo", timeout=PATIENCE)
+        yield Team(distributed.get_rank(), distributed.get_world_size(), on_host)
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,214 @@
+"""The training loop: spends a budget, and reports, validates and saves on the way."""
+
+import math
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from nmt.checkpoint import load_tensors, save_tensors, weights_of
+from nmt.console import duration, note, progress, warn
+from nmt.data.batches import Batches, Position
+from nmt.data.prepare import Prepared
+from nmt.errors import NmtError
+from nmt.runs import Run
+from nmt.settings import BUDGETS, Config
+from nmt.training.learner import Learner
+from nmt.training.optimizers import rate_factor
+from nmt.training.reports import Log, strict
+from nmt.training.validation import Validator, spectral_radii
+
+MAX_SKIPPED_IN_A_ROW = 10
+SHORTEST_SHARE = 0.1  # Of the batches, that `training.short_first` starts with.
+SECONDS_BETWEEN_REPORTS = 30  # For slow steps, so that the bar shows a loss.
+LONG_RUN_SECONDS = 6 * 3600
+
+
+@dataclass
+class Progress:
+    """How far a run is. Saved beside the weights."""
+
+    data: str  # The prepared corpus's fingerprint.
+    started: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
+    step: int = 0
+    target_tokens: int = 0
+    source_tokens: int = 0
+    pairs: int = 0
+    seconds: float = 0.0
+    spent: float = 0.0  # The share of the budget.
+    position: tuple[int, ...] = Position()
+    best: dict[str, Any] = field(default_factory=dict)  # The best validation, with its step.
+    since_best: int = 0
+    finished: list[float | None] | None = None  # The budgets under which the run ended.
+
+
+class Trainer:
+    def __init__(self, run: Run, config: Config, data: Prepared, learner: Learner, target_language: str) -> None:
+        self.run, self.settings, self.learner, self.team = run, config.training, learner, learner.team
+        self.batches = Batches(data.train, self.settings.batch_tokens, self.settings.seed, config.data.join)
+        self.validator = Validator(data.valid, data.vocabulary, target_language, config.search)
+        self.budgets = [getattr(self.settings, name) for name in BUDGETS]
+        self.progress = Progress(data.fingerprint)
+        self.loss: float | None = None
+        self.long_run_noted = False
+        if run.resume_file.exists():
+            tensors, facts = load_tensors(run.resume_file)
+            self.progress = Progress(**facts["progress"])
+            if self.progress.data != data.fingerprint:
+                raise NmtError(
+                    f"the corpus (data.sources) has changed since {run.path} began. Use --init or --overwrite."
+                )
+            learner.restore(tensors, run.resume_file)
+
+    def spent(self) -> float:
+        now = self.progress
+        used = (now.target_tokens, now.step, now.pairs / len(self.batches.store))
+        return min(1.0, max(amount / budget for amount, budget in zip(used, self.budgets, strict=True) if budget))
+
+    def train(self, max_minutes: float | None) -> str | None:
+        """Trains until the run is finished, or returns why it stopped before: a signal's name, or `time`."""
+        now = self.progress
+        now.finished, now.spent = None, self.spent()
+        self.log = Log(self.run, now.step, self.settings.tensorboard) if self.team.leads else None
+        if not now.step:
+            self.save(with_model=False)  # From here on, a run with weights always has its resume state too.
+        began = self.saved_at = self.clock = time.monotonic()
+        bar = progress("training", 1.0) if self.team.leads else nullcontext(lambda *_: None)
+        with _caught_signals() as caught, bar as show:
+            for validating in self._steps():
+                moment = time.monotonic()
+                out_of_time = max_minutes is not None and moment - began >= 60 * max_minutes
+                save_due = moment - self.saved_at >= 60 * self.settings.save_minutes
+                report_due = moment - self.clock >= SECONDS_BETWEEN_REPORTS and self.loss is None
+                signalled, out_of_time, save_due, report_due = self.team.total(  # type: ignore[assignment]
+                    [len(caught), out_of_time, save_due, report_due]
+                )
+                saving = signalled or out_of_time or save_due or validating or now.step % self.settings.save_every == 0
+                if saving or report_due or now.step % self.settings.report_every == 0:
+                    self._pause(validating, bool(saving), show)
+                if now.finished:
+                    break
+                if signalled or out_of_time:
+                    return (caught[0] if caught else "a signal") if signalled else "time"
+        return None
+
+    def _steps(self) -> Iterator[bool]:
+        """Takes one step at a time, and yields whether a validation is due."""
+        now, settings = self.progress, self.settings
+        checked = self.learner.device.type == "cpu" or not self.learner.fast
+        for draw in self.batches.draws(Position(*now.position)):
+            before = now.spent
+            if before < settings.short_first and draw.length_rank > max(SHORTEST_SHARE, before / settings.short_first):
+                continue
+            pairs = self.batches.read(draw)
+            if not checked:
+                self.learner.check_fast_path(pairs[:16])
+                checked = True
+            now.step, now.position = now.step + 1, draw.following
+            now.pairs += sum(map(len, draw.lines))
+            now.source_tokens += sum(len(source) + 1 for source, _ in pairs)
+            now.target_tokens += sum(len(target) + 1 for _, target in pairs)
+            now.spent = self.spent()
+            self.rate = settings.learning_rate * rate_factor(settings, before, now.spent)
+            self.learner.update(pairs, self.rate, now.step)
+            yield int(now.spent * settings.validations) > int(before * settings.validations) or now.spent >= 1
+
+    def _pause(self, validating: bool, saving: bool, show: Callable[..., None]) -> None:
+        """Reports, and validates and saves where that is due. The clock stands still meanwhile."""
+        now = self.progress
+        report = self.learner.take_report()
+        now.seconds += time.monotonic() - self.clock
+        self.loss = report["loss"]
+        row = {name: getattr(now, name) for name in ("step", "target_tokens", "source_tokens", "seconds")}
+        row |= {**report, "learning_rate": self.rate}
+        try:
+            self._check_health(saving)
+            if validating:
+                row |= self._validate()
+        finally:
+            if self.log:
+                self.log.write(row)
+        if now.spent >= 1 or (self.settings.patience and now.since_best >= self.settings.patience):
+            now.finished = self.budgets
+        if saving:
+            self.save(with_model=not now.best or now.best["step"] == now.step)
+        self._show(show)
+        self.clock = time.monotonic()
+
+    def _check_health(self, saving: bool) -> None:
+        skipped = self.learner.counters["skipped_in_a_row"].item()
+        weights = self.learner.model.parameters()
+        if skipped >= min(MAX_SKIPPED_IN_A_ROW, max(2, self.progress.step)) or (
+            saving and not all(weight.isfinite().all() for weight in weights)
+        ):
+            raise NmtError(
+                f"training diverged by step {self.progress.step}: the loss or its gradient is no longer finite. The last "
+                "save is intact. Go on from it with --resume and a lower --set training.learning_rate, or start again."
+            )
+
+    def _validate(self) -> dict[str, Any]:
+        now, scores = self.progress, {}
+        if self.team.leads:
+            scores = self.validator(self.learner.result, self.learner.dtype)
+        if scores:
+            is_best = not now.best or _rank(scores) > _rank(now.best)
+            now.since_best = 0 if is_best else now.since_best + 1
+            if is_best:
+                now.best = strict({"step": now.step, **scores})
+            note(
+                f"step {now.step:,}: validation loss {scores['valid_loss']:.3g}, BLEU {scores['valid_bleu']:.1f}"
+                + (" (best)" if is_best else "")
+            )
+        now.since_best = int(self.team.from_leader(now.since_best))
+        return {**scores, "spectral_radius": spectral_radii(self.learner.model)} if self.team.leads else {}
+
+    def save(self, with_model: bool) -> None:
+        """The model first: a kill between the two files repeats some steps, and loses no best weights."""
+        now, state = self.progress, self.learner.state()
+        if self.team.leads:
+            if with_model:
+                facts = {"started": now.started, "step": now.step, "parameters": self.learner.model.parameter_count}
+                save_tensors(self.run.weights_file, weights_of(self.learner.result), facts | now.best)
+            save_tensors(self.run.resume_file, state, {"progress": asdict(now)})
+        self.saved_at = time.monotonic()
+
+    def _show(self, show: Callable[..., None]) -> None:
+        now = self.progress
+        left = now.seconds * (1 - now.spent) / now.spent
+        loss = "skipped" if self.loss is None else f"{self.loss:.3g}"
+        speed = now.target_tokens / now.seconds
+        show(now.spent, f"step {now.step:,}  loss {loss}  {speed:,.0f} tokens/s  {duration(left)} left")
+        if (
+            left > LONG_RUN_SECONDS
+            and self.learner.device.type == "cpu"
+            and self.team.leads
+            and not self.long_run_noted
+        ):
+            self.long_run_noted = True
+            warn(
+                f"on this CPU the run will take about {duration(left)}. Use a GPU, or less data and a smaller preset: "
+                "--max-pairs 500000 -c europarl"
+            )
+
+
+def _rank(scores: dict[str, Any]) -> tuple[float, float]:
+    """By BLEU. While that is still below 1 it is noise, and the loss decides."""
+    loss = scores["valid_loss"]
+    return max(scores["valid_bleu"], 1.0), -loss if loss is not None and math.isfinite(loss) else -math.inf
+
+
+@contextmanager
+def _caught_signals() -> Iterator[list[str]]:
+    """Turns Ctrl-C and SIGTERM into entries of a list, so that a step and a save can finish."""
+    caught: list[str] = []
+    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = [signal.signal(kind, lambda number, _: caught.append(signal.Signals(number).name)) for kind in handled]
+    try:
+        yield caught
+    finally:
+        for kind, handler in zip(handled, before, strict=True):
+            signal.signal(kind, handler)

@@ -1,0 +1,53 @@
+"""How good a model is on held-out pairs."""
+
+from collections import Counter
+from typing import Any
+
+import torch
+
+from nmt.data.vocabulary import Vocabulary
+from nmt.decoding.translator import MAX_SUBWORDS, Translator
+from nmt.model.cells import Cell
+from nmt.model.seq2seq import Seq2Seq
+from nmt.settings import SearchSettings
+from nmt.text import base_language
+
+WIDEST_FOR_EIGENVALUES = 256  # Their cost grows with the cube of the width.
+
+
+class Validator:
+    def __init__(
+        self, pairs: list[tuple[str, str]], vocabulary: Vocabulary, language: str, search: SearchSettings
+    ) -> None:
+        from sacrebleu import BLEU
+
+        usable = [pair for pair in pairs if max(map(len, vocabulary.encode(list(pair)))) <= MAX_SUBWORDS]
+        self.sources, self.references = [source for source, _ in usable], [target for _, target in usable]
+        self.vocabulary = vocabulary
+        self.greedy = SearchSettings(beam=1, max_output_ratio=search.max_output_ratio)
+        # Characters rank checkpoints well enough, and need none of sacreBLEU's extras.
+        tokenizer = {"zh": "zh", "ja": "char", "ko": "char"}.get(base_language(language), "13a")
+        self.bleu = BLEU(tokenize=tokenizer, force=True, references=[self.references]) if usable else None
+
+    def __call__(self, model: Seq2Seq, dtype: torch.dtype) -> dict[str, Any]:
+        """Cross-entropy a token, BLEU by greedy search, and the share of the commonest output."""
+        if self.bleu is None:
+            return {}
+        translator = Translator([model.eval()], self.vocabulary, self.greedy, dtype=dtype)
+        scores = translator.score(self.sources, self.references)
+        outputs = [best.text for best, *_ in translator.search(self.sources)]
+        return {
+            "valid_loss": -sum(score.log_prob for score in scores) / sum(len(score.tokens) for score in scores),
+            "valid_bleu": self.bleu.corpus_score(outputs, None).score,
+            "valid_same_output": (Counter(outputs).most_common(1)[0][1] - 1) / len(outputs),
+        }
+
+
+@torch.no_grad()
+def spectral_radii(model: Seq2Seq) -> dict[str, list[float]]:
+    """For each narrow enough cell, the largest eigenvalue's size in each gate's recurrent matrix."""
+    return {
+        name: torch.linalg.eigvals(cell.state.weight.cpu().view(-1, cell.size, cell.size)).abs().amax(1).tolist()
+        for name, cell in model.named_modules()
+        if isinstance(cell, Cell) and hasattr(cell, "state") and cell.size <= WIDEST_FOR_EIGENVALUES
+    }

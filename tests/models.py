@@ -1,0 +1,34 @@
+"""Small random models and pairs."""
+
+import numpy as np
+import torch
+
+from nmt.model.seq2seq import Seq2Seq
+from nmt.settings import ModelSettings
+
+CPU = torch.device("cpu")
+ATTENTIONS = ["none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p"]
+SCORES = ["dot", "general", "concat", "location"]
+CELLS = ["lstm", "gru", "elman", "linear"]
+KINDS = [{"attention": "none"}, {"attention": "bahdanau"}]
+KINDS += [{"attention": attention, "score": score} for attention in ATTENTIONS[2:] for score in SCORES]
+
+
+def label(settings):
+    return "-".join(map(str, settings.values()))
+
+
+def random_model(vocabulary=12, seed=0, dtype=torch.float64, **settings):
+    """Every weight is moved off its start, so that a bias or a norm's gain cannot be forgotten unseen."""
+    torch.manual_seed(seed)
+    sizes = {"embedding_size": 6, "hidden_size": 8, "attention_size": 5, "window": 2, "max_positions": 7, "dropout": 0}
+    model = Seq2Seq(ModelSettings(**sizes | settings), vocabulary).to(dtype)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight += torch.randn_like(weight) * 0.7 * weight.shape[-1] ** -0.5
+    return model.eval()
+
+
+def random_pairs(lengths, vocabulary=12, seed=0):
+    random = np.random.default_rng(seed)
+    return [tuple(random.integers(4, vocabulary, length).tolist() for length in pair) for pair in lengths]
