@@ -105,9 +105,11 @@ def read_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
         yield from [pending.rstrip("\r")] if count else pending.removesuffix("\r").split("\r")
 
 
-def read_parallel(paths: Mapping[str, Path | str], encoding: str | None = None) -> list[list[str]]:
+def read_parallel(
+    paths: Mapping[str, Path | str], encoding: str | None = None, read: Callable[..., Iterator[str]] = read_lines
+) -> list[list[str]]:
     """Whole files, by their labels in messages, that must have as many lines as each other."""
-    sides = [list(read_lines(path, encoding)) for path in paths.values()]
+    sides = [list(read(path, encoding)) for path in paths.values()]
     if len({len(side) for side in sides}) > 1:
         names = [label if str(path) in label else f"{label} {display_name(path)}" for label, path in paths.items()]
         raise unequal_lengths(dict(zip(names, map(len, sides), strict=True)))

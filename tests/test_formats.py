@@ -73,6 +73,8 @@ FORMATS = {
     "sgml": lambda pairs: sides(pairs, "news-ende-{1}.{0}.sgm", as_sgml),
     "tsv": lambda pairs: {"c.tsv": as_tsv(pairs)},
     "tsv header": lambda pairs: {"c.tsv": as_tsv([("de", "en"), *(pair[::-1] for pair in pairs)])},
+    "tsv from a spreadsheet": lambda pairs: {"c.tsv": as_csv(pairs, delimiter="\t")},
+    "tsv quoted": lambda pairs: {"c.tsv": as_csv([("en", "de"), *pairs], delimiter="\t", quoting=csv.QUOTE_ALL)},
     "anki": lambda pairs: {"deu.txt": as_tsv((*pair, "CC-BY 2.0, tatoeba.org #1") for pair in pairs)},
     "tatoeba": lambda pairs: {"c.tsv": as_tsv(("12", en, "345", de) for en, de in pairs)},
     "csv": lambda pairs: {"c.csv": as_csv(pairs)},
@@ -190,6 +192,16 @@ def test_a_table_without_a_header_shows_its_first_pair(tmp_path):
 def test_short_words_are_not_taken_for_a_header(tmp_path, langs):
     pairs = [("Go.", "Geh."), ("it", "es"), ("English", "Englisch")]
     assert read(tmp_path, {"c.tsv": as_tsv(pairs)}, langs) == pairs
+
+
+def test_a_quotation_mark_in_tsv_is_text(tmp_path):
+    pairs = [('"Yes."', '"Ja."'), ('"Never closed', 'nie"'), ('"a" or "b"', '""')]
+    assert read(tmp_path, {"c.tsv": as_tsv(pairs)}) == pairs
+
+
+def test_any_code_beside_english_is_a_header(tmp_path):
+    corpus = opened(tmp_path, {"c.csv": "cy,en\ncath,cat\n"}, None)
+    assert (corpus.languages, list(corpus.pairs("train"))) == (("en", "cy"), [("cat", "cath")])
 
 
 def test_a_cell_may_span_lines(tmp_path):

@@ -41,6 +41,13 @@ def test_an_alphabet_larger_than_the_size_trains():
     assert [vocabulary.decode(ids) for ids in vocabulary.encode(lines)] == lines
 
 
+def test_thinning_rare_words_keeps_what_they_share(monkeypatch):
+    monkeypatch.setattr("nmt.data.vocabulary.MAX_TRAINING_CHARACTERS", 2000)
+    vocabulary = Vocabulary.train([f"the {number}schaft" for number in range(2000)], 300)
+    pieces = vocabulary.pieces(vocabulary.encode(["the 7schaft"])[0])
+    assert (pieces[0], pieces[-1]) == ("▁the", "schaft")
+
+
 def test_the_model_depends_on_the_text_alone(vocabulary):
     assert Vocabulary.train(reversed(CORPUS), 8000).model == vocabulary.model
 

@@ -29,9 +29,9 @@ Unit = dict[str, str]
 def open_xml(path: Path, wanted: Languages | None, encoding: str | None) -> Reader:
     labels: dict[str, None] = {}
     for count, unit in enumerate(_units(path, encoding)):
-        is_news = not labels.keys() >= unit.keys()
+        is_new = not labels.keys() >= unit.keys()
         labels.update(dict.fromkeys(unit))
-        if (is_news and find_labels(list(labels), wanted)) if wanted else count >= SAMPLE_UNITS:
+        if (is_new and find_labels(list(labels), wanted)) if wanted else count >= SAMPLE_UNITS:
             break
     if not labels:
         raise NmtError(f"{path} has no sentences: expected TMX, or WMT's XML with <src> and <ref> in each <doc>")

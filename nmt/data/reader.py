@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nmt.text import COMPRESSIONS
+from nmt.text import COMPRESSIONS, normalize
 
 Pair = tuple[str, str]
 Languages = tuple[str, str]
 SPLITS = ("train", "valid", "test")
+EXAMPLE_CHARACTERS = 100
 
 
 @dataclass(frozen=True)
@@ -39,3 +40,9 @@ def uncompressed(path: Path) -> Path:
 def one_line(text: str) -> str:
     """A cell or a field as it can stand in a file of lines."""
     return re.sub(r"\r*\n", " ", text.rstrip("\r\n")) if "\n" in text else text.rstrip("\r")
+
+
+def shortened(text: str) -> str:
+    """Text that is safe to show on one line of a terminal."""
+    text = "".join("\ufffd" if ord(char) < 0x20 or 0x7F <= ord(char) < 0xA0 else char for char in normalize(text))
+    return text if len(text) <= EXAMPLE_CHARACTERS else text[: EXAMPLE_CHARACTERS - 3] + "..."

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from nmt.data.reader import Languages, Pair
+from nmt.data.reader import Languages, Pair, shortened
 from nmt.data.selection import Fate, Selection, source_hashes
 from nmt.errors import NmtError
 from nmt.settings import DataSettings
-from nmt.text import length_unit, normalize
+from nmt.text import length_unit
 
-EXAMPLE_CHARACTERS = 100
 SPLIT_NAMES = {"train": "training", "valid": "validation", "test": "test"}
 
 
@@ -116,12 +115,6 @@ def _count_among(few: np.ndarray, many: np.ndarray) -> int:
         return 0
     many = np.sort(many)
     return int(np.count_nonzero(many.take(np.searchsorted(many, few), mode="clip") == few))
-
-
-def shortened(text: str) -> str:
-    """Text that is safe to show on one line of a terminal."""
-    text = "".join("\ufffd" if ord(char) < 0x20 or 0x7F <= ord(char) < 0xA0 else char for char in normalize(text))
-    return text if len(text) <= EXAMPLE_CHARACTERS else text[: EXAMPLE_CHARACTERS - 3] + "..."
 
 
 def _example(pairs: list[Pair]) -> list[str]:

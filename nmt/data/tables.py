@@ -7,9 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from nmt.data.languages import UNNAMED, choose_labels, code_of, find_labels, is_known
-from nmt.data.reader import Languages, Pair, Reader, one_line, uncompressed
-from nmt.data.report import shortened
+from nmt.data.languages import UNNAMED, choose_labels, code_of, find_labels, is_known, is_language
+from nmt.data.reader import Languages, Pair, Reader, one_line, shortened, uncompressed
 from nmt.errors import NmtError
 from nmt.text import base_language, read_lines
 
@@ -22,7 +21,7 @@ Row = tuple[int, list[str]]
 
 
 def open_table(path: Path, wanted: Languages | None, encoding: str | None) -> Reader:
-    delimiter = _csv_delimiter(path, encoding) if uncompressed(path).suffix.lower() == ".csv" else None
+    delimiter = _delimiter(path, encoding)
     sample = list(islice(_rows(path, encoding, delimiter), SAMPLE_ROWS))
     full = [(line, cells) for line, cells in sample if _filled(cells) > 1]  # A title has one cell.
     if not full:
@@ -62,7 +61,9 @@ def _rows(path: Path, encoding: str | None, delimiter: str | None, strict: bool 
     """The rows that are not empty. Without a `delimiter` the file is TSV, in which a quotation mark is text."""
     lines = read_lines(path, encoding)
     if delimiter is None:
-        yield from ((number, line.split("\t")) for number, line in enumerate(lines, 1) if line.strip())
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                yield number, list(map(_unescaped, line.split("\t")))
         return
     ended = (line.replace("\r", " ") + "\n" for line in lines)
     table, number = csv.reader(ended, delimiter=delimiter, skipinitialspace=True, strict=strict), 1
@@ -85,20 +86,31 @@ def _usual_width(rows: list[Row]) -> tuple[int, int]:
     return max(sorted(widths.items()), key=lambda item: item[1], default=(0, 0))
 
 
-def _csv_delimiter(path: Path, encoding: str | None) -> str:
-    """The one that finds a header, or else gives the most regular table. Text is full of commas, so they lose a tie."""
+def _delimiter(path: Path, encoding: str | None) -> str | None:
+    """The one that finds a header, or else gives the most regular table. None for plain TSV."""
 
-    def merit(delimiter: str) -> tuple[bool, int]:
+    def merit(delimiter: str | None) -> tuple[bool, int]:
         rows = list(islice(_rows(path, encoding, delimiter, strict=False), SAMPLE_ROWS))
         return _find_header(rows, None) is not None, _usual_width(rows)[1]
 
-    return max("\t;,", key=merit)
+    if uncompressed(path).suffix.lower() == ".csv":
+        return max("\t;,", key=merit)  # Text is full of commas, so they lose a tie.
+    has_quoted_header = merit("\t")[0] and not merit(None)[0]
+    return "\t" if has_quoted_header else None
+
+
+def _unescaped(cell: str) -> str:
+    """A TSV cell as written, unless it is plainly a spreadsheet's escape: in quotes, with doubled quotes inside."""
+    inside = cell[1:-1]
+    is_escaped = '""' in inside and cell[0] == cell[-1] == '"' and '"' not in inside.replace('""', "")
+    return inside.replace('""', '"') if is_escaped else cell
 
 
 def _find_header(rows: list[Row], wanted: Languages | None) -> Row | None:
     """An early row that names the wanted languages, or else two known ones."""
     for row in rows[:MAX_TITLE_ROWS]:
-        codes = {base_language(code_of(cell)) for cell in row[1] if is_known(cell)}
+        is_label = is_language if "en" in row[1] else is_known
+        codes = {base_language(code_of(cell)) for cell in row[1] if is_label(cell)}
         # Below the first row, two codes alone prove nothing: "it" and "es" are an English-German pair.
         if find_labels(row[1], wanted or UNNAMED) or (len(codes) > 1 and (row is rows[0] or "en" in codes)):
             return row

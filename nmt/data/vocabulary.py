@@ -3,6 +3,7 @@
 import io
 import re
 import unicodedata
+import zlib
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
@@ -21,6 +22,8 @@ WORD_START = "\u2581"
 RESERVED_CHARACTERS = WORD_START + "\u2585"  # sentencepiece's own marks for a space and for an unknown character.
 LONGEST_TRAINING_WORD = 200
 RAREST_CHARACTER = 1e-6
+MAX_TRAINING_CHARACTERS = 3_000_000
+"""In distinct words, which is what training's time and memory grow with."""
 
 
 class Vocabulary:
@@ -51,7 +54,7 @@ class Vocabulary:
     def train(cls, lines: Iterable[str], size: int) -> "Vocabulary":
         """At most `size` ids. Merges never cross a space, so word counts are all that training needs."""
         words = Counter(chain.from_iterable(unicodedata.normalize("NFC", line).split() for line in lines))
-        words = _within_alphabet(words, (size - FIRST_SUBWORD) * 3 // 4) or Counter("a")
+        words = _within_alphabet(_thinned(words), (size - FIRST_SUBWORD) * 3 // 4) or Counter("a")
         model = io.BytesIO()
         SentencePieceTrainer.train(
             sentence_iterator=(f"{word}\t{count}" for word, count in sorted(words.items())),
@@ -104,6 +107,14 @@ class Vocabulary:
         word_ends = list(accumulate(len(word.encode(errors="surrogateescape")) for word in words[:-1]))
         starts = list(accumulate(map(len, spelled), initial=0))[:-1]
         return [bisect_right(word_ends, start) for start in starts]
+
+
+def _thinned(words: Counter[str]) -> Counter[str]:
+    """If there are too many, only one in N of the rare words, counted N times so that it stands for the others."""
+    step = sum(map(len, words)) // MAX_TRAINING_CHARACTERS + 1
+    return Counter(
+        {word: max(count, step) for word, count in words.items() if zlib.crc32(word.encode()) % step < count}
+    )
 
 
 def _within_alphabet(words: Counter[str], size: int) -> Counter[str]:
