@@ -2,7 +2,6 @@
 data:
   sources: [europarl]
   langs: en-fr
-  max_pairs: 500000
   vocabulary_size: 4000
 model:
   embedding_size: 256

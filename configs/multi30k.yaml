@@ -8,7 +8,6 @@ model:
   hidden_size: 256
   attention_size: 192
   layer_norm: true
-  residual: true
   dropout: 0.3
 training:
   max_tokens: 1000000

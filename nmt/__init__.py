@@ -1,3 +1,23 @@
 """Recurrent neural machine translation with switchable attention."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from nmt.errors import NmtError
+
+if TYPE_CHECKING:
+    from nmt.comparison import evaluate
+    from nmt.decoding.translator import Translator
+    from nmt.training.job import train
+
 __version__ = "0.1.0"
+__all__ = ["NmtError", "Translator", "__version__", "evaluate", "train"]
+
+_HOMES = {"Translator": "nmt.decoding.translator", "evaluate": "nmt.comparison", "train": "nmt.training.job"}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use: torch takes seconds, and `nmt --help` must not."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'nmt' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from nmt import __version__
 from nmt.config import validated
 from nmt.console import note, warn
+from nmt.data.folders import read_segments
 from nmt.errors import NmtError, UsageError
 from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges
 from nmt.evaluation.report import EvaluationSet, Report, System, Weights, build_report
 from nmt.evaluation.tables import printable
-from nmt.files import check_writable, write_atomic
+from nmt.files import write_atomic
 from nmt.runs import Run, find_runs
 from nmt.settings import SearchSettings
 from nmt.text import join_langs, read_parallel, split_langs, unequal_lengths
@@ -135,13 +136,6 @@ def evaluate(
     return build_report(test_set, systems, edges, baseline_index)
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[str | None]) -> None:
-    for path in outputs:
-        check_writable(path)
-        if any(name and path.resolve() == Path(name).resolve() for name in inputs):
-            raise UsageError(f"{path} is an input, and would be overwritten")
-
-
 def split_label(text: str) -> tuple[str | None, str]:
     """`NAME=PATH` as its two parts. An existing path wins, since a sweep may name a run `lr=0.1`."""
     label, equals, path = text.partition("=")
@@ -248,7 +242,7 @@ def read_files(given: Sequence[tuple[str, str]], encoding: str | None) -> list[l
     if [path for _, path in given].count("-") > 1:
         raise UsageError("only one file can be -, the standard input")
     paths = {f"{flag} {path}": path for flag, path in given}
-    texts = dict(zip(paths, read_parallel(paths, encoding), strict=True))
+    texts = dict(zip(paths, read_parallel(paths, encoding, read_segments), strict=True))
     return [texts[f"{flag} {path}"] for flag, path in given]
 
 

@@ -24,8 +24,11 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(label: str, total: float | None = None) -> Iterator[Callable[..., None]]:
+def progress(label: str, total: float | None = None, quiet: bool = False) -> Iterator[Callable[..., None]]:
     """Yields `update(done, detail="")`, which moves a bar on a terminal and prints a line now and then elsewhere."""
+    if quiet:
+        yield lambda *_: None
+        return
     if not sys.stderr.isatty():
         last_line = time.monotonic()
 

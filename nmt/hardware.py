@@ -9,9 +9,12 @@ from contextlib import AbstractContextManager, nullcontext
 import torch
 
 from nmt.console import note
+from nmt.cores import FreeCores
 from nmt.errors import NmtError, UsageError
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_ALL_THREADS = torch.get_num_threads()
+_free_cores: FreeCores | None = None
 
 
 def find_device(name: str) -> torch.device:
@@ -62,6 +65,15 @@ def keep_freed_memory() -> None:
 
 
 def use_threads(threads: int | None) -> None:
+    """A fixed number of threads, or for None as many as there are free cores, from moment to moment."""
+    global _free_cores
     keep_freed_memory()
-    if threads:
-        torch.set_num_threads(threads)
+    _free_cores = None if threads else _free_cores or FreeCores(_ALL_THREADS)
+    torch.set_num_threads(threads or _ALL_THREADS)
+    adapt_threads()
+
+
+def adapt_threads() -> None:
+    """Threads wait for each other after every operation, so one that has lost its core stalls them all."""
+    if _free_cores and _free_cores.count() != torch.get_num_threads():
+        torch.set_num_threads(_free_cores.last)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.config import check_format, read_config
-from nmt.console import warn
+from nmt.console import note, warn
 from nmt.errors import NmtError
 from nmt.settings import FORMAT, Config
 from nmt.text import split_langs
@@ -27,7 +27,7 @@ class Run:
             raise NmtError(
                 f"{path} is not a run folder: {'it is a file' if run.path.exists() else 'it does not exist'}"
             )
-        for needed in (run.weights_file, run.config_file, run.vocabulary_file):
+        for needed in run.model_files:
             if not needed.is_file():
                 raise NmtError(f"{path} holds no model: {needed.name} is missing. Train one with `nmt train`.")
         return run
@@ -64,6 +64,15 @@ class Run:
     def tensorboard_folder(self) -> Path:
         return self.path / "tensorboard"
 
+    @property
+    def model_files(self) -> tuple[Path, ...]:
+        return self.weights_file, self.config_file, self.vocabulary_file
+
+    @property
+    def exists(self) -> bool:
+        """Whether training has begun here. It may have no weights yet."""
+        return any(file.exists() for file in (self.config_file, self.weights_file, self.resume_file))
+
     @cached_property
     def config(self) -> Config:
         return read_config(self.config_file)
@@ -98,6 +107,20 @@ class Run:
                 continue
         return rows
 
+    def summary(self) -> dict[str, Any]:
+        facts = self.facts if self.weights_file.exists() else {}
+        progress = read_facts(self.resume_file)["progress"] if self.resume_file.exists() else {}
+        last_row = (self.log() or [facts])[-1]
+        return {
+            "path": str(self.path),
+            **{name: facts.get(name) for name in ("started", "parameters", "valid_bleu", "valid_loss")},
+            "weights_step": facts.get("step"),
+            **{name: last_row.get(name, 0) for name in ("step", "target_tokens", "seconds")},
+            "budget_spent": progress.get("spent"),
+            "finished": bool(progress["finished"]) if progress else None,
+            "settings": self.config.model_dump(),
+        }
+
 
 def read_facts(path: Path) -> dict[str, Any]:
     """The JSON that `nmt.checkpoint` stores in the header of a safetensors file."""
@@ -124,3 +147,12 @@ def find_runs(folder: Path = RUNS_FOLDER) -> list[Run]:
     if not started:
         raise NmtError(f"no trained model under {folder}/. Name one with -m DIR, or train one with `nmt train`.")
     return sorted(started, key=started.__getitem__)
+
+
+def choose_runs(paths: list[str] | None) -> list[Run]:
+    """The runs named, or else the newest."""
+    if paths:
+        return [Run.open(path) for path in paths]
+    newest = find_runs()[-1]
+    note(f"Using the newest run, {newest.path}")
+    return [newest]

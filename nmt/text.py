@@ -9,7 +9,6 @@ import sys
 import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -45,7 +44,8 @@ def read_bytes(path: Path | str) -> Iterator[bytes]:
     opener = COMPRESSIONS.get(Path(path).suffix.lower(), open)
     try:
         stream: Any
-        with nullcontext(sys.stdin.buffer) if is_stdin else opener(path, "rb") as stream:
+        # Not sys.stdin itself: Python aborts at exit if a thread is still reading that.
+        with open(sys.stdin.fileno(), "rb", closefd=False) if is_stdin else opener(path, "rb") as stream:
             while chunk := stream.read1(CHUNK_BYTES):
                 yield chunk
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:

@@ -48,3 +48,33 @@ def nmt(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_runs(tmp_path_factory, private_caches):
+    """Briefly trained runs on the built-in corpus, by attention, with 40 test lines. Copy one before changing it."""
+    from nmt import train
+
+    folder, runs = tmp_path_factory.mktemp("tiny") / "runs", {}
+    settings = {"model.embedding_size": 32, "model.hidden_size": 48, "model.attention_size": 32, "data.max_length": 12}
+    settings |= {"training.validations": 1, "training.batch_tokens": 400, "training.precision": "float32"}
+    for attention in ("none", "bahdanau", "luong-local-p"):
+        out = folder / f"demo-en-fr-{attention}"
+        runs[attention] = train(attention=attention, max_steps=100, settings=settings, out=out, threads=1)
+        for test in (out / "test.en", out / "test.fr"):
+            test.write_bytes(b"".join(test.read_bytes().splitlines(keepends=True)[:40]))
+    return runs
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(tmp_path_factory):
+    """A folder of short pairs from the built-in grammar."""
+    from nmt.data.grammar import demo_pairs
+
+    folder = tmp_path_factory.mktemp("corpora") / "toy"
+    folder.mkdir()
+    for split, count in (("train", 400), ("valid", 10), ("test", 12)):
+        pairs = [pair for pair in demo_pairs(split) if len(pair[0].split()) <= 9][:count]
+        for side, language in enumerate(("en", "fr")):
+            (folder / f"{split}.{language}").write_bytes("".join(pair[side] + "\n" for pair in pairs).encode())
+    return folder

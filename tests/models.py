@@ -32,3 +32,31 @@ def random_model(vocabulary=12, seed=0, dtype=torch.float64, **settings):
 def random_pairs(lengths, vocabulary=12, seed=0):
     random = np.random.default_rng(seed)
     return [tuple(random.integers(4, vocabulary, length).tolist() for length in pair) for pair in lengths]
+
+
+TOY = {"model.embedding_size": 16, "model.hidden_size": 16, "model.attention_size": 16, "model.dropout": 0.2}
+TOY |= {"data.vocabulary_size": 500, "training.batch_tokens": 200, "training.validations": 2}
+TOY |= {"training.precision": "float32"}
+
+
+def train_toy(corpus, out, settings=None, **arguments):
+    from nmt import train
+
+    arguments = {"max_steps": 12, "threads": 1} | arguments
+    return train(data=corpus, out=out, settings=TOY | (settings or {}), **arguments)
+
+
+def toy_flags(corpus, settings=None):
+    assignments = [f"--set={key}={value}" for key, value in (TOY | (settings or {})).items()]
+    return ["--data", str(corpus), "--threads", "1", *assignments]
+
+
+def weights_in(run, file="model.safetensors"):
+    from safetensors.torch import load_file
+
+    return load_file(run / file)
+
+
+def assert_same_run(first, second):
+    for file in ("model.safetensors", "resume.safetensors"):
+        torch.testing.assert_close(weights_in(first, file), weights_in(second, file), atol=0, rtol=0)

@@ -47,7 +47,9 @@ def gradients(model, pairs, fast):
 
 def assert_fast_equals_plain(model, pairs, tolerance=1e-9):
     model.train()
-    torch.testing.assert_close(gradients(model, pairs, True), gradients(model, pairs, False), atol=tolerance, rtol=tolerance)
+    torch.testing.assert_close(
+        gradients(model, pairs, True), gradients(model, pairs, False), atol=tolerance, rtol=tolerance
+    )
 
 
 @pytest.mark.parametrize("cell", CELLS)
@@ -61,7 +63,9 @@ def test_every_kind_matches_the_oracle_and_the_plain_gradients(kind, cell):
 
 @st.composite
 def any_settings(draw):
-    switches = "bidirectional reverse_source input_feeding feed_summary query_sees_word tie_embeddings residual layer_norm"
+    switches = (
+        "bidirectional reverse_source input_feeding feed_summary query_sees_word tie_embeddings residual layer_norm"
+    )
     chosen = {name: draw(st.booleans()) for name in switches.split()}
     chosen |= {"attention": draw(st.sampled_from(ATTENTIONS)), "cell": draw(st.sampled_from(CELLS))}
     chosen |= {"layers": draw(st.integers(1, 3)), "embedding_size": draw(st.sampled_from([6, 8]))}
@@ -86,7 +90,13 @@ def test_any_mix_of_settings_and_lengths(chosen, lengths):
 @pytest.mark.parametrize("attention", ATTENTIONS)
 def test_fast_equals_plain_in_float32_at_a_size_that_uses_onednn_and_chunks(attention):
     model = random_model(
-        300, dtype=torch.float32, attention=attention, embedding_size=96, hidden_size=128, attention_size=64, dropout=0.1
+        300,
+        dtype=torch.float32,
+        attention=attention,
+        embedding_size=96,
+        hidden_size=128,
+        attention_size=64,
+        dropout=0.1,
     )
     lengths = np.random.default_rng(0).integers(3, 12, (45, 2))
     assert_fast_equals_plain(model, random_pairs(lengths, 300), tolerance=2e-3)
@@ -136,7 +146,10 @@ def test_the_call_that_reaches_cudnn_equals_the_step_loop(name):
     packed = Packed.of([[4] * length for length in (2, 5, 0, 5, 3)])
     inputs, fed = torch.randn(len(packed.tokens), 3).double(), torch.randn(5, 5).double()
     state = tuple(torch.randn_like(part) for part in cell.zero_state(5))
-    results = [by_kernel(cell, inputs, fed, packed, state, torch.float64), Ops().recur(cell, inputs, fed, packed, state)]
+    results = [
+        by_kernel(cell, inputs, fed, packed, state, torch.float64),
+        Ops().recur(cell, inputs, fed, packed, state),
+    ]
     losses = [outputs.sin().sum() + sum(part.cos().sum() for part in final) for outputs, final in results]
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*(torch.autograd.grad(loss, list(cell.parameters())) for loss in losses))

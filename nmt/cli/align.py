@@ -12,7 +12,7 @@ from typer import Option
 from nmt.cli.options import Beam, Device, Encoding, Threads, given
 from nmt.console import note
 from nmt.errors import NmtError, UsageError
-from nmt.files import write_atomic
+from nmt.files import check_outputs, write_atomic
 
 if TYPE_CHECKING:
     from nmt.decoding.alignment import Alignment
@@ -55,7 +55,7 @@ def command(
     Prints a line of Pharaoh links (SOURCE-TARGET, from 0) for each pair, with a tab between models.
     """
     from nmt.aligning import align_tokenized, open_aligners
-    from nmt.comparison import check_outputs, read_files
+    from nmt.comparison import read_files
 
     if (gold or tokenized) and not ref:
         raise UsageError(f"{'--gold' if gold else '--tokenized'} needs --ref, the translation to link to")
@@ -67,7 +67,7 @@ def command(
         from nmt.evaluation.pictures import check_picture_path
 
         check_picture_path(plot)
-    check_outputs([path for path in (plot, output) if path], [src, ref, gold])
+    check_outputs([plot, output], [src, ref, gold])
 
     texts = read_files([("--src", src), *([("--ref", ref)] if ref else [])], encoding)
     chosen = _choose_lines(lines, len(texts[0]))

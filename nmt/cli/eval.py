@@ -12,7 +12,7 @@ from typer import Option
 
 from nmt.cli.options import Beam, CoveragePenalty, Device, Encoding, Langs, LengthPenalty, Threads, given
 from nmt.console import note, warn
-from nmt.files import write_atomic
+from nmt.files import check_outputs, write_atomic
 
 if TYPE_CHECKING:
     from nmt.evaluation.report import Report
@@ -63,7 +63,7 @@ def command(
 
     With neither -m nor --hyp, compares every run under runs/ that shares the newest run's test set.
     """
-    from nmt.comparison import check_outputs, evaluate, split_label
+    from nmt.comparison import evaluate, split_label
     from nmt.evaluation.buckets import parse_edges
     from nmt.evaluation.tables import check_table_path, save_tables
 

@@ -1,14 +1,16 @@
 """The `nmt` program, and the one place where a failure becomes a message."""
 
+import gc
 import io
 import os
+import re
 import sys
 from typing import Annotated
 
 import typer
 
 from nmt import __version__
-from nmt.cli import align, eval, train
+from nmt.cli import align, eval, info, score, train, translate
 from nmt.console import note
 from nmt.errors import NmtError
 
@@ -20,9 +22,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("train")(train.command)
-app.command("eval")(eval.command)
-app.command("align")(align.command)
+for module in (train, translate, eval, score, align, info):
+    app.command(module.__name__.rpartition(".")[2])(module.command)
 
 
 def _print_version(asked: bool) -> None:
@@ -47,6 +48,8 @@ def main() -> None:
     try:
         try:
             app(prog_name="nmt")
+        except SystemExit as ending:
+            raise ending.__context__ if isinstance(ending.__context__, BrokenPipeError) else ending from None
         finally:
             sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
@@ -60,3 +63,10 @@ def main() -> None:
     except MemoryError:
         note("error: out of memory")
         sys.exit(1)
+    except RuntimeError as error:
+        if not re.search("out of memory|can't allocate memory|not enough memory", str(error)):  # As torch says it.
+            raise
+        note("error: out of memory. Try a smaller model, batch (--batch-size, training.batch_tokens) or beam.")
+        sys.exit(1)
+    finally:
+        gc.freeze()  # Spares the exit a walk over all of torch's objects.

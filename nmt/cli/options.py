@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -15,6 +16,15 @@ Models = Annotated[
     list[str] | None,
     Option("--model", "-m", metavar="DIR", help="A run folder; several are an ensemble. [default: the newest run]"),
 ]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here. [default: stdout]")]
+Data = Annotated[
+    list[str] | None,
+    Option(metavar="SOURCE", help="A folder, a file, wmt14 ... wmt19, europarl, multi30k or hf:OWNER/NAME[:CONFIG]."),
+]
+ConfigName = Annotated[
+    str | None, Option("--config", "-c", metavar="PRESET|FILE", help="Settings. [default: by the corpus's size]")
+]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, as model.layers=2.")]
 
 
 def given(**options: Any) -> dict[str, Any]:

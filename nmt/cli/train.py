@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from nmt.cli.options import Device, Encoding, Langs, Threads
+from nmt.cli.options import Assignments, ConfigName, Data, Device, Encoding, Langs, Threads
 
 AttentionName = Literal["none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p", "luong", "luong-local"]
 
@@ -18,22 +18,13 @@ def command(
         Literal["dot", "general", "concat", "location"] | None, Option(help="Luong's score. [default: general]")
     ] = None,
     cell: Annotated[Literal["lstm", "gru", "elman", "linear"] | None, Option(help="The cell. [default: lstm]")] = None,
-    data: Annotated[
-        list[str] | None,
-        Option(
-            metavar="SOURCE", help="A folder, a file, wmt14 ... wmt19, europarl, multi30k or hf:OWNER/NAME[:CONFIG]."
-        ),
-    ] = None,
+    data: Data = None,
     langs: Langs = None,
     encoding: Encoding = None,
     max_pairs: Annotated[int | None, Option(min=1, metavar="N", help="Train on a sample of the corpus.")] = None,
     join: Annotated[int | None, Option(min=1, metavar="N", help="Join 1 to N pairs into each line.")] = None,
-    config: Annotated[
-        str | None, Option("--config", "-c", metavar="PRESET|FILE", help="Settings. [default: by the corpus's size]")
-    ] = None,
-    assignments: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, such as model.layers=2.")
-    ] = None,
+    config: ConfigName = None,
+    assignments: Assignments = None,
     max_tokens: Annotated[int | None, Option(min=1, metavar="N", help="The budget, in target tokens.")] = None,
     max_steps: Annotated[int | None, Option(min=1, metavar="N", help="The budget, in updates.")] = None,
     epochs: Annotated[float | None, Option(metavar="N", help="The budget, in passes over the corpus.")] = None,

@@ -1,4 +1,4 @@
-"""Endless batches of about equal token counts. Each is a function of the seed and its position, so resuming is exact."""
+"""Endless batches of about equal token counts. Each follows from the seed and its position: resuming is exact."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -35,8 +35,10 @@ def length_penalty(length: int, settings: SearchSettings) -> float:
 
 
 def top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`values.topk(count)` for (R, V). The best `count` lie in the `count` groups with the highest maxima, and on a CPU
-    a maximum costs a twentieth of a top-k."""
+    """`values.topk(count)` for (R, V).
+
+    The best `count` lie in the `count` groups with the highest maxima, and on a CPU a maximum costs far less.
+    """
     rows, size = values.shape
     groups = size // GROUPS
     if not values.is_cpu or groups < 4 * count:
@@ -51,9 +53,9 @@ def top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 class Search:
-    """The search of one batch. Its tensors have a row for each sentence that is still open, and a column per hypothesis.
+    """The search of one batch. Its tensors have a row per open sentence, and a column per hypothesis.
 
-    A finished hypothesis keeps its place in the beam, so a beam of 1 is greedy and a beam without bound is exhaustive.
+    A finished hypothesis keeps its place in the beam, so a beam of 1 is greedy and a huge one exhaustive.
     """
 
     def __init__(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,7 +19,7 @@ from nmt.decoding.alignment import Alignment, default_shift, merge_subwords, sub
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.search import Hypothesis, Search
 from nmt.errors import NmtError
-from nmt.hardware import find_device, use_threads
+from nmt.hardware import adapt_threads, find_device, use_threads
 from nmt.model.seq2seq import Seq2Seq
 from nmt.runs import Run
 from nmt.settings import SearchSettings
@@ -30,6 +31,24 @@ ROWS_ON_CPU, ROWS_ON_GPU = 512, 4096  # Hypotheses in a batch.
 SUBWORDS_PER_ROW = 32
 
 T = TypeVar("T")
+
+
+class LineTooLong(NmtError):
+    def __init__(self, index: int, subwords: int) -> None:
+        super().__init__(
+            f"line {index + 1} has {subwords:,} subwords, and the limit is {MAX_SUBWORDS:,}. "
+            "`nmt translate --split` cuts a line into sentences."
+        )
+        self.index, self.subwords = index, subwords
+
+
+@contextmanager
+def counting_from(first: int) -> Iterator[None]:
+    """For work on a part of the input: a refused line gets its number in the whole."""
+    try:
+        yield
+    except LineTooLong as error:
+        raise LineTooLong(first + error.index, error.subwords) from None
 
 
 @dataclass(frozen=True)
@@ -84,7 +103,7 @@ class Translator:
         batch_size: int | None = None,
         **search: Any,
     ) -> "Translator":
-        """Opens a run, or several as an ensemble. `search` overrides the first run's search settings, as `beam=1` does."""
+        """Opens a run, or several as an ensemble. `search` overrides the first run's settings, as `beam=1` does."""
         runs = [Run.open(one) for one in ([path] if isinstance(path, str | Path) else path)]
         if not runs:
             raise NmtError("an ensemble needs at least one run")
@@ -112,16 +131,17 @@ class Translator:
         texts: list[str] = []
         with progress("translating", len(lines)) as update:
             for window in windows(lines):
-                texts += [best.text for best, *_ in self.search(window, first_line=len(texts) + 1)]
+                with counting_from(len(texts)):
+                    texts += [best.text for best, *_ in self.search(window)]
                 update(len(texts))
         return texts
 
-    def search(self, lines: Iterable[str], n_best: int = 1, first_line: int = 1) -> list[list[Translation]]:
+    def search(self, lines: Iterable[str], n_best: int = 1) -> list[list[Translation]]:
         """Up to `n_best` translations of each line, best first. A line with no letters is copied."""
         lines = _as_lines(lines)
         results = [[Translation(normalize(line))] for line in lines]
         worded = [index for index, line in enumerate(lines) if any(map(str.isalpha, line))]
-        encoded = self._encode(lines, first_line)
+        encoded = self._encode(lines)
         sources = [encoded[index] for index in worded]
 
         def search(group: list[int]) -> list[list[Hypothesis]]:
@@ -130,7 +150,7 @@ class Translator:
         width = n_best if self.settings.sample else max(n_best, self.settings.beam)
         for index, found in zip(worded, self._in_batches(list(map(len, sources)), width, search), strict=True):
             if not found:
-                raise NmtError("the model's weights are not finite numbers: it cannot translate")
+                raise NmtError("the model's scores are not finite numbers: its training diverged")
             copy = results[index][0].text  # Stands in for an output of nothing but spaces.
             results[index] = [
                 Translation(self._vocabulary.decode(ids) or copy, log_prob, score, tuple(ids), hit_limit)
@@ -178,14 +198,11 @@ class Translator:
 
         return self._in_batches([max(map(len, pair)) for pair in pairs], 4, align)
 
-    def _encode(self, lines: list[str], first_line: int = 1) -> list[list[int]]:
+    def _encode(self, lines: list[str]) -> list[list[int]]:
         encoded = self._vocabulary.encode(lines)
-        for number, ids in enumerate(encoded, first_line):
+        for index, ids in enumerate(encoded):
             if len(ids) > MAX_SUBWORDS:
-                raise NmtError(
-                    f"line {number} has {len(ids):,} subwords, and the limit is {MAX_SUBWORDS:,}. "
-                    "`nmt translate --split` cuts a line into sentences."
-                )
+                raise LineTooLong(index, len(ids))
         return encoded
 
     def _pairs(self, sources: list[str], targets: Sequence[str | Sequence[int]]) -> list[tuple[list[int], list[int]]]:
@@ -202,6 +219,7 @@ class Translator:
         sentences = self._batch_size or max(1, rows // width)
         results: dict[int, T] = {}
         for group in by_length(lengths, sentences, max(sentences, rows // width) * SUBWORDS_PER_ROW):
+            adapt_threads()
             results.update(zip(group, work(group), strict=True))
         return [results[index] for index in range(len(lengths))]
 

@@ -87,6 +87,13 @@ class Location(Score):
 SCORES: dict[str, type[Score]] = {"dot": Score, "general": General, "concat": Additive, "location": Location}
 
 
+def find_score(settings: ModelSettings) -> type[Score]:
+    name = (settings.score or "general") if settings.is_luong else "concat"
+    if name not in SCORES:
+        raise NmtError(f"model.score cannot be {name}. Did you mean {suggest(name, SCORES)}?")
+    return SCORES[name]
+
+
 class Monotonic(nn.Module):
     """Luong's local-m: the window follows the target position."""
 
@@ -132,10 +139,7 @@ class Attended(NamedTuple):
 class Attention(nn.Module):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
-        name = (settings.score or "general") if settings.is_luong else "concat"
-        if name not in SCORES:
-            raise NmtError(f"model.score cannot be {name}. Did you mean {suggest(name, SCORES)}?")
-        self.score = SCORES[name](settings)
+        self.score = find_score(settings)(settings)
         self.window = WINDOWS[settings.attention](settings) if settings.attention in WINDOWS else None
 
     def remember(self, ops: Ops, states: Tensor, lengths: Tensor) -> Memory:

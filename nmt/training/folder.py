@@ -16,10 +16,6 @@ from nmt.settings import Config
 LOCK = ".lock"
 
 
-def holds_run(run: Run) -> bool:
-    return any(file.exists() for file in (run.config_file, run.weights_file, run.resume_file))
-
-
 @contextmanager
 def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
     """Locks the folder. The system frees the lock when the process ends, however it ends."""
@@ -34,16 +30,16 @@ def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
             f"a run is live in {run.path}. Use another --out, or stop it and then use --resume or --overwrite."
         ) from None
     try:
-        if holds_run(run) and not may_hold_run:
+        if run.exists and not may_hold_run:
             raise NmtError(
-                f"{run.path} already holds a run. Go on with --resume, replace it with --overwrite, or use another --out."
+                f"{run.path} holds a run. Go on with --resume, replace it with --overwrite, or name another --out."
             )
         for leftover in filter(is_partial, run.path.iterdir()):
             leftover.unlink()
         yield
     finally:
         lock.release()
-        if made and not holds_run(run):  # A refused start leaves nothing behind.
+        if made and not run.exists:  # A refused start leaves nothing behind.
             with suppress(OSError):
                 (run.path / LOCK).unlink(missing_ok=True)
                 for folder in made:
@@ -58,11 +54,11 @@ def start_afresh(run: Run, config: Config, data: Prepared, languages: tuple[str,
     contents = {run.vocabulary_file: data.vocabulary.model}
     for side, language in enumerate(languages):
         contents[run.path / f"test.{language}"] = "".join(pair[side] + "\n" for pair in data.test).encode()
-    for path, content in contents.items():
-        is_ours = holds_run(run) and path in (*old_tests, run.vocabulary_file)
+    for path, content in {**contents, run.log_file: b""}.items():
+        is_ours = run.exists and path in (*old_tests, run.vocabulary_file, run.log_file)
         if path.exists() and not is_ours and path.read_bytes() != content:
             raise NmtError(f"{path} is not a run's file, and training would replace it. Use another --out.")
-    if holds_run(run):
+    if run.exists:
         for path in (run.resume_file, run.weights_file, run.log_file, *old_tests):
             path.unlink(missing_ok=True)
         for folder in (run.cache_folder, run.tensorboard_folder):

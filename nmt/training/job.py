@@ -17,6 +17,7 @@ from nmt.data.vocabulary import Vocabulary
 from nmt.errors import NmtError, UsageError
 from nmt.files import write_atomic
 from nmt.hardware import find_device, find_precision, use_threads
+from nmt.model.attention import find_score
 from nmt.model.seq2seq import Seq2Seq
 from nmt.runs import Run, read_facts
 from nmt.settings import BUDGETS
@@ -87,8 +88,7 @@ def _carry_out(
         return
     if settings.tensorboard:
         check_tensorboard()
-    with torch.device("meta"):
-        Seq2Seq(config.model, config.data.vocabulary_size)  # Refuses bad settings before the corpus is read.
+    find_score(config.model)  # Refuses an unknown one before the corpus is read.
     if plan.corpus.sources == ["demo"]:
         say("Using the built-in corpus, which is synthetic. For real data: --data wmt14 --langs en-de")
     say(f"Run {run.path}" + (f", preset {config.preset}" if config.preset else ""))

@@ -1,5 +1,6 @@
 """Optimizers and the learning-rate schedule."""
 
+import os
 from collections import defaultdict
 from typing import Any
 
@@ -10,10 +11,8 @@ from nmt.model.fast.products import Product, outer_sum
 from nmt.model.seq2seq import Seq2Seq
 from nmt.settings import TrainingSettings
 
-import os
-
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-ITERATIONS = int(os.environ.get('X_IT',5))
+ITERATIONS = int(os.environ.get("X_IT", 5))
 MOMENTUM = float(os.environ.get("X_MOM", 0.9))
 MUON_SCALE = float(os.environ.get("X_MUON", 0.2))
 

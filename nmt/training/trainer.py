@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -15,6 +15,7 @@ from nmt.console import duration, note, progress, warn
 from nmt.data.batches import Batches, Position
 from nmt.data.prepare import Prepared
 from nmt.errors import NmtError
+from nmt.hardware import adapt_threads
 from nmt.runs import Run
 from nmt.settings import BUDGETS, Config
 from nmt.training.learner import Learner
@@ -77,8 +78,7 @@ class Trainer:
         if not now.step:
             self.save(with_model=False)  # From here on, a run with weights always has its resume state too.
         began = self.saved_at = self.clock = time.monotonic()
-        bar = progress("training", 1.0) if self.team.leads else nullcontext(lambda *_: None)
-        with _caught_signals() as caught, bar as show:
+        with _caught_signals() as caught, progress("training", 1.0, quiet=not self.team.leads) as show:
             for validating in self._steps():
                 moment = time.monotonic()
                 out_of_time = max_minutes is not None and moment - began >= 60 * max_minutes
@@ -114,6 +114,7 @@ class Trainer:
             now.target_tokens += sum(len(target) + 1 for _, target in pairs)
             now.spent = self.spent()
             self.rate = settings.learning_rate * rate_factor(settings, before, now.spent)
+            adapt_threads()
             self.learner.update(pairs, self.rate, now.step)
             yield int(now.spent * settings.validations) > int(before * settings.validations) or now.spent >= 1
 
@@ -146,8 +147,8 @@ class Trainer:
             saving and not all(weight.isfinite().all() for weight in weights)
         ):
             raise NmtError(
-                f"training diverged by step {self.progress.step}: the loss or its gradient is no longer finite. The last "
-                "save is intact. Go on from it with --resume and a lower --set training.learning_rate, or start again."
+                f"training diverged by step {self.progress.step}: the loss or its gradient is no longer finite. "
+                "The last save is intact: go on with --resume and a lower --set training.learning_rate."
             )
 
     def _validate(self) -> dict[str, Any]:

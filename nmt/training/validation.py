@@ -7,10 +7,11 @@ import torch
 
 from nmt.data.vocabulary import Vocabulary
 from nmt.decoding.translator import MAX_SUBWORDS, Translator
+from nmt.errors import NmtError
+from nmt.evaluation.metrics import bleu_metric
 from nmt.model.cells import Cell
 from nmt.model.seq2seq import Seq2Seq
 from nmt.settings import SearchSettings
-from nmt.text import base_language
 
 WIDEST_FOR_EIGENVALUES = 256  # Their cost grows with the cube of the width.
 
@@ -19,26 +20,25 @@ class Validator:
     def __init__(
         self, pairs: list[tuple[str, str]], vocabulary: Vocabulary, language: str, search: SearchSettings
     ) -> None:
-        from sacrebleu import BLEU
-
         usable = [pair for pair in pairs if max(map(len, vocabulary.encode(list(pair)))) <= MAX_SUBWORDS]
         self.sources, self.references = [source for source, _ in usable], [target for _, target in usable]
         self.vocabulary = vocabulary
         self.greedy = SearchSettings(beam=1, max_output_ratio=search.max_output_ratio)
-        # Characters rank checkpoints well enough, and need none of sacreBLEU's extras.
-        tokenizer = {"zh": "zh", "ja": "char", "ko": "char"}.get(base_language(language), "13a")
-        self.bleu = BLEU(tokenize=tokenizer, force=True, references=[self.references]) if usable else None
+        self.bleu = bleu_metric(language)
 
     def __call__(self, model: Seq2Seq, dtype: torch.dtype) -> dict[str, Any]:
         """Cross-entropy a token, BLEU by greedy search, and the share of the commonest output."""
-        if self.bleu is None:
+        if not self.sources:
             return {}
         translator = Translator([model.eval()], self.vocabulary, self.greedy, dtype=dtype)
         scores = translator.score(self.sources, self.references)
-        outputs = [best.text for best, *_ in translator.search(self.sources)]
+        try:
+            outputs = [best.text for best, *_ in translator.search(self.sources)]
+        except NmtError:  # The model overflows. That is a very bad score, not the end of the run.
+            outputs = [""] * len(self.sources)
         return {
             "valid_loss": -sum(score.log_prob for score in scores) / sum(len(score.tokens) for score in scores),
-            "valid_bleu": self.bleu.corpus_score(outputs, None).score,
+            "valid_bleu": self.bleu.corpus_score(outputs, [self.references]).score,
             "valid_same_output": (Counter(outputs).most_common(1)[0][1] - 1) / len(outputs),
         }
 

@@ -1,6 +1,5 @@
 """Whole sequences without a step loop: torch's recurrent kernels, and a parallel scan."""
 
-
 import warnings
 from typing import Any
 

@@ -1,0 +1,12 @@
+# Chosen for corpora of under 150,000 pairs: minutes on a CPU. Dropout and early stopping guard against learning by heart.
+model:
+  attention_size: 128
+  layer_norm: true
+  dropout: 0.2
+training:
+  epochs: 15
+  max_tokens: 6000000
+  batch_tokens: 1200
+  learning_rate: 0.006
+  weight_decay: 0.1
+  validations: 10

@@ -1,0 +1,21 @@
+# For one large GPU, aimed at GNMT's 24.6 BLEU. It has not been trained to the end: see docs/gpu.md.
+data:
+  sources: [wmt14]
+  langs: en-de
+  max_length: 80
+  vocabulary_size: 32000
+model:
+  embedding_size: 1024
+  hidden_size: 1024
+  layers: 4
+  residual: true
+  layer_norm: true
+  dropout: 0.2
+training:
+  epochs: 10
+  batch_tokens: 24000
+  learning_rate: 0.001
+  warmup: 0.02
+  weight_decay: 0.05
+  validations: 40
+  save_minutes: 10

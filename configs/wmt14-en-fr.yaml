@@ -1,0 +1,21 @@
+# For one large GPU, aimed at GNMT's 39 BLEU. It has not been trained to the end: see docs/gpu.md.
+data:
+  sources: [wmt14]
+  langs: en-fr
+  max_length: 80
+  vocabulary_size: 32000
+model:
+  embedding_size: 1024
+  hidden_size: 1024
+  layers: 6
+  residual: true
+  layer_norm: true
+  dropout: 0.1
+training:
+  epochs: 3
+  batch_tokens: 48000
+  learning_rate: 0.001
+  warmup: 0.01
+  weight_decay: 0.05
+  validations: 100
+  save_minutes: 10

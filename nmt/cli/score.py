@@ -1,0 +1,51 @@
+"""`nmt score`"""
+
+from typing import Annotated
+
+from typer import Option
+
+from nmt.cli.options import Device, Encoding, Models, Output, Threads
+from nmt.console import note, progress
+from nmt.files import check_outputs, output_stream
+
+
+def command(
+    src: Annotated[str, Option(metavar="FILE", help="The source text; - is stdin.")],
+    ref: Annotated[str, Option("--ref", "--tgt", metavar="FILE", help="The translations to score.")],
+    models: Models = None,
+    output: Output = None,
+    per_token: Annotated[bool, Option("--per-token", help="Add each subword and its log-probability.")] = False,
+    jsonl: Annotated[bool, Option("--jsonl", help="Print a JSON object for each pair.")] = False,
+    encoding: Encoding = None,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Print the natural log-probability of each given translation, and on stderr the perplexity of all."""
+    from nmt.comparison import read_files
+    from nmt.runs import choose_runs
+
+    runs = choose_runs(models)
+    check_outputs([output], [src, ref, *(path for run in runs for path in run.model_files)])
+    sources, targets = read_files([("--src", src), ("--ref", ref)], encoding)
+
+    from nmt.decoding.streams import json_line
+    from nmt.decoding.translator import Translator, counting_from, perplexity, windows
+
+    translator = Translator.load([run.path for run in runs], device, threads)
+    done, log_prob, tokens = 0, 0.0, 0
+    with output_stream(output) as stream, progress("scoring", len(sources), quiet=stream.isatty()) as update:
+        for window in zip(windows(sources), windows(targets), strict=True):
+            with counting_from(done):
+                scores = translator.score(*window)
+            for score in scores:
+                line = f"{score.log_prob:.6f}"
+                if jsonl:
+                    line = json_line(
+                        {"id": done, "log_prob": score.log_prob, "perplexity": score.perplexity, **vars(score)}
+                    )
+                elif per_token:
+                    line += f"\t{' '.join(score.tokens)}\t{' '.join(f'{value:.6f}' for value in score.token_log_probs)}"
+                stream.write(line + "\n")
+                done, log_prob, tokens = done + 1, log_prob + score.log_prob, tokens + len(score.tokens)
+            update(done)
+    note(f"Perplexity {perplexity(log_prob, tokens):.4g} over {tokens:,} subwords and end marks of {done:,} lines.")

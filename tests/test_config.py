@@ -1,0 +1,89 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nmt.config import build_config, dump_config, find_layer, parse_assignments, read_config
+from nmt.errors import NmtError
+from nmt.settings import Config
+
+
+@pytest.fixture(scope="module")
+def file(tmp_path_factory):
+    return tmp_path_factory.mktemp("config") / "config.yaml"
+
+
+def test_yamls_traps(file):
+    file.write_bytes(
+        "data:\r\n  sources: no\r\n  langs: no-en\r\ntraining:\r\n  learning_rate: 1e-3\r\n".encode("utf-16")
+    )
+    config = read_config(file)
+    assert (config.data.sources, config.data.langs, config.training.learning_rate) == (["no"], "no-en", 0.001)
+    config = build_config(
+        parse_assignments(["training.max_tokens=2e6", "model.residual=yes", "data.sources=[1.10, on]"])
+    )
+    assert (config.training.max_tokens, config.model.residual, config.data.sources) == (2_000_000, True, ["1.10", "on"])
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8")) | st.sampled_from(["null", "no", "~", "1e3"]), min_size=1))
+def test_a_written_config_reads_back_the_same(file, sources):
+    config = build_config({"data.sources": sources, "training.learning_rate": 1e-7})
+    file.write_bytes(dump_config(config).encode())
+    assert read_config(file) == config
+
+
+def test_a_file_can_build_on_a_preset(file):
+    file.write_text("preset: multi30k\ntraining: {epochs: 3}\n")
+    config = build_config(find_layer(file))
+    assert (config.data.langs, config.training.epochs, config.training.max_tokens) == ("en-de", 3, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("model: {hiden_size: 3}", "unknown setting model.hiden_size. Did you mean model.hidden_size?"),
+        ("dropout: 0.1", "Did you mean model.dropout?"),
+        ("model: {dropout: 2}", "model.dropout cannot be '2'"),
+        ("model: {cell: lsmt}", "Did you mean 'lstm'?"),
+        ("training: {learning_rate: nan}", "training.learning_rate"),
+        ("model: {layers: 1, layers: 2}", "layers is given twice"),
+        ("model: 3", "group of settings"),
+        ("model:\n\tlayers: 2", "line 2"),
+        ("[" * 5000, "nested more than"),
+        ("preset: !!python/object/apply:os.getcwd []", "not valid YAML"),
+    ],
+)
+def test_a_bad_config_is_refused_by_name(file, text, message):
+    file.write_text(text)
+    with pytest.raises(NmtError) as error:
+        read_config(file)
+    assert message in str(error.value)
+
+
+DEBRIS = [
+    b"!!int ",
+    b"!!set ",
+    b"!!binary ",
+    b"!!timestamp ",
+    b"&a ",
+    b"*a",
+    b"<<: ",
+    b"? ",
+    b"- ",
+    b"{",
+    b"]",
+    b"\n",
+    b'"',
+]
+
+
+@settings(max_examples=200)
+@given(st.lists(st.tuples(st.integers(0, 1300), st.integers(0, 9), st.sampled_from(DEBRIS) | st.binary(max_size=3))))
+def test_a_mutated_config_gives_settings_or_a_clear_error(file, edits):
+    content = bytearray(dump_config(Config()).encode())
+    for place, length, debris in edits:
+        content[place : place + length] = debris
+    file.write_bytes(content)
+    try:
+        assert isinstance(read_config(file), Config)
+    except NmtError as error:
+        assert str(file) in str(error)
