@@ -1,4 +1,4 @@
-# Real text at a CPU budget.
+# Real text at a CPU budget: about half an hour on one core.
 data:
   sources: [europarl]
   langs: en-fr
@@ -7,10 +7,12 @@ model:
   embedding_size: 256
   hidden_size: 256
   attention_size: 128
+  memory_span: 30
   layer_norm: true
-  residual: true
   dropout: 0.0
 training:
-  max_tokens: 14000000
-  batch_tokens: 2400
-  learning_rate: 0.005
+  max_tokens: 10000000
+  batch_tokens: 2000
+  learning_rate: 0.006
+  weight_decay: 0.03
+  short_first: 0.6

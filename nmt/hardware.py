@@ -26,7 +26,7 @@ def find_device(name: str) -> torch.device:
         raise NmtError("device mps is not available on this machine. Use --device cpu.")
     if not name.startswith("cuda"):
         return torch.device(name)
-    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if index >= torch.cuda.device_count():
         cause = (
             f"there are {torch.cuda.device_count()} GPUs" if torch.version.cuda else "this torch is built without CUDA"

@@ -120,7 +120,7 @@ class Search:
             log_probs[:, EOS] = ends
 
     def _extend(self, totals: Tensor, log_probs: Tensor, live: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The best continuations of each sentence: their totals, the hypotheses that they extend, and their subwords."""
+        """The best continuations of each sentence: their totals, their parents in the beam, and their subwords."""
         count = min(self.width, log_probs.shape[1])
         best, tokens = top(log_probs, count)
         if len(live) < totals.numel():

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -65,7 +66,8 @@ class Learner:
             weight = max(1 - self.settings.average, 9 / (10 + step))  # Early on, the past is worth little.
             with torch.no_grad():
                 torch._foreach_lerp_(list(self.averaged.parameters()), list(self.model.parameters()), weight)
-        for name, value in zip(SUMS, (loss, tokens, norm, norm > self.settings.clip_norm, 1), strict=True):
+        addends: list[Any] = [loss, tokens, norm, norm > self.settings.clip_norm, 1]
+        for name, value in zip(SUMS, addends, strict=True):
             self.counters[name] += torch.where(finite, value, 0)
         self.counters["skipped"] += 1 - taken
         self.counters["skipped_in_a_row"].add_(1).mul_(1 - taken)

@@ -1,6 +1,5 @@
 """Optimizers and the learning-rate schedule."""
 
-import os
 from collections import defaultdict
 from typing import Any
 
@@ -12,9 +11,9 @@ from nmt.model.seq2seq import Seq2Seq
 from nmt.settings import TrainingSettings
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-ITERATIONS = int(os.environ.get("X_IT", 5))
-MOMENTUM = float(os.environ.get("X_MOM", 0.9))
-MUON_SCALE = float(os.environ.get("X_MUON", 0.2))
+ITERATIONS = 4
+MOMENTUM = 0.9
+MUON_SCALE = 0.1  # The size of a weight's step, as a share of the rate that Adam moves the embeddings by.
 
 
 def rate_factor(settings: TrainingSettings, before: float, after: float) -> float:
@@ -42,7 +41,7 @@ def orthogonalize(matrix: Tensor) -> Tensor:
 
 
 class Muon(torch.optim.Optimizer):
-    """Jordan et al. 2024: Nesterov momentum, orthogonalised, and scaled so that Adam's learning rate fits it.
+    """Jordan et al. 2024: Nesterov momentum, orthogonalised, so that a step is equally large in all directions.
 
     torch's own Muon always computes in bf16, which is very slow on most CPUs, and cannot skip a step on the device.
     """
