@@ -8,12 +8,15 @@ model:
   embedding_size: 96
   hidden_size: 128
   attention_size: 64
+  memory_span: 30
   layer_norm: true
   dropout: 0.0
 training:
-  max_tokens: 1000000
+  max_tokens: 500000
   batch_tokens: 1000
-  learning_rate: 0.01
+  learning_rate: 0.016
   label_smoothing: 0.0
-  short_first: 0.5
-  validations: 3
+  short_first: 0.8
+  precision: float32
+  validations: 2
+  report_every: 20

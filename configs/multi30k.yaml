@@ -1,4 +1,4 @@
-# The benchmark model: Multi30k English-German, in float32, with the budget at which it matches OpenNMT-py's 1,300 steps.
+# The benchmark model, in float32. The budget is where its validation BLEU matches that of OpenNMT-py's 1,300 steps.
 data:
   sources: [multi30k]
   langs: en-de
@@ -7,11 +7,14 @@ model:
   embedding_size: 256
   hidden_size: 256
   attention_size: 192
+  memory_span: 20
   layer_norm: true
   dropout: 0.3
 training:
-  max_tokens: 1000000
+  max_tokens: 1100000
   batch_tokens: 1800
-  learning_rate: 0.008
+  learning_rate: 0.01
+  weight_decay: 0.1
+  short_first: 0.5
   precision: float32
   validations: 1
