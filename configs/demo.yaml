@@ -8,7 +8,7 @@ model:
   embedding_size: 96
   hidden_size: 128
   attention_size: 64
-  memory_span: 30
+  memory_span: 40
   layer_norm: true
   dropout: 0.0
 training:
@@ -16,7 +16,7 @@ training:
   batch_tokens: 1000
   learning_rate: 0.016
   label_smoothing: 0.0
-  short_first: 0.8
+  short_first: 0.7
   precision: float32
   validations: 2
   report_every: 20

@@ -3,13 +3,14 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 SECONDS_BETWEEN_LINES = 15
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    with suppress(OSError):  # A run outlives the terminal or pipe that it reports to.
+        print(message, file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

@@ -71,7 +71,9 @@ class Run:
     @property
     def exists(self) -> bool:
         """Whether training has begun here. It may have no weights yet."""
-        return any(file.exists() for file in (self.config_file, self.weights_file, self.resume_file))
+        if self.weights_file.exists() or self.resume_file.exists():
+            return True
+        return self.config_file.exists() and self.vocabulary_file.exists()  # A config alone may be the user's own.
 
     @cached_property
     def config(self) -> Config:

@@ -170,6 +170,16 @@ class TrainingSettings(Settings):
     init: str | None = None
     """A run whose weights and vocabulary this one starts from."""
 
+    @model_validator(mode="after")
+    def _decay_fits(self) -> Self:
+        if self.weight_decay and self.optimizer == "adadelta":  # It could not leave a skipped step's decay out.
+            raise ValueError("adadelta takes no weight decay: set training.weight_decay to 0")
+        return self
+
+    @property
+    def budgets(self) -> list[float | None]:
+        return [getattr(self, name) for name in BUDGETS]
+
 
 class SearchSettings(Settings):
     beam: Annotated[int, Field(ge=1, le=1000)] = 5
@@ -188,6 +198,8 @@ class SearchSettings(Settings):
     """Sampling: draw among this many of the likeliest subwords."""
     seed: Seed = 1
     """Sampling: the seed."""
+    fast: bool = True
+    """Use the fast arithmetic; off runs the plain definition."""
 
 
 class Config(Settings):

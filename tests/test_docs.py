@@ -30,7 +30,11 @@ LAYERS = [
 
 
 def settings_reference():
-    lines = ["# Settings", "", "Each is a key of a config file, or of `--set GROUP.KEY=VALUE`. Presets change these defaults."]
+    lines = [
+        "# Settings",
+        "",
+        "Each is a key of a config file, or of `--set GROUP.KEY=VALUE`. Presets change these defaults.",
+    ]
     for name, group in GROUPS.items():
         lines += ["", f"## {name}", "", "| key | default | meaning |", "| --- | --- | --- |"]
         for key, field in group.model_fields.items():

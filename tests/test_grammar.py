@@ -75,13 +75,13 @@ def test_lengths_cover_3_to_60_words_with_more_short_ones_in_training(corpus: Co
     assert {len(english.split()) for pairs in corpus.values() for english, _ in pairs} == set(range(3, 61))
     assert bucket_counts(corpus["test"]) == [200] * 6
     short, *longer = bucket_counts(corpus["train"])
-    assert 1.5 * max(longer) < short < 2.5 * min(longer)
+    assert 4 * max(longer) < short < 5.5 * min(longer)
 
 
 def test_the_corpus_is_the_same_everywhere(corpus: Corpus) -> None:
     # A new digest means a new corpus: scores measured on the old one no longer apply.
     text = "\n".join(f"{english}\t{french}" for pairs in corpus.values() for english, french in pairs)
-    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "08c2070da4cad0ff"
+    assert hashlib.sha256(text.encode()).hexdigest()[:16] == "312acbe134c78575"
 
 
 def test_held_out_words_are_all_in_training(corpus: Corpus) -> None:

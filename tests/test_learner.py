@@ -1,5 +1,7 @@
 """One update: that it learns, and what must hold of it on a GPU, shown without one."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -11,6 +13,7 @@ from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.search import Search
 from nmt.errors import NmtError
 from nmt.model.fast import FastOps
+from nmt.model.fast.operands import Operand
 from nmt.model.packing import Batch
 from nmt.model.seq2seq import Seq2Seq
 from nmt.settings import ModelSettings, SearchSettings, TrainingSettings
@@ -81,17 +84,28 @@ class OneDevice(TorchDispatchMode):
         tensors = [part for part in torch.utils._pytree.tree_leaves((arguments, keywords)) if torch.is_tensor(part)]
         assert len({tensor.device for tensor in tensors if tensor.dim()}) <= 1, operation
         self.launches += not operation.is_view
+        if operation.overloadpacket in (torch.ops.aten._fused_adamw_, torch.ops.aten._fused_sgd_):
+            return None  # They work in place, and have no meta kernel that takes `found_inf`.
+        if operation.overloadpacket is torch.ops.aten._thnn_fused_lstm_cell:
+            gates, _, memory = arguments  # Its meta kernel insists on biases, which the real one does not.
+            return torch.empty_like(memory), torch.empty_like(memory), torch.empty_like(gates)
         return operation(*arguments, **keywords or {})
+
+
+@pytest.fixture
+def meta_as_gpu(monkeypatch):
+    monkeypatch.setattr("nmt.model.fast.ops.FUSED_CELL_DEVICES", {"meta"})
+    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda *_: None)
 
 
 @pytest.mark.parametrize("fast", [True, False])
 @pytest.mark.parametrize("kind", [*KINDS, *({"cell": cell} for cell in CELLS[1:])], ids=label)
-def test_no_tensor_of_a_step_is_on_the_wrong_device_or_read_back(kind, fast):
+def test_no_tensor_of_a_step_is_on_the_wrong_device_or_read_back(kind, fast, meta_as_gpu):
     model = random_model(dtype=torch.float32, layers=2, layer_norm=True, dropout=0.1, **kind).to("meta")
     learner = learner_for(model, fast=fast, average=0.9, accumulate=2)
-    with OneDevice():
+    with OneDevice() as watched:
         learner.update(random_pairs([(16, 2), (2, 1), (1, 1)]), 0.01, 1)
-    assert all(weight.grad.is_meta for weight in model.parameters())
+    assert watched.launches > 100 and all(state for each in learner.optimizers for state in each.state.values())
 
 
 def test_the_meta_device_does_catch_both_faults():
@@ -102,7 +116,7 @@ def test_the_meta_device_does_catch_both_faults():
 
 
 @pytest.mark.parametrize(("attention", "most"), [("bahdanau", 45), ("luong-global", 32)])
-def test_a_decoder_step_launches_few_kernels(attention, most):
+def test_a_decoder_step_launches_few_kernels(attention, most, meta_as_gpu):
     def launches(steps):
         model = random_model(dtype=torch.float32, attention=attention).to("meta")
         with OneDevice() as counter:
@@ -189,6 +203,25 @@ def test_a_batch_that_runs_out_of_memory_is_split_and_gives_the_same_update(caps
     limit_memory(cramped.model, 0)
     with pytest.raises(NmtError, match="out of memory on one sentence"):
         cramped.update(PAIRS, 0.5, 2)
+
+
+def test_running_out_of_memory_in_backward_frees_the_graph():
+    def operands():
+        gc.collect()
+        return sum(issubclass(type(thing), Operand) for thing in gc.get_objects())
+
+    learner, failures, before = learner_for(), [1], operands()
+
+    def fail_once(gradient):
+        if failures and failures.pop():
+            raise torch.OutOfMemoryError
+
+    learner.model.decoder.attention.register_forward_hook(
+        lambda _, inputs, output: output.context.register_hook(fail_once) and None if inputs[3] == 1 else None
+    )
+    learner.update(PAIRS, 0.01, 1)
+    torch.ones(1, requires_grad=True).sum().backward()  # The engine lets go of a failed pass at the next one.
+    assert not failures and operands() <= before
 
 
 @pytest.mark.parametrize("fault", [None, "wrong", "missing"])

@@ -87,11 +87,8 @@ def test_a_signal_saves_says_how_to_resume_and_fails(kind, toy_corpus, tmp_path)
 @pytest.mark.parametrize("optimizer", ["muon", "adam", "adadelta", "sgd"])
 @pytest.mark.parametrize("victim", ["model.safetensors", "resume.safetensors"])
 def test_a_full_disk_leaves_the_last_save_whole(victim, optimizer, toy_corpus, tmp_path, monkeypatch):
-    settings, out, write = (
-        {"training.save_every": 2, "training.optimizer": optimizer},
-        tmp_path / "run",
-        Path.write_bytes,
-    )
+    settings = {"training.save_every": 2, "training.optimizer": optimizer, "training.weight_decay": 0}
+    out, write = tmp_path / "run", Path.write_bytes
 
     def fill_up(path, content):
         if victim in path.name and saved_step(out) >= 4:

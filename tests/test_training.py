@@ -132,11 +132,12 @@ def test_an_existing_run_is_refused_and_overwrite_deletes_only_its_own_files(toy
 
 
 @pytest.mark.parametrize("name", ["test.en", "config.yaml", "log.jsonl"])
-def test_a_users_file_with_a_runs_file_name_is_never_replaced(name, toy_corpus, tmp_path):
-    (tmp_path / name).write_text("mine: 1")
-    with pytest.raises(NmtError):
-        train_toy(toy_corpus, tmp_path)
-    assert (tmp_path / name).read_text() == "mine: 1"
+@pytest.mark.parametrize("flags", [{}, {"resume": True}, {"overwrite": True}])
+def test_a_users_file_with_a_runs_file_name_is_never_replaced(name, flags, toy_corpus, tmp_path):
+    (tmp_path / name).write_text("model: {}")
+    with pytest.raises(NmtError, match="not a run's file"):
+        train_toy(toy_corpus, tmp_path, **flags)
+    assert (tmp_path / name).read_text() == "model: {}"
 
 
 @pytest.mark.parametrize(
@@ -160,10 +161,10 @@ def test_bad_input_is_refused_by_name_and_leaves_nothing(arguments, status, mess
 
 
 def test_the_best_weights_are_kept_and_patience_stops_the_run(toy_corpus, tmp_path, monkeypatch):
-    scripted, seen = iter([5.0, 9.0, 7.0, 8.0, 99.0]), []
+    scripted, seen = iter([5.0, 9.0, 7.0, 8.0, 1.0, 99.0, 1.0, 1.0]), []
 
-    def validate(_, model, dtype):
-        seen.append(model.output.weight.detach().clone())
+    def validate(_, learner):
+        seen.append(learner.model.output.weight.detach().clone())
         return {"valid_loss": 1.0, "valid_bleu": next(scripted), "valid_same_output": 0}
 
     monkeypatch.setattr(trainer.Validator, "__call__", validate)
@@ -172,6 +173,8 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run(toy_corpus, tmp_pa
         run = Run(train_toy(toy_corpus, tmp_path, settings, resume=True))
         assert (run.log()[-1]["step"], run.facts["step"], run.facts["valid_bleu"]) == (8, 4, 9.0)
     assert torch.equal(weights_in(tmp_path)["source_embedding"], seen[1])
+    run = Run(train_toy(toy_corpus, tmp_path, settings, resume=True, max_steps=24))
+    assert (run.log()[-1]["step"], run.facts["step"]) == (24, 16)
 
 
 def test_a_huge_loss_stays_strict_json_and_is_called_not_learned(toy_corpus, tmp_path, capsys):
@@ -223,6 +226,9 @@ def test_init_takes_weights_and_vocabulary_to_new_data(tiny_runs, toy_corpus, tm
         train(**options, cell="gru", out=tmp_path / "other")
     with pytest.raises(NmtError, match="same folder"):
         train(**options, out=parent, overwrite=True)
+    for minutes in (0, None):
+        resumed = train("small", **options, out=tmp_path / "resumed", resume=True, max_minutes=minutes)
+    assert Run(resumed).summary()["finished"]
 
 
 def test_tensorboard_gets_the_logged_loss(toy_corpus, tmp_path):
@@ -249,3 +255,9 @@ def test_a_format_1_run_still_opens_translates_and_fine_tunes(toy_corpus, tmp_pa
         data=toy_corpus, init=run, max_steps=3, out=tmp_path / "tuned", settings={"training.learning_rate": 1e-4}
     )
     assert Run(tuned).facts["valid_bleu"] > 30
+
+
+def test_the_plain_path_needs_nothing_of_the_fast_one(toy_corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr("nmt.model.fast.FastOps.__init__", None)
+    train_toy(toy_corpus, tmp_path, {"training.fast": False, "search.fast": False})
+    assert Translator.load(tmp_path).align(["He sees us."])[0].links

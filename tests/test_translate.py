@@ -4,6 +4,7 @@ import math
 import shutil
 import subprocess
 import sys
+import time
 import unicodedata
 
 import numpy as np
@@ -16,8 +17,10 @@ from oracle import Oracle
 
 from nmt import NmtError, Translator
 from nmt.checkpoint import load_model, load_tensors, save_tensors
+from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.sentences import split_sentences
-from nmt.decoding.streams import as_json, translate_window
+from nmt.decoding.streams import arriving_windows, as_json, translate_window
+from nmt.decoding.translator import WINDOW_LINES
 from nmt.runs import Run
 
 LINES = ["He sees us.", "", "12 + 3", "The happy students love a witch.", "  ", "She hides the café."]
@@ -183,3 +186,24 @@ def test_a_damaged_or_newer_run_gives_a_clear_error(file, damage, message, run, 
     (copy / file).write_bytes(damage((copy / file).read_bytes()))
     with pytest.raises(NmtError, match=message):
         Translator.load(copy)
+
+
+def test_a_batch_that_runs_out_of_memory_is_halved(translator, monkeypatch):
+    expected, start = translator.translate(LINES), Ensemble.start
+
+    def cramped(ensemble, sources):
+        if len(sources) > 1:
+            raise torch.OutOfMemoryError
+        return start(ensemble, sources)
+
+    monkeypatch.setattr(Ensemble, "start", cramped)
+    assert translator.translate(LINES) == expected
+
+
+def test_a_steady_pipe_does_not_wait_for_a_full_window():
+    def steady():
+        for _ in range(WINDOW_LINES):
+            time.sleep(0.005)
+            yield "line"
+
+    assert len(next(arriving_windows(steady()))) < WINDOW_LINES

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 SIZES: dict[str, int] = {"train": 40_000, "valid": 300, "test": 1_200}
 MIN_WORDS, MAX_WORDS, BUCKET_WIDTH = 3, 60, 10
-SHORT_TRAINING_SHARE = 0.3  # The fixed vector must master short sentences to have something to lose on long ones.
+SHORT_TRAINING_SHARE = 0.5  # The fixed vector must master short sentences to have something to lose on long ones.
 
 Item = TypeVar("Item")
 Row = tuple[str, ...]

@@ -9,6 +9,7 @@ from torch import Tensor
 from nmt.model.attention import Memory
 from nmt.model.decoder import State, Word
 from nmt.model.fast import FastOps
+from nmt.model.ops import Ops
 from nmt.model.packing import Batch, Ids, Packed
 from nmt.model.seq2seq import Seq2Seq
 
@@ -27,8 +28,8 @@ class Cursor(NamedTuple):
 
 
 class Member:
-    def __init__(self, model: Seq2Seq, dtype: torch.dtype | None) -> None:
-        self.model, self.ops = model, FastOps(dtype)
+    def __init__(self, model: Seq2Seq, ops: Ops) -> None:
+        self.model, self.ops = model, ops
         self.words_read = 0
         self.table: Word | None = None
 
@@ -57,8 +58,9 @@ class Member:
 class Ensemble:
     """Averages its members' probabilities, and the attention of those that have any. Their weights must stay fixed."""
 
-    def __init__(self, models: Sequence[Seq2Seq], dtype: torch.dtype | None = None) -> None:
-        self.members = [Member(model, dtype) for model in models]
+    def __init__(self, models: Sequence[Seq2Seq], fast: bool = True, dtype: torch.dtype | None = None) -> None:
+        self.members = [Member(model, (FastOps if fast else Ops)(dtype)) for model in models]
+        self.fast = fast
         self.device = models[0].device
 
     def start(self, sources: Sequence[Ids]) -> Cursor:
@@ -82,7 +84,9 @@ class Ensemble:
     def force(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[list[float]]:
         """The log-probability of each target subword, and of the end mark."""
         batch = Batch.of(pairs, self.device)
-        rows = batch.target.pad(_mean_probability([member.model(batch)[1] for member in self.members])).tolist()
+        rows = batch.target.pad(
+            _mean_probability([member.model(batch, fast=self.fast)[1] for member in self.members])
+        ).tolist()
         found = dict(zip(batch.order, rows, strict=True))
         return [found[index][: len(target) + 1] for index, (_, target) in enumerate(pairs)]
 

@@ -29,6 +29,10 @@ def output_limit(source: Ids, settings: SearchSettings) -> int:
     return int(settings.max_output_ratio * len(source)) + EXTRA_OUTPUT
 
 
+def beam_width(settings: SearchSettings, wanted: int) -> int:
+    return wanted if settings.sample else max(settings.beam, wanted)
+
+
 def length_penalty(length: int, settings: SearchSettings) -> float:
     """Wu et al. 2016, equation 14. `length` counts the end mark."""
     return ((5 + length) / 6) ** settings.length_penalty
@@ -61,14 +65,9 @@ class Search:
     def __init__(
         self, ensemble: Ensemble, sources: Sequence[Ids], settings: SearchSettings, banned: Tensor, wanted: int = 1
     ) -> None:
-        self.ensemble, self.sources, self.settings, self.banned, self.wanted = (
-            ensemble,
-            sources,
-            settings,
-            banned,
-            wanted,
-        )
-        self.width = wanted if settings.sample else max(settings.beam, wanted)
+        self.ensemble, self.sources, self.settings = ensemble, sources, settings
+        self.banned, self.wanted = banned, wanted
+        self.width = beam_width(settings, wanted)
         self.limits = [output_limit(source, settings) for source in sources]
         self.finished: list[list[Hypothesis]] = [[] for _ in sources]
         self.open = list(range(len(sources)))

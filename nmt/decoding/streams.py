@@ -3,14 +3,16 @@
 import json
 import queue
 import threading
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from nmt.decoding.alignment import pharaoh
 from nmt.decoding.sentences import split_sentences
 from nmt.decoding.translator import WINDOW_LINES, LineTooLong, Translation, Translator
 
-PATIENCE_SECONDS = 0.05  # How long a window waits for one more line of a pipe.
+PATIENCE_SECONDS = 0.05  # How long a line of a pipe waits for others to share a batch with.
 
 
 @dataclass(frozen=True)
@@ -34,22 +36,16 @@ def arriving_windows(lines: Iterable[str]) -> Iterator[list[str]]:
             arrived.put(error)
 
     threading.Thread(target=read, daemon=True).start()
-    window: list[str] = []
     while True:
-        try:
-            item = arrived.get(timeout=PATIENCE_SECONDS if window else None)
-        except queue.Empty:
+        items, deadline = [arrived.get()], time.monotonic() + PATIENCE_SECONDS
+        with suppress(queue.Empty):
+            while isinstance(items[-1], str) and len(items) < WINDOW_LINES:
+                items.append(arrived.get(timeout=max(0, deadline - time.monotonic())))
+        if window := [item for item in items if isinstance(item, str)]:
             yield window
-            window = []
-            continue
-        if isinstance(item, str):
-            window.append(item)
-        if window and (len(window) == WINDOW_LINES or not isinstance(item, str)):
-            yield window
-            window = []
-        if isinstance(item, Exception):
-            raise item
-        if item is None:
+        if isinstance(items[-1], Exception):
+            raise items[-1]
+        if items[-1] is None:
             return
 
 

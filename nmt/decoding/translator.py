@@ -17,7 +17,7 @@ from nmt.data.batches import by_length
 from nmt.data.vocabulary import Vocabulary
 from nmt.decoding.alignment import Alignment, default_shift, merge_subwords, subword_attention
 from nmt.decoding.ensemble import Ensemble
-from nmt.decoding.search import Hypothesis, Search
+from nmt.decoding.search import Hypothesis, Search, beam_width
 from nmt.errors import NmtError
 from nmt.hardware import adapt_threads, find_device, use_threads
 from nmt.model.seq2seq import Seq2Seq
@@ -91,7 +91,7 @@ class Translator:
     ) -> None:
         self.settings = settings
         self._models, self._vocabulary, self._batch_size = models, vocabulary, batch_size
-        self._ensemble = Ensemble(models, dtype)
+        self._ensemble = Ensemble(models, settings.fast, dtype)
         self._banned = torch.tensor(vocabulary.unwritable, device=self._ensemble.device)
 
     @classmethod
@@ -147,7 +147,7 @@ class Translator:
         def search(group: list[int]) -> list[list[Hypothesis]]:
             return Search(self._ensemble, [sources[one] for one in group], self.settings, self._banned, n_best).run()
 
-        width = n_best if self.settings.sample else max(n_best, self.settings.beam)
+        width = beam_width(self.settings, n_best)
         for index, found in zip(worded, self._in_batches(list(map(len, sources)), width, search), strict=True):
             if not found:
                 raise NmtError("the model's scores are not finite numbers: its training diverged")
@@ -218,9 +218,16 @@ class Translator:
         rows = ROWS_ON_CPU if self._ensemble.device.type == "cpu" else ROWS_ON_GPU
         sentences = self._batch_size or max(1, rows // width)
         results: dict[int, T] = {}
-        for group in by_length(lengths, sentences, max(sentences, rows // width) * SUBWORDS_PER_ROW):
+        groups = list(by_length(lengths, sentences, max(sentences, rows // width) * SUBWORDS_PER_ROW))
+        while groups:
             adapt_threads()
-            results.update(zip(group, work(group), strict=True))
+            group = groups.pop()
+            try:
+                results.update(zip(group, work(group), strict=True))
+            except torch.OutOfMemoryError:
+                if len(group) == 1:
+                    raise
+                groups += [group[: len(group) // 2], group[len(group) // 2 :]]
         return [results[index] for index in range(len(lengths))]
 
 

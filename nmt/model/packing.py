@@ -7,6 +7,7 @@ M (encoder state) and A (attention).
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,8 +58,10 @@ class Packed:
         tensors = {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
         if device.type == "cuda":
             tensors = {name: value.pin_memory() for name, value in tensors.items()}
-        moved = {name: value.to(device, non_blocking=device.type == "cuda") for name, value in tensors.items()}
-        return replace(self, sizes=self.sizes, **moved)
+        moved: dict[str, Any] = {
+            name: value.to(device, non_blocking=device.type == "cuda") for name, value in tensors.items()
+        }
+        return replace(self, **moved)
 
     def pad(self, values: Tensor) -> Tensor:
         """(N, ...) -> (B, steps, ...), with zeros past each sentence's end."""

@@ -62,7 +62,7 @@ class Seq2Seq(nn.Module):
 
     def attend(self, batch: Batch) -> list[Attended]:
         """Where each step looks while the model is made to write the batch's targets."""
-        ops = FastOps()
+        ops = Ops()
         embedded = self.embed(self.target_embedding, batch.target.previous)
         steps = self.decoder.steps(ops, *self.encode(ops, batch.source), embedded, batch.target)
         return [step.attended for step in steps if step.attended is not None]

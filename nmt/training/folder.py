@@ -1,6 +1,5 @@
 """Taking charge of a run folder without harming what is in it."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -48,21 +47,22 @@ def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
 
 def start_afresh(run: Run, config: Config, data: Prepared, languages: tuple[str, str]) -> None:
     """Deletes the files of an earlier run, and no others, then writes those that never change."""
-    old, old_tests = Run(run.path), []
-    with suppress(NmtError):
-        old_tests = list(old.test_files)
-    contents = {run.vocabulary_file: data.vocabulary.model}
+    contents = {run.vocabulary_file: data.vocabulary.model, run.log_file: b""}
     for side, language in enumerate(languages):
         contents[run.path / f"test.{language}"] = "".join(pair[side] + "\n" for pair in data.test).encode()
-    for path, content in {**contents, run.log_file: b""}.items():
-        is_ours = run.exists and path in (*old_tests, run.vocabulary_file, run.log_file)
-        if path.exists() and not is_ours and path.read_bytes() != content:
-            raise NmtError(f"{path} is not a run's file, and training would replace it. Use another --out.")
+    contents[run.config_file] = dump_config(config).encode()
+    outdated = []
     if run.exists:
-        for path in (run.resume_file, run.weights_file, run.log_file, *old_tests):
-            path.unlink(missing_ok=True)
-        for folder in (run.cache_folder, run.tensorboard_folder):
-            shutil.rmtree(folder, ignore_errors=True)
-    write_atomic(run.config_file, dump_config(config))
+        outdated = [run.resume_file, run.weights_file, run.log_file]
+        with suppress(NmtError):
+            outdated += Run(run.path).test_files
+    replaceable = [*outdated, run.config_file, run.vocabulary_file] if outdated else []
+    for path, content in contents.items():
+        if path.exists() and path not in replaceable and path.read_bytes() != content:
+            raise NmtError(f"{path} is not a run's file, and training would replace it. Use another --out.")
+    if outdated:
+        outdated += [*run.cache_folder.glob("*-*.json"), *run.tensorboard_folder.glob("events.out.tfevents.*")]
+    for path in outdated:
+        path.unlink(missing_ok=True)
     for path, content in contents.items():
         write_atomic(path, content)

@@ -19,14 +19,14 @@ from nmt.files import write_atomic
 from nmt.hardware import find_device, find_precision, use_threads
 from nmt.model.attention import find_score
 from nmt.model.seq2seq import Seq2Seq
-from nmt.runs import Run, read_facts
+from nmt.runs import Run
 from nmt.settings import BUDGETS
 from nmt.training.folder import claimed, start_afresh
 from nmt.training.learner import Learner
 from nmt.training.plan import Plan, make_plan
 from nmt.training.reports import check_tensorboard
 from nmt.training.team import Team, join_team
-from nmt.training.trainer import Progress, Trainer
+from nmt.training.trainer import Trainer
 
 FLAGS = {
     "data": "data.sources",
@@ -83,9 +83,8 @@ def _carry_out(
     run, config, settings = plan.run, plan.config, plan.config.training
     say = note if team.leads else lambda _: None
     resuming = resume and run.resume_file.exists()
-    if resume and _is_finished(plan):
-        say(f"{run.path} is finished. A larger budget (--max-tokens, --max-steps or --epochs) trains it further.")
-        return
+    if resume and not resuming and run.weights_file.exists():
+        raise NmtError(f"{run.path} has no resume state. Start from its weights with --init, or use --overwrite.")
     if settings.tensorboard:
         check_tensorboard()
     find_score(config.model)  # Refuses an unknown one before the corpus is read.
@@ -106,7 +105,9 @@ def _carry_out(
         start_afresh(run, config, data, plan.corpus.languages)
     team.wait()
     trainer = Trainer(run, config, data, learner, plan.corpus.languages[1])
-    team.wait()
+    if trainer.is_finished():
+        say(f"{run.path} is finished. A larger budget (--max-tokens, --max-steps or --epochs) trains it further.")
+        return
     if resuming and team.leads:
         write_atomic(run.config_file, dump_config(config))
         say(f"Resuming at step {trainer.progress.step:,}.")
@@ -114,7 +115,7 @@ def _carry_out(
     precision = str(dtype).removeprefix("torch.")
     say(f"Model: attention {config.model.attention}, {model.parameter_count:,} parameters, {precision} on {hardware}")
 
-    stopped_by = trainer.train(max_minutes) if trainer.spent() < 1 else None
+    stopped_by = trainer.train(max_minutes)
     if stopped_by:
         message = f"at step {trainer.progress.step:,}, and saved. To go on: the same command, with --resume."
         if stopped_by != "time":
@@ -122,19 +123,6 @@ def _carry_out(
         say(f"Stopped by --max-minutes {message}")
     if team.leads:
         _conclude(plan, trainer, len(data.vocabulary))
-
-
-def _is_finished(plan: Plan) -> bool:
-    run = plan.run
-    if not run.resume_file.exists():
-        if run.weights_file.exists():
-            raise NmtError(f"{run.path} has no resume state. Start from its weights with --init, or use --overwrite.")
-        return False
-    ended_under = Progress(**read_facts(run.resume_file)["progress"]).finished
-    budgets = [getattr(plan.config.training, name) for name in BUDGETS]
-    return ended_under is not None and all(
-        (new or math.inf) <= (old or math.inf) for new, old in zip(budgets, ended_under, strict=True)
-    )
 
 
 def _prepare(plan: Plan, origin: Run | None, team: Team, threads: int | None) -> Prepared:

@@ -1,6 +1,7 @@
 """One update of the weights. Nothing in it reads a tensor back to the host, so a GPU never waits."""
 
 import copy
+import math
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -36,6 +37,7 @@ class Learner:
         self.pieces = settings.accumulate or 1
         if not settings.accumulate and self.device.type == "cpu":
             self.pieces = -(-settings.batch_tokens // (team.size * TOKENS_AT_ONCE_ON_CPU))
+        self.largest_piece = math.inf  # In target tokens times the longest source.
         self.shared = DistributedDataParallel(model) if team.size > 1 else None
         self.optimizers = build_optimizers(model, settings)
         self.averaged = copy.deepcopy(model).eval() if settings.average else None
@@ -59,9 +61,9 @@ class Learner:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
-            if self.device.type != "meta" or "fused" not in optimizer.defaults:
-                optimizer.found_inf = 1 - taken  # type: ignore[attr-defined]
+            optimizer.found_inf = 1 - taken  # type: ignore[attr-defined]
             optimizer.step()
+        self.model.zero_grad()
         if self.averaged is not None:
             weight = max(1 - self.settings.average, 9 / (10 + step))  # Early on, the past is worth little.
             with torch.no_grad():
@@ -77,10 +79,12 @@ class Learner:
     def _gradients(self, pairs: Sequence[IdPair], step: int) -> Tensor:
         """Fills every `.grad`, in smaller pieces if memory runs out. Returns the summed cross-entropy."""
         share = pairs[self.team.rank :: self.team.size]
+        # One long source widens a whole batch, so what did not fit is remembered as a size, not as a count of pieces.
+        size = sum(len(target) + 1 for _, target in share) * max((len(source) + 1 for source, _ in share), default=0)
         while True:
             _seed(self.device, self.settings.seed, step, self.team.rank)
             self.model.zero_grad()
-            count = max(1, min(self.pieces, len(share)))
+            count = max(1, min(max(self.pieces, math.ceil(size / self.largest_piece)), len(share)))
             try:
                 # A process that is left without a pair must still take part in the exchange of gradients.
                 losses = [
@@ -91,9 +95,9 @@ class Learner:
             except torch.OutOfMemoryError:
                 if count >= len(share):
                     raise NmtError("out of memory on one sentence: lower data.max_length or the model's size") from None
-            self.pieces = 2 * count
+            self.largest_piece = size / (2 * count) + 1
             torch.cuda.empty_cache()
-            note(f"Out of memory: computing each batch in {self.pieces} pieces. The update stays the same.")
+            note(f"Out of memory: computing batches like this one in {2 * count} pieces. The update stays the same.")
 
     def _backward(self, pairs: Sequence[IdPair], weight: float, last: bool) -> Tensor:
         with self.shared.no_sync() if self.shared and not last else nullcontext():
@@ -104,8 +108,7 @@ class Learner:
                 (loss * self.counters["loss_scale"] * weight).backward()
             except torch.OutOfMemoryError:
                 if self.shared and last:  # The exchange has begun, and cannot be taken back.
-                    advice = f"--resume --set training.accumulate={2 * self.pieces}"
-                    raise NmtError(f"out of memory while exchanging gradients. Go on with {advice}.") from None
+                    raise NmtError("out of memory. Go on with --resume and a larger training.accumulate.") from None
                 raise
         return -weight * log_probs.sum()
 
@@ -135,7 +138,7 @@ class Learner:
         sums = {name: self.counters[name].item() for name in SUMS}
         for name in SUMS:
             self.counters[name].zero_()
-        (loss,) = self.team.total([sums["loss"]])
+        loss = self.team.total(sums["loss"])
         steps = sums["steps"]
         return {
             "loss": loss / sums["tokens"] if steps else None,
@@ -153,7 +156,7 @@ class Learner:
     def state(self) -> dict[str, Tensor]:
         """All that an exact resume needs. Every process of the team must ask."""
         tensors = self._fixed_tensors()
-        tensors["counter.loss"] = torch.tensor(self.team.total([self.counters["loss"].item()])[0])
+        tensors["counter.loss"] = torch.tensor(self.team.total(self.counters["loss"].item()))
         for number, optimizer in enumerate(self.optimizers):
             for index, state in optimizer.state_dict()["state"].items():
                 tensors |= {f"optimizer.{number}.{index}.{name}": value for name, value in state.items()}

@@ -74,10 +74,9 @@ def build_optimizers(model: Seq2Seq, settings: TrainingSettings) -> list[torch.o
         kinds["vector" if parameter.dim() < 2 else "hidden" if hidden else "matrix"].append(parameter)
     rate, decay = settings.learning_rate, settings.weight_decay
     groups = [{"params": kinds["matrix"], "weight_decay": decay}, {"params": kinds["vector"], "weight_decay": 0.0}]
-    fused = model.device.type != "meta"
     if settings.optimizer == "sgd":
-        return [torch.optim.SGD(groups, rate, fused=fused)]
+        return [torch.optim.SGD(groups, rate, fused=True)]
     if settings.optimizer == "adadelta":
         return [torch.optim.Adadelta(groups, rate, rho=0.95, eps=1e-6)]
-    adam = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), eps=1e-9, fused=fused)
+    adam = torch.optim.AdamW(groups, rate, betas=(0.9, 0.98), eps=1e-9, fused=True)
     return [adam, Muon(kinds["hidden"], rate, decay)] if kinds["hidden"] else [adam]

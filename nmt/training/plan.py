@@ -35,6 +35,8 @@ def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path |
     chosen: Layer = {}
     for choice in choices:
         chosen = overlay(chosen, choice)
+    if {"format", "preset"} & chosen.keys():
+        raise UsageError("--set takes keys of the groups data, model, training and search. For a preset, use -c.")
     attention = str(chosen.get("model.attention", "luong"))
     if chosen.get("model.score") and not attention.startswith("luong"):
         raise UsageError(f"--score is for Luong's attention, not for {attention}")
@@ -42,12 +44,14 @@ def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path |
     if "data.sources" in chosen and config is not None and not Path(config).is_file():
         base.pop("data.langs", None)  # A preset's languages are those of its own corpus.
     plan = None
-    if out is None or not (resume and Run(Path(out)).config_file.is_file()):
+    if out is None or not (resume and Run(Path(out)).exists):
         plan = _resolve(base, chosen, out, resuming=False)
         out = plan.run.path
-    if plan and not (resume and plan.run.config_file.is_file()):
+    if plan and not (resume and plan.run.exists):
         return plan
     stored = as_layer(Run(Path(out)).config)
+    if stored["training.init"]:
+        base = _without_model(base)
     plan = _resolve(overlay(stored, base), chosen, out, resuming=True)
     if changes := _changes(stored, plan.config, FIXED_WITH_RESUME, free={"data.sources"}):
         raise NmtError(f"cannot resume {out} with other settings: {changes}. Use another --out, or --overwrite.")
@@ -55,10 +59,9 @@ def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path |
 
 
 def _resolve(base: Layer, chosen: Layer, out: str | Path | None, resuming: bool) -> Plan:
-    asked = overlay(base, chosen)
-    init = Run.open(asked["training.init"]) if asked.get("training.init") and not resuming else None
+    asked = build_config(_without_model(overlay(base, chosen)))
+    data, init = asked.data, Run.open(asked.training.init) if asked.training.init and not resuming else None
     inherited = {key: value for key, value in as_layer(init.config).items() if key.startswith("model.")} if init else {}
-    data = build_config({key: value for key, value in asked.items() if not key.startswith("model.")}).data
     corpus = open_corpus(data.sources, data.langs or (init and init.config.data.langs) or None, data.encoding)
     if not (base.get("preset") or resuming or "format" in base):
         base = overlay(_preset_by_size(corpus, data.max_pairs), base)
@@ -78,6 +81,10 @@ def _resolve(base: Layer, chosen: Layer, out: str | Path | None, resuming: bool)
     if init and init.path.resolve() == run.path.resolve():
         raise NmtError(f"--init {init.path} would train into that same folder. Name another with --out.")
     return Plan(config, corpus, run)
+
+
+def _without_model(layer: Layer) -> Layer:
+    return {key: value for key, value in layer.items() if not key.startswith("model.")}
 
 
 def _preset_by_size(corpus: Corpus, max_pairs: int | None) -> Layer:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import Any
 
 import torch
-from torch import Tensor, distributed
+from torch import distributed
 
 PATIENCE = timedelta(hours=12)  # The others wait while the leader prepares a large corpus, or validates.
 
@@ -22,18 +22,21 @@ class Team:
         """The leader alone writes files and reports."""
         return self.rank == 0
 
-    def from_leader(self, value: float) -> float:
-        return self.total([value if self.leads else 0.0])[0]
-
-    def total(self, values: list[float]) -> list[float]:
+    def total(self, value: float) -> float:
         if self.size == 1:
-            return values
-        summed: Tensor = torch.tensor(values, dtype=torch.float64)
+            return value
+        summed = torch.tensor(value, dtype=torch.float64)
         distributed.all_reduce(summed, group=self.on_host)
-        return summed.tolist()
+        return summed.item()
+
+    def from_leader(self, value: float) -> float:
+        return self.total(value if self.leads else 0)
+
+    def any(self, condition: bool) -> bool:
+        return self.total(condition) > 0
 
     def wait(self) -> None:
-        self.total([0.0])
+        self.total(0)
 
 
 @contextmanager

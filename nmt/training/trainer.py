@@ -17,7 +17,7 @@ from nmt.data.prepare import Prepared
 from nmt.errors import NmtError
 from nmt.hardware import adapt_threads
 from nmt.runs import Run
-from nmt.settings import BUDGETS, Config
+from nmt.settings import Config
 from nmt.training.learner import Learner
 from nmt.training.optimizers import rate_factor
 from nmt.training.reports import Log, strict
@@ -25,7 +25,7 @@ from nmt.training.validation import Validator, spectral_radii
 
 MAX_SKIPPED_IN_A_ROW = 10
 SHORTEST_SHARE = 0.1  # Of the batches, that `training.short_first` starts with.
-SECONDS_BETWEEN_REPORTS = 30  # For slow steps, so that the bar shows a loss.
+SECONDS_BEFORE_A_REPORT = 30  # Slow steps get an early first report, so that the time left shows.
 LONG_RUN_SECONDS = 6 * 3600
 
 
@@ -52,10 +52,11 @@ class Trainer:
         self.run, self.settings, self.learner, self.team = run, config.training, learner, learner.team
         self.batches = Batches(data.train, self.settings.batch_tokens, self.settings.seed, config.data.join)
         self.validator = Validator(data.valid, data.vocabulary, target_language, config.search)
-        self.budgets = [getattr(self.settings, name) for name in BUDGETS]
         self.progress = Progress(data.fingerprint)
         self.loss: float | None = None
-        self.long_run_noted = False
+        self.log: Log | None = None
+        self.rate = self.clock = self.saved_at = 0.0
+        self.may_note_long_run = learner.device.type == "cpu" and self.team.leads
         if run.resume_file.exists():
             tensors, facts = load_tensors(run.resume_file)
             self.progress = Progress(**facts["progress"])
@@ -64,16 +65,29 @@ class Trainer:
                     f"the corpus (data.sources) has changed since {run.path} began. Use --init or --overwrite."
                 )
             learner.restore(tensors, run.resume_file)
+        if self.team.any(self.progress.step != self.team.from_leader(self.progress.step)):
+            raise NmtError(f"the processes see different saves in {run.path}: all machines must share that folder")
+
+    def is_finished(self) -> bool:
+        """Whether the run has ended, and its budget has not grown since."""
+        if self.progress.finished is None:
+            return False
+        budgets = zip(self.settings.budgets, self.progress.finished, strict=True)
+        return self.spent() >= 1 or all((new or math.inf) <= (old or math.inf) for new, old in budgets)
 
     def spent(self) -> float:
         now = self.progress
         used = (now.target_tokens, now.step, now.pairs / len(self.batches.store))
-        return min(1.0, max(amount / budget for amount, budget in zip(used, self.budgets, strict=True) if budget))
+        return min(
+            1.0, max(amount / budget for amount, budget in zip(used, self.settings.budgets, strict=True) if budget)
+        )
 
     def train(self, max_minutes: float | None) -> str | None:
         """Trains until the run is finished, or returns why it stopped before: a signal's name, or `time`."""
         now = self.progress
-        now.finished, now.spent = None, self.spent()
+        if now.finished:
+            now.finished, now.since_best = None, 0
+        now.spent = self.spent()
         self.log = Log(self.run, now.step, self.settings.tensorboard) if self.team.leads else None
         if not now.step:
             self.save(with_model=False)  # From here on, a run with weights always has its resume state too.
@@ -81,15 +95,13 @@ class Trainer:
         with _caught_signals() as caught, progress("training", 1.0, quiet=not self.team.leads) as show:
             for validating in self._steps():
                 moment = time.monotonic()
-                out_of_time = max_minutes is not None and moment - began >= 60 * max_minutes
-                save_due = moment - self.saved_at >= 60 * self.settings.save_minutes
-                report_due = moment - self.clock >= SECONDS_BETWEEN_REPORTS and self.loss is None
-                signalled, out_of_time, save_due, report_due = self.team.total(  # type: ignore[assignment]
-                    [len(caught), out_of_time, save_due, report_due]
-                )
+                signalled = self.team.any(bool(caught))
+                out_of_time = max_minutes is not None and self.team.any(moment - began >= 60 * max_minutes)
+                save_due = self.team.any(moment - self.saved_at >= 60 * self.settings.save_minutes)
+                report_due = self.loss is None and self.team.any(moment - self.clock >= SECONDS_BEFORE_A_REPORT)
                 saving = signalled or out_of_time or save_due or validating or now.step % self.settings.save_every == 0
                 if saving or report_due or now.step % self.settings.report_every == 0:
-                    self._pause(validating, bool(saving), show)
+                    self._pause(validating, saving, show)
                 if now.finished:
                     break
                 if signalled or out_of_time:
@@ -133,8 +145,8 @@ class Trainer:
         finally:
             if self.log:
                 self.log.write(row)
-        if now.spent >= 1 or (self.settings.patience and now.since_best >= self.settings.patience):
-            now.finished = self.budgets
+        if validating and (now.spent >= 1 or now.since_best >= (self.settings.patience or math.inf)):
+            now.finished = self.settings.budgets
         if saving:
             self.save(with_model=not now.best or now.best["step"] == now.step)
         self._show(show)
@@ -154,7 +166,7 @@ class Trainer:
     def _validate(self) -> dict[str, Any]:
         now, scores = self.progress, {}
         if self.team.leads:
-            scores = self.validator(self.learner.result, self.learner.dtype)
+            scores = self.validator(self.learner)
         if scores:
             is_best = not now.best or _rank(scores) > _rank(now.best)
             now.since_best = 0 if is_best else now.since_best + 1
@@ -183,13 +195,8 @@ class Trainer:
         loss = "skipped" if self.loss is None else f"{self.loss:.3g}"
         speed = now.target_tokens / now.seconds
         show(now.spent, f"step {now.step:,}  loss {loss}  {speed:,.0f} tokens/s  {duration(left)} left")
-        if (
-            left > LONG_RUN_SECONDS
-            and self.learner.device.type == "cpu"
-            and self.team.leads
-            and not self.long_run_noted
-        ):
-            self.long_run_noted = True
+        if left > LONG_RUN_SECONDS and self.may_note_long_run:
+            self.may_note_long_run = False
             warn(
                 f"on this CPU the run will take about {duration(left)}. Use a GPU, or less data and a smaller preset: "
                 "--max-pairs 500000 -c europarl"
@@ -207,7 +214,13 @@ def _caught_signals() -> Iterator[list[str]]:
     """Turns Ctrl-C and SIGTERM into entries of a list, so that a step and a save can finish."""
     caught: list[str] = []
     handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    before = [signal.signal(kind, lambda number, _: caught.append(signal.Signals(number).name)) for kind in handled]
+
+    def catch(number: int, _: object) -> None:
+        caught.append(signal.Signals(number).name)
+        if caught.count("SIGINT") > 2:  # Whoever insists gets out at once, with the last save.
+            raise KeyboardInterrupt
+
+    before = [signal.signal(kind, catch) for kind in handled]
     try:
         yield caught
     finally:

@@ -12,6 +12,7 @@ from nmt.evaluation.metrics import bleu_metric
 from nmt.model.cells import Cell
 from nmt.model.seq2seq import Seq2Seq
 from nmt.settings import SearchSettings
+from nmt.training.learner import Learner
 
 WIDEST_FOR_EIGENVALUES = 256  # Their cost grows with the cube of the width.
 
@@ -22,15 +23,15 @@ class Validator:
     ) -> None:
         usable = [pair for pair in pairs if max(map(len, vocabulary.encode(list(pair)))) <= MAX_SUBWORDS]
         self.sources, self.references = [source for source, _ in usable], [target for _, target in usable]
-        self.vocabulary = vocabulary
-        self.greedy = SearchSettings(beam=1, max_output_ratio=search.max_output_ratio)
+        self.vocabulary, self.search = vocabulary, search
         self.bleu = bleu_metric(language)
 
-    def __call__(self, model: Seq2Seq, dtype: torch.dtype) -> dict[str, Any]:
+    def __call__(self, learner: Learner) -> dict[str, Any]:
         """Cross-entropy a token, BLEU by greedy search, and the share of the commonest output."""
         if not self.sources:
             return {}
-        translator = Translator([model.eval()], self.vocabulary, self.greedy, dtype=dtype)
+        greedy = SearchSettings(beam=1, max_output_ratio=self.search.max_output_ratio, fast=learner.fast)
+        translator = Translator([learner.result.eval()], self.vocabulary, greedy, dtype=learner.dtype)
         scores = translator.score(self.sources, self.references)
         try:
             outputs = [best.text for best, *_ in translator.search(self.sources)]

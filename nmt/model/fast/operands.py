@@ -60,7 +60,8 @@ class Use(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        return None, None, ctx.operand.backward(grad, *ctx.saved_tensors)
+        # Detached: a note that held the graph would keep it alive for good if backward ran out of memory.
+        return None, None, ctx.operand.backward(grad, ctx.saved_tensors[0].detach())
 
 
 class Weights(Operand):

@@ -15,6 +15,7 @@ from nmt.model.ops import CellState, Ops
 from nmt.model.packing import Packed
 
 TABLES_KEPT_IN_SEARCH = 4
+FUSED_CELL_DEVICES = {"cuda"}
 
 
 class FastOps(Ops):
@@ -58,7 +59,7 @@ class FastOps(Ops):
         return Tanh.apply(inputs) if inputs.is_cpu else torch.tanh(inputs)
 
     def lstm(self, from_input: Tensor, from_state: Tensor, memory: Tensor) -> CellState:
-        if from_input.is_cuda or from_input.is_meta:  # One launch each way.
+        if from_input.device.type in FUSED_CELL_DEVICES:  # One launch each way.
             return tuple(torch.ops.aten._thnn_fused_lstm_cell(from_input, from_state, memory)[:2])
         return LstmCell.apply(from_input, from_state, memory)
 
@@ -72,7 +73,7 @@ class FastOps(Ops):
             outputs = packed.unpad(scan(packed.pad(factors), packed.pad(terms)))
             return outputs, (outputs.index_select(0, packed.last),)
         if inputs.is_cuda and type(cell) in KERNELS:
-            # torch gives cuDNN no bf16 sequences. In float32 it uses TF32, which has the same range.
+            # Only recent cuDNN takes bf16 sequences. In float32 it uses TF32, which has the same range.
             return by_kernel(cell, inputs, fed, packed, state, torch.half if self.dtype == torch.half else inputs.dtype)
         if isinstance(cell, LSTM):
             shares = cell.from_inputs(self, inputs, fed, packed)

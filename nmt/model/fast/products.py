@@ -1,7 +1,12 @@
 """Matrix products, by the fastest route that torch ships."""
 
+import os
+
 import torch
 from torch import Tensor
+
+# oneDNN compiles a kernel for each shape, at 0.6 ms and 0.6 MB. So shapes must be few, and so must those it keeps.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
 
 # On x86, torch's `@` calls MKL, which leaves half of an AMD core unused. oneDNN is in the same wheel and does not.
 ONEDNN_TYPES: set[torch.dtype] = set()
@@ -21,7 +26,7 @@ def _onednn(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tenso
 
 
 def _with_round_rows(inputs: Tensor, dtype: torch.dtype) -> Tensor:
-    """Adds rows of zeros. oneDNN compiles a kernel for each shape, at 0.6 ms and 0.6 MB, so shapes must be few."""
+    """Adds rows of zeros, up to the next of eight sizes an octave."""
     rows, width = inputs.shape
     extra = -rows % max(8, 1 << max(0, rows.bit_length() - 4))
     if not extra:

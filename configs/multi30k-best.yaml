@@ -1,0 +1,20 @@
+# Our best single Multi30k model within an hour on one core.
+data:
+  sources: [multi30k]
+  langs: en-de
+  vocabulary_size: 4000
+model:
+  attention: luong-global
+  embedding_size: 256
+  hidden_size: 256
+  encoder_size: 384
+  memory_span: 10
+  layer_norm: true
+  dropout: 0.25
+training:
+  max_tokens: 7000000
+  batch_tokens: 1800
+  learning_rate: 0.008
+  weight_decay: 0.1
+  short_first: 0.1
+  decay: 0.9
