@@ -18,3 +18,5 @@ training:
   weight_decay: 0.1
   short_first: 0.1
   decay: 0.9
+search:
+  length_penalty: 1.3

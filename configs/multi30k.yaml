@@ -11,10 +11,12 @@ model:
   layer_norm: true
   dropout: 0.3
 training:
-  max_tokens: 1100000
+  max_tokens: 1600000
   batch_tokens: 1800
   learning_rate: 0.01
   weight_decay: 0.1
-  short_first: 0.5
+  short_first: 0.6
   precision: float32
   validations: 1
+search:
+  length_penalty: 1.5

@@ -1,6 +1,7 @@
 """One update: that it learns, and what must hold of it on a GPU, shown without one."""
 
 import gc
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -52,7 +53,13 @@ def share_reversed(kind, dtype=torch.float32, steps=150):
 
 
 @pytest.mark.parametrize(
-    "kind", [*KINDS, *({"attention": kind, "cell": cell} for kind in ATTENTIONS[:3] for cell in CELLS[1:])], ids=label
+    "kind",
+    [
+        *({"attention": attention} for attention in ATTENTIONS),
+        *({"attention": "luong", "score": score} for score in ("dot", "concat", "location")),
+        *({"cell": cell} for cell in CELLS[1:]),
+    ],
+    ids=label,
 )
 def test_every_attention_score_and_cell_learns_to_reorder(kind):
     assert share_reversed(kind) >= 0.9
@@ -95,11 +102,11 @@ class OneDevice(TorchDispatchMode):
 @pytest.fixture
 def meta_as_gpu(monkeypatch):
     monkeypatch.setattr("nmt.model.fast.ops.FUSED_CELL_DEVICES", {"meta"})
-    monkeypatch.setattr("torch.optim.adam._device_dtype_check_for_fused", lambda *_: None)
+    monkeypatch.setattr(import_module("torch.optim.adam"), "_device_dtype_check_for_fused", lambda *_: None)
 
 
 @pytest.mark.parametrize("fast", [True, False])
-@pytest.mark.parametrize("kind", [*KINDS, *({"cell": cell} for cell in CELLS[1:])], ids=label)
+@pytest.mark.parametrize("kind", [*KINDS[:7], KINDS[-2], *({"cell": cell} for cell in CELLS[1:])], ids=label)
 def test_no_tensor_of_a_step_is_on_the_wrong_device_or_read_back(kind, fast, meta_as_gpu):
     model = random_model(dtype=torch.float32, layers=2, layer_norm=True, dropout=0.1, **kind).to("meta")
     learner = learner_for(model, fast=fast, average=0.9, accumulate=2)

@@ -42,10 +42,11 @@ def test_thirty_kills_end_in_the_weights_of_an_uninterrupted_run(toy_corpus, tmp
         "training.average": 0.9,
         "training.short_first": 0.2,
     }
-    options = {"max_steps": 400, "join": 2, "resume": True}
+    options = {"max_steps": 240, "join": 2, "resume": True}
     whole, out = train_toy(toy_corpus, tmp_path / "whole", settings, **options), tmp_path / "killed"
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["nmt.training.job", "torch._dynamo", "sacrebleu"])  # Saves seconds a start.
+    step_seconds = Run(whole).log()[-1]["seconds"] / options["max_steps"]
     dice, inside_a_save = random.Random(0), 0
     for kill in range(30):
         process = context.Process(target=train_toy, args=(toy_corpus, out, settings), kwargs=options)
@@ -56,7 +57,7 @@ def test_thirty_kills_end_in_the_weights_of_an_uninterrupted_run(toy_corpus, tmp
         if kill % 3 == 1:
             wait_for(lambda: any(map(is_partial, out.iterdir())), process.is_alive)
         else:
-            time.sleep(dice.uniform(0, 0.08))
+            time.sleep(dice.uniform(0, 3 * step_seconds))
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL

@@ -255,6 +255,7 @@ def test_a_format_1_run_still_opens_translates_and_fine_tunes(toy_corpus, tmp_pa
         data=toy_corpus, init=run, max_steps=3, out=tmp_path / "tuned", settings={"training.learning_rate": 1e-4}
     )
     assert Run(tuned).facts["valid_bleu"] > 30
+    assert Run(train(out=run, resume=True, max_steps=303)).log()[-1]["step"] == 303
 
 
 def test_the_plain_path_needs_nothing_of_the_fast_one(toy_corpus, tmp_path, monkeypatch):
