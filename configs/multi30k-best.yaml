@@ -10,9 +10,9 @@ model:
   encoder_size: 384
   memory_span: 10
   layer_norm: true
-  dropout: 0.25
+  dropout: 0.2
 training:
-  max_tokens: 7000000
+  max_tokens: 5500000
   batch_tokens: 1800
   learning_rate: 0.008
   weight_decay: 0.1

@@ -172,6 +172,7 @@ class Attention(nn.Module):
             positions = positions + (middle.long() - window.radius).clamp(0, length - width)
             keys, values = ops.gather(keys, positions), ops.gather(values, positions)
             padding = padding.expand(*rows, -1).gather(2, positions)
+            ops = Ops(ops.dtype)  # The fast forms gain by using one table many times, and these serve once.
         scores = self.score(ops, queries.reshape(len(keys), -1, queries.shape[-1]), keys).view(*rows, -1) + padding
         weights = scores.masked_fill((positions - middle).abs() > window.radius, -torch.inf).softmax(-1)
         weights = window.shape(weights, positions - centre[..., None])
