@@ -10,13 +10,13 @@ model:
   encoder_size: 384
   memory_span: 10
   layer_norm: true
-  dropout: 0.2
+  dropout: 0.15
 training:
-  max_tokens: 5500000
+  max_tokens: 4500000
   batch_tokens: 1800
-  learning_rate: 0.008
+  learning_rate: 0.01
   weight_decay: 0.1
-  short_first: 0.1
+  short_first: 0.2
   decay: 0.9
 search:
   length_penalty: 1.3

@@ -222,6 +222,9 @@ def _read_texts(
         from nmt.data.corpus import evaluation_pairs
 
         languages, pairs = evaluation_pairs(os.fspath(data), join_langs(*languages) if languages else None, encoding)
+        for run in runs:
+            if Path(data).is_file() and str(Path(data).resolve()) in run.config.data.sources:
+                warn(f"{run.path} was trained on {data}. Leave --data out to score it on its held-out test set.")
         sources, targets = [pair[0] for pair in pairs], [[pair[1] for pair in pairs]]
     else:
         sources, *targets = _read_own_test_set(runs)

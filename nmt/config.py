@@ -1,5 +1,6 @@
 """Reads, layers and writes settings: a preset or file, then flags, then `--set`."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -92,14 +93,6 @@ def check_format(version: object, path: Path) -> None:
         )
 
 
-def find_layer(name: str | Path) -> Layer:
-    """What `-c` names: a file, over the preset that it names, or a preset."""
-    if not Path(name).is_file():
-        return preset_layer(str(name))
-    layer = read_layer(Path(name))
-    return overlay(preset_layer(layer["preset"]), layer) if isinstance(layer.get("preset"), str) else layer
-
-
 def preset_layer(name: str) -> Layer:
     known = presets()
     if name not in known:
@@ -132,8 +125,11 @@ def overlay(base: Layer, top: Layer) -> Layer:
 def _check_keys(layer: Layer, origin: str) -> None:
     for key in layer:
         if key not in KEYS:
-            same_name = [known for known in KEYS if known.split(".")[-1] == key.split(".")[-1]]
-            raise NmtError(f"{origin}unknown setting {key}. Did you mean {suggest(key, same_name or KEYS)}?")
+            group, _, name = key.rpartition(".")
+            known = [known for known in KEYS if known.endswith(f".{name}")]
+            known = known or [known for known in KEYS if known.startswith(f"{group}.")] or KEYS
+            abbreviated = [one for one in known if "".join(word[0] for word in re.split("[._]", one)[1:]) == name]
+            raise NmtError(f"{origin}unknown setting {key}. Did you mean {suggest(key, abbreviated or known)}?")
 
 
 def validated(kind: type[S], values: Mapping[str, Any], origin: str = "") -> S:
@@ -147,7 +143,7 @@ def validated(kind: type[S], values: Mapping[str, Any], origin: str = "") -> S:
         key = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
             raise NmtError(f"unknown setting {origin}{key}. Did you mean {suggest(key, kind.model_fields)}?") from None
-        given = repr(fault["input"])[:60] if isinstance(fault["input"], str | int | float | None) else "this"
+        given = repr(fault["input"])[:60] if not isinstance(fault["input"], list | dict) else "a list or a group"
         message = f"{origin}{key} cannot be {given}: {fault['msg'][0].lower()}{fault['msg'][1:]}."
         if fault["type"] == "literal_error":
             message += f" Did you mean {suggest(given, fault['ctx']['expected'].replace(' or', ',').split(', '))}?"
@@ -160,20 +156,10 @@ def build_config(layer: Layer, origin: str = "") -> Config:
     for key, value in layer.items():
         group, dot, name = key.partition(".")
         if dot:
-            nested.setdefault(group, {})[name] = _whole_number(key, value)
+            nested.setdefault(group, {})[name] = value
         else:
             nested[key] = value
     return validated(Config, nested, origin)
-
-
-def _whole_number(key: str, value: Any) -> Any:
-    """Lets a count be written as `2e6`."""
-    if isinstance(value, str) and key.split(".")[-1].startswith(("max_", "batch_")) and "e" in value.lower():
-        try:
-            return float(value)
-        except ValueError:
-            pass
-    return value
 
 
 def as_layer(config: Config) -> Layer:

@@ -2,13 +2,11 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
-from nmt.errors import NmtError, UsageError
+from nmt.errors import NmtError
 
 _PARTIAL = re.compile(r"\.(.+)\.\d+\.partial")
 
@@ -53,21 +51,3 @@ def check_writable(path: Path) -> None:
         raise NmtError(f"cannot write {path}: {existing} is not a folder")
     if not os.access(existing, os.W_OK):
         raise NmtError(f"cannot write {path}: no permission to write to {existing}")
-
-
-def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[str | Path | None]) -> None:
-    """Refuses outputs that cannot be written, or that are one of the inputs under any name."""
-    for path in filter(None, outputs):
-        check_writable(path)
-        if path.is_file() and any(os.path.exists(name) and path.samefile(name) for name in filter(None, inputs)):
-            raise UsageError(f"{path} is an input, and would be overwritten")
-
-
-@contextmanager
-def output_stream(path: Path | None) -> Iterator[TextIO]:
-    """Stdout, or a file that takes its name once it is whole."""
-    if path is None or str(path) == "-":
-        yield sys.stdout
-        return
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="\n") as stream:
-        yield stream

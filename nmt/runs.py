@@ -1,6 +1,7 @@
 """A run folder: what lies where, and how to find one. Needs no torch."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +28,7 @@ class Run:
             raise NmtError(
                 f"{path} is not a run folder: {'it is a file' if run.path.exists() else 'it does not exist'}"
             )
-        for needed in run.model_files:
+        for needed in (run.weights_file, run.config_file, run.vocabulary_file):
             if not needed.is_file():
                 raise NmtError(f"{path} holds no model: {needed.name} is missing. Train one with `nmt train`.")
         return run
@@ -65,15 +66,18 @@ class Run:
         return self.path / "tensorboard"
 
     @property
-    def model_files(self) -> tuple[Path, ...]:
-        return self.weights_file, self.config_file, self.vocabulary_file
-
-    @property
     def exists(self) -> bool:
         """Whether training has begun here. It may have no weights yet."""
         if self.weights_file.exists() or self.resume_file.exists():
             return True
         return self.config_file.exists() and self.vocabulary_file.exists()  # A config alone may be the user's own.
+
+    def own_files(self) -> list[Path]:
+        """What training wrote here, if it did, with the resume state first."""
+        files = [self.resume_file, self.weights_file, self.log_file, self.config_file, self.vocabulary_file]
+        with suppress(NmtError):
+            files += self.test_files
+        return files if self.exists else []
 
     @cached_property
     def config(self) -> Config:
@@ -111,7 +115,9 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         facts = self.facts if self.weights_file.exists() else {}
-        progress = read_facts(self.resume_file)["progress"] if self.resume_file.exists() else {}
+        progress = {}
+        with suppress(NmtError, OSError):
+            progress = read_facts(self.resume_file)["progress"]
         last_row = (self.log() or [facts])[-1]
         return {
             "path": str(self.path),

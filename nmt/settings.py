@@ -1,12 +1,19 @@
 """Every setting, with its type, default and meaning. `nmt.config` reads and writes them."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 FORMAT = 1
 
-Count = Annotated[int, Field(ge=1, le=2**62)]
+
+def _from_exponent(value: Any) -> Any:
+    """Lets a count be written as `2e6`."""
+    return float(value) if isinstance(value, str) and re.fullmatch(r"\d+\.?\d*[eE]\+?\d+", value) else value
+
+
+Count = Annotated[int, Field(ge=1, le=2**62), BeforeValidator(_from_exponent)]
 Width = Annotated[int, Field(ge=1, le=2**16)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]

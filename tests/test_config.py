@@ -2,9 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nmt.config import build_config, dump_config, find_layer, parse_assignments, read_config
+from nmt.config import build_config, dump_config, parse_assignments, read_config
 from nmt.errors import NmtError
 from nmt.settings import Config
+from nmt.training.plan import make_plan
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +32,27 @@ def test_a_written_config_reads_back_the_same(file, sources):
     assert read_config(file) == config
 
 
-def test_a_file_can_build_on_a_preset(file):
-    file.write_text("preset: multi30k\ntraining: {epochs: 3}\n")
-    config = build_config(find_layer(file))
-    assert (config.data.langs, config.training.epochs, config.training.max_tokens) == ("en-de", 3, None)
+def test_a_file_builds_on_the_preset_that_it_names_or_that_its_corpus_selects(file, toy_corpus):
+    def resolved(text):
+        file.write_text(text)
+        return make_plan(file, [{"data.sources": [str(toy_corpus)]}], None, False).config
+
+    config = resolved("preset: multi30k\ntraining: {epochs: 3, save_every: 1e3}")
+    assert (config.data.langs, config.model.dropout, config.training.save_every) == ("en-fr", 0.3, 1000)
+    assert (config.training.epochs, config.training.max_tokens) == (3, None)
+    assert resolved("format: 1").preset == "small"
+    with pytest.raises(NmtError, match=r"config\.yaml: model\.dropout cannot"):
+        resolved("model: {dropout: 2}")
+
+
+def test_a_files_model_settings_apply_over_init_or_are_refused(file, tiny_runs):
+    file.write_text("model: {dropout: 0.45}")
+    choices = [{"training.init": str(tiny_runs["none"])}]
+    model = make_plan(file, choices, None, False).config.model
+    assert (model.attention, model.dropout) == ("none", 0.45)
+    file.write_text("model: {layers: 3}")
+    with pytest.raises(NmtError, match=r"model\.layers was 1"):
+        make_plan(file, choices, None, False)
 
 
 @pytest.mark.parametrize(
@@ -42,6 +60,7 @@ def test_a_file_can_build_on_a_preset(file):
     [
         ("model: {hiden_size: 3}", "unknown setting model.hiden_size. Did you mean model.hidden_size?"),
         ("dropout: 0.1", "Did you mean model.dropout?"),
+        ("training: {lr: 1}", "Did you mean training.learning_rate?"),
         ("model: {dropout: 2}", "model.dropout cannot be '2'"),
         ("model: {cell: lsmt}", "Did you mean 'lstm'?"),
         ("training: {learning_rate: nan}", "training.learning_rate"),

@@ -77,7 +77,7 @@ def test_thirty_kills_end_in_the_weights_of_an_uninterrupted_run(toy_corpus, tmp
 def test_a_signal_saves_says_how_to_resume_and_fails(kind, toy_corpus, tmp_path):
     command = [sys.executable, "-m", "nmt", "train", *toy_flags(toy_corpus), "--max-steps", "100000", "--out", tmp_path]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        wait_for(lambda: Run(tmp_path).log())
+        wait_for(lambda: len(Run(tmp_path).log()) > 1)
         process.send_signal(kind)
         message = process.communicate(timeout=100)[1].splitlines()[-1]
     assert process.returncode == 1

@@ -1,7 +1,9 @@
 """Whole runs: their files, budgets and refusals."""
 
 import json
+import re
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from models import assert_same_run, toy_flags, train_toy, weights_in
 from nmt import NmtError, Translator, train
 from nmt.data.batches import Batches, Position
 from nmt.data.corpus import Corpus
+from nmt.model.fast.products import Product
 from nmt.runs import Run, read_facts
 from nmt.training import trainer
 from nmt.training.learner import Learner
@@ -70,7 +73,7 @@ def test_a_run_holds_the_contracted_files_and_its_config_repeats_it(toy_corpus, 
     assert (first / "test.fr").read_bytes() == (toy_corpus / "test.fr").read_bytes()
     assert (first / "config.yaml").read_text().startswith("format: 1\npreset: small\n")
     rows = Run(first).log()
-    assert [row["step"] for row in rows] == [5, 6, 10, 12]
+    assert [row["step"] for row in rows] == [1, 5, 6, 10, 12]
     assert [row["step"] for row in rows if "valid_bleu" in row] == [6, 12]
     assert rows[-1]["target_tokens"] == pytest.approx(12 * 200, rel=0.05)
     assert 0 < rows[0]["seconds"] < rows[-1]["seconds"] and rows[-1]["loss"] < rows[0]["loss"]
@@ -179,8 +182,8 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run(toy_corpus, tmp_pa
 
 def test_a_huge_loss_stays_strict_json_and_is_called_not_learned(toy_corpus, tmp_path, capsys):
     train_toy(toy_corpus, tmp_path, {"training.learning_rate": 1000})
-    for line in (tmp_path / "log.jsonl").read_text().splitlines():
-        assert json.loads(line, parse_constant=pytest.fail)["loss"] > 100
+    rows = [json.loads(line, parse_constant=pytest.fail) for line in (tmp_path / "log.jsonl").read_text().splitlines()]
+    assert rows[1]["loss"] > 100
     assert "has not learned" in capsys.readouterr().err
 
 
@@ -262,3 +265,44 @@ def test_the_plain_path_needs_nothing_of_the_fast_one(toy_corpus, tmp_path, monk
     monkeypatch.setattr("nmt.model.fast.FastOps.__init__", None)
     train_toy(toy_corpus, tmp_path, {"training.fast": False, "search.fast": False})
     assert Translator.load(tmp_path).align(["He sees us."])[0].links
+
+
+def test_a_model_with_one_sentence_for_every_input_is_called_not_learned(toy_corpus, tmp_path, capsys):
+    corpus = shutil.copytree(toy_corpus, tmp_path / "corpus")
+    (corpus / "train.fr").write_text("Il nous voit bien.\n" * 400)
+    (corpus / "valid.fr").write_text("Il nous voit bien.\n" * 10)
+    train_toy(corpus, tmp_path / "run", {"training.learning_rate": 0.03}, max_steps=30)
+    assert "one sentence for most inputs" in capsys.readouterr().err
+
+
+def test_japanese_trains_without_sacrebleus_extras(toy_corpus, tmp_path):
+    corpus = shutil.copytree(toy_corpus, tmp_path / "corpus")
+    for file in corpus.glob("*.fr"):
+        words = file.read_text("utf-8").replace(" ", "\0").encode("ascii", "ignore").decode()
+        file.with_suffix(".ja").write_text(
+            re.sub("[^\0\n]+\0?", lambda word: chr(0x3042 + len(word[0])) * 2, words), "utf-8"
+        )
+    run = train_toy(corpus, tmp_path / "run", langs="en-ja")
+    assert Run(run).facts["valid_bleu"] >= 0 and not any(path.is_symlink() for path in run.rglob("*"))
+
+
+def test_a_terminal_gets_a_bar_and_a_pipe_gets_lines(toy_corpus, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("nmt.console.SECONDS_BETWEEN_LINES", 0)
+    monkeypatch.setenv("TERM", "xterm")
+    for on_terminal in (False, True):
+        monkeypatch.setattr("sys.stderr.isatty", lambda answer=on_terminal: answer)
+        train_toy(toy_corpus, tmp_path, overwrite=True)
+        shown = capsys.readouterr().err
+        assert re.search(r"step 12  loss [\d.]+  [\d,]+ tokens/s  0 s left", shown)
+        assert ("\x1b[" in shown) == on_terminal
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_stays_level_over_batches_of_ever_new_shapes():
+    def megabytes_after(widths):
+        for width in widths:
+            Product(torch.ones(width, 256))(torch.ones(16, 256))
+        return int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 2**20
+
+    before = megabytes_after(range(130, 430))
+    assert megabytes_after(range(430, 1000)) - before < 100

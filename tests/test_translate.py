@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import json
 import math
 import shutil
@@ -42,7 +43,13 @@ def test_n_lines_give_n_lines_however_the_file_was_saved(run, translator, nmt, t
     odd = unicodedata.normalize("NFD", "\r\n".join(LINES)).replace("sees ", "sees\u00a0").replace("love ", "love\u2028")
     (tmp_path / "a é.txt.gz").write_bytes(gzip.compress(odd.encode("utf-16")))
     assert nmt("translate", "a é.txt.gz", "-m", run, "-o", "new/out.fr", "--batch-size", 1).stdout == ""
-    piped = nmt("translate", "-m", run, stdin="\n".join(LINES), env={"LANG": "C", "LC_ALL": "C", "PYTHONUTF8": "0"})
+    piped = nmt(
+        "translate",
+        "-m",
+        run,
+        stdin="\n".join(LINES),
+        env={"LANG": "C", "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONIOENCODING": "cp437"},
+    )
     assert piped.stdout == (tmp_path / "new/out.fr").read_text("utf-8") == "\n".join(expected) + "\n"
     assert "only the built-in grammar" in piped.stderr
 
@@ -153,14 +160,16 @@ def test_loops_stop_at_the_limit_and_are_counted(run, nmt, tmp_path):
 
 
 def test_refusals_lose_nothing(run, tiny_runs, nmt, tmp_path):
-    (tmp_path / "in.en").write_text("He sees us.\n" + "word " * 5000)
+    (tmp_path / "in.en").write_text("1\n" * WINDOW_LINES + "word " * 5000)
     (tmp_path / "out.fr").write_text("earlier")
     assert "is an input" in nmt("translate", "in.en", "-m", run, "-o", "./in.en", status=2).stderr
-    assert "line 2 has" in nmt("translate", "in.en", "-m", run, "-o", "out.fr", status=1).stderr
+    assert f"line {WINDOW_LINES + 1} has" in nmt("translate", "in.en", "-m", run, "-o", "out.fr", status=1).stderr
+    assert "belongs to a run" in nmt("translate", "in.en", "-m", run, "-o", run / "test.fr", status=2).stderr
     assert "missing.en" in nmt("translate", "missing.en", "-m", run, status=1).stderr
     assert "holds no model" in nmt("translate", "-m", ".", status=1).stderr
     assert "no trained model" in nmt("translate", status=1).stderr
     assert "needs attention" in nmt("translate", "-m", tiny_runs["none"], "--align", status=1).stderr
+    assert (tmp_path / "out.fr.incomplete").read_text() == "1\n" * WINDOW_LINES
     assert (tmp_path / "out.fr").read_text() == "earlier" and (tmp_path / "in.en").stat().st_size > 25000
 
 
@@ -207,3 +216,10 @@ def test_a_steady_pipe_does_not_wait_for_a_full_window():
             yield "line"
 
     assert len(next(arriving_windows(steady()))) < WINDOW_LINES
+
+
+def test_a_long_input_is_read_no_further_ahead_than_two_windows():
+    lines = itertools.count()
+    first = next(arriving_windows(str(number) for number in lines))
+    time.sleep(0.2)
+    assert first[0] == "0" and next(lines) <= 2 * WINDOW_LINES + 2

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from nmt.cli.options import Beam, Device, Encoding, Threads, given
+from nmt.cli.outputs import check_outputs, output_stream
 from nmt.console import note
 from nmt.errors import NmtError, UsageError
-from nmt.files import check_outputs, write_atomic
 
 if TYPE_CHECKING:
     from nmt.decoding.alignment import Alignment
@@ -81,10 +81,9 @@ def command(
     }
 
     links = "".join("\t".join(each.pharaoh() for each in row) + "\n" for row in zip(*found.values(), strict=True))
-    if output:
-        write_atomic(output, links)
-    elif not (show or gold):
-        print(links, end="")
+    if output or not (show or gold):
+        with output_stream(output) as stream:
+            stream.write(links)
     if show or plot:
         _draw(_heatmaps(found, chosen, truths), show, plot)
     if truths:

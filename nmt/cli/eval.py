@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from nmt.cli.options import Beam, CoveragePenalty, Device, Encoding, Langs, LengthPenalty, Threads, given
+from nmt.cli.outputs import check_outputs
 from nmt.console import note, warn
-from nmt.files import check_outputs, write_atomic
+from nmt.files import write_atomic
 
 if TYPE_CHECKING:
     from nmt.evaluation.report import Report

@@ -38,6 +38,7 @@ def command(
         flags = given(**{"data.sources": [path] if path else data, "data.langs": langs, "data.encoding": encoding})
         plan = make_plan(config, [flags, parse_assignments(assignments or [])], None, resume=False)
         report = survey(plan.corpus, plan.config.data)
+        report.require_training_pairs(plan.corpus.name)
         facts = {"preset": plan.config.preset, **report.as_json()}
         lines = [*report.lines(), f"Preset: {plan.config.preset}"]
     else:

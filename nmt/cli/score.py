@@ -5,8 +5,9 @@ from typing import Annotated
 from typer import Option
 
 from nmt.cli.options import Device, Encoding, Models, Output, Threads
+from nmt.cli.outputs import check_outputs, output_stream
 from nmt.console import note, progress
-from nmt.files import check_outputs, output_stream
+from nmt.errors import NmtError
 
 
 def command(
@@ -25,8 +26,10 @@ def command(
     from nmt.runs import choose_runs
 
     runs = choose_runs(models)
-    check_outputs([output], [src, ref, *(path for run in runs for path in run.model_files)])
+    check_outputs([output], [src, ref])
     sources, targets = read_files([("--src", src), ("--ref", ref)], encoding)
+    if not sources:
+        raise NmtError(f"there is nothing to score: {src} is empty")
 
     from nmt.decoding.streams import json_line
     from nmt.decoding.translator import Translator, counting_from, perplexity, windows

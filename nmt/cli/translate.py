@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nmt.cli.options import Beam, CoveragePenalty, Device, Encoding, LengthPenalty, Models, Output, Threads, given
+from nmt.cli.outputs import check_outputs, output_stream
 from nmt.console import note, progress, warn
 from nmt.errors import NmtError, UsageError
-from nmt.files import check_outputs, output_stream
 
 
 def command(
@@ -37,15 +37,16 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Translate a file or stdin, line by line."""
+    from nmt.data.folders import read_segments
     from nmt.runs import choose_runs
-    from nmt.text import read_lines, text_length
+    from nmt.text import text_length
 
     if split and (n_best or 1) > 1:
         raise UsageError("--split and --n-best do not go together")
     if file != "-" and not Path(file).exists():
         raise NmtError(f"cannot read {file}: no such file")
     runs = choose_runs(models)
-    check_outputs([output], [file, *(path for run in runs for path in run.model_files)])
+    check_outputs([output], [file])
     if align and all(run.config.model.attention == "none" for run in runs):
         raise NmtError(f"--align needs attention, and {runs[0].path} has none")
 
@@ -67,7 +68,7 @@ def command(
     is_file = file != "-" and Path(file).is_file()
     done, cut_off, warned = 0, 0, split
     with output_stream(output) as stream, progress("translating", quiet=stream.isatty()) as update:
-        for window in (windows if is_file else streams.arriving_windows)(read_lines(file, encoding)):
+        for window in (windows if is_file else streams.arriving_windows)(read_segments(file, encoding)):
             if not warned and (number := next((n for n, line in enumerate(window, 1) if is_paragraph(line)), 0)):
                 warn(f"line {done + number} is longer than what the model learned from. For paragraphs, use --split.")
                 warned = True

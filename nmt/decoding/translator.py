@@ -37,7 +37,7 @@ class LineTooLong(NmtError):
     def __init__(self, index: int, subwords: int) -> None:
         super().__init__(
             f"line {index + 1} has {subwords:,} subwords, and the limit is {MAX_SUBWORDS:,}. "
-            "`nmt translate --split` cuts a line into sentences."
+            "Put one sentence on a line, or let `nmt translate --split` cut at sentence punctuation."
         )
         self.index, self.subwords = index, subwords
 

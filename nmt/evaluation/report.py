@@ -171,7 +171,7 @@ def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
     if unanswered.any():
         yield f"{unanswered.sum()} of {total} lines have no reference, first line {unanswered.argmax() + 1}"
     for number, lines in enumerate(test_set.references, start=1):
-        yield from _accent_notes(f"reference {number}", lines)
+        yield from _text_notes(f"reference {number}", lines)
     sample = "".join([*test_set.references[0][:100], *(test_set.sources or [])[:100]])
     if not test_set.target_language and len(_CHINESE_OR_JAPANESE.findall(sample)) > len(sample) / 10:
         yield "the text holds Chinese or Japanese: give --langs, which picks BLEU's tokenizer and the unit of length"
@@ -180,14 +180,17 @@ def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
 def _system_notes(system: System, four_grams: np.ndarray, buckets: Sequence[Bucket]) -> Iterator[str]:
     if sum(line.rstrip().endswith(" .") for line in system.outputs) > len(system.outputs) / 2:
         yield f"{system.name} looks tokenized: BLEU compares with published figures only on plain text"
-    yield from _accent_notes(system.name, system.outputs)
+    yield from _text_notes(system.name, system.outputs)
     barren = [bucket.label for bucket in buckets if bucket.sentences and not four_grams[bucket.lines].any()]
     if barren or not four_grams.any():
         where = f" at length {', '.join(barren)}" if four_grams.any() else ""
         yield f"{system.name} has no 4-gram{where}, so its BLEU is 0 however good the output is: read chrF instead"
 
 
-def _accent_notes(name: str, lines: list[str]) -> Iterator[str]:
-    """Composing them here would give other scores than sacreBLEU's, under its signature."""
+def _text_notes(name: str, lines: list[str]) -> Iterator[str]:
+    """Mending any of this here would give other scores than sacreBLEU's, under its signature."""
+    for mark, meaning in (("@@ ", "subwords"), (" ||| ", "scores or links"), ("\t", "several columns")):
+        if sum(mark in line for line in lines) > len(lines) / 3:
+            yield f"{name} seems to hold {meaning} ({mark!r}), which are scored as text"
     if count := sum(not unicodedata.is_normalized("NFC", line) for line in lines):
         yield f"{name} is not in Unicode NFC on {count} of {len(lines)} lines: decomposed accents miss composed ones"

@@ -51,18 +51,13 @@ def start_afresh(run: Run, config: Config, data: Prepared, languages: tuple[str,
     for side, language in enumerate(languages):
         contents[run.path / f"test.{language}"] = "".join(pair[side] + "\n" for pair in data.test).encode()
     contents[run.config_file] = dump_config(config).encode()
-    outdated = []
-    if run.exists:
-        outdated = [run.resume_file, run.weights_file, run.log_file]
-        with suppress(NmtError):
-            outdated += Run(run.path).test_files
-    replaceable = [*outdated, run.config_file, run.vocabulary_file] if outdated else []
+    earlier = Run(run.path).own_files()
     for path, content in contents.items():
-        if path.exists() and path not in replaceable and path.read_bytes() != content:
+        if path.exists() and path not in earlier and path.read_bytes() != content:
             raise NmtError(f"{path} is not a run's file, and training would replace it. Use another --out.")
-    if outdated:
-        outdated += [*run.cache_folder.glob("*-*.json"), *run.tensorboard_folder.glob("events.out.tfevents.*")]
-    for path in outdated:
-        path.unlink(missing_ok=True)
+    if earlier:
+        caches = [*run.cache_folder.glob("*-*.json"), *run.tensorboard_folder.glob("events.out.tfevents.*")]
+        for path in [*caches, *(path for path in earlier if path not in contents)]:
+            path.unlink(missing_ok=True)
     for path, content in contents.items():
         write_atomic(path, content)

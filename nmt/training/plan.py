@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from nmt.config import Layer, as_layer, build_config, find_layer, overlay, preset_layer
+from nmt.config import Layer, as_layer, build_config, overlay, preset_layer, read_layer
 from nmt.data.corpus import Corpus, open_corpus
 from nmt.errors import NmtError, UsageError
 from nmt.runs import RUNS_FOLDER, Run
@@ -12,6 +12,7 @@ from nmt.text import join_langs
 
 PRESET_BELOW_PAIRS = {"small": 150_000, "europarl": 2_500_000, "wmt14-en-de": 15_000_000, "wmt14-en-fr": float("inf")}
 DEFAULT_EPOCHS = 10
+INTERDEPENDENT = {"model.score", "model.hidden_size", "model.encoder_size"}  # A preset or flag may yet make them fit.
 FREE_WITH_INIT = {"model.dropout", "model.window", "model.memory_span"}
 FIXED_WITH_RESUME = (
     "data.",
@@ -40,32 +41,39 @@ def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path |
     attention = str(chosen.get("model.attention", "luong"))
     if chosen.get("model.score") and not attention.startswith("luong"):
         raise UsageError(f"--score is for Luong's attention, not for {attention}")
-    base = {} if config is None else find_layer(config)
-    if "data.sources" in chosen and config is not None and not Path(config).is_file():
-        base.pop("data.langs", None)  # A preset's languages are those of its own corpus.
-    plan = None
+    preset, asked = _read(config, chosen)
     if out is None or not (resume and Run(Path(out)).exists):
-        plan = _resolve(base, chosen, out, resuming=False)
+        plan = _resolve(preset, asked, out)
+        if not (resume and plan.run.exists):
+            return plan
         out = plan.run.path
-    if plan and not (resume and plan.run.exists):
-        return plan
     stored = as_layer(Run(Path(out)).config)
-    if stored["training.init"]:
-        base = _without_model(base)
-    plan = _resolve(overlay(stored, base), chosen, out, resuming=True)
+    preset = _without_model(preset) if stored["training.init"] else preset
+    plan = _resolve(overlay(stored, preset), asked, out, resuming=True)
     if changes := _changes(stored, plan.config, FIXED_WITH_RESUME, free={"data.sources"}):
         raise NmtError(f"cannot resume {out} with other settings: {changes}. Use another --out, or --overwrite.")
     return plan
 
 
-def _resolve(base: Layer, chosen: Layer, out: str | Path | None, resuming: bool) -> Plan:
-    asked = build_config(_without_model(overlay(base, chosen)))
-    data, init = asked.data, Run.open(asked.training.init) if asked.training.init and not resuming else None
+def _read(config: str | Path | None, chosen: Layer) -> tuple[Layer, Layer]:
+    """The preset, if one is named, and all that the user asked for: a file's settings under the flags."""
+    from_file: Layer = {}
+    if config is not None and Path(config).is_file():
+        from_file = read_layer(Path(config))
+        build_config({key: value for key, value in from_file.items() if key not in INTERDEPENDENT}, f"{config}: ")
+        config = from_file.get("preset")
+    preset, asked = {} if config is None else preset_layer(str(config)), overlay(from_file, chosen)
+    if "data.sources" in asked:
+        preset.pop("data.langs", None)  # A preset's languages are those of its own corpus.
+    return preset, asked
+
+
+def _resolve(base: Layer, asked: Layer, out: str | Path | None, resuming: bool = False) -> Plan:
+    so_far = build_config(_without_model(overlay(base, asked)))
+    data, init = so_far.data, Run.open(so_far.training.init) if so_far.training.init and not resuming else None
     inherited = {key: value for key, value in as_layer(init.config).items() if key.startswith("model.")} if init else {}
     corpus = open_corpus(data.sources, data.langs or (init and init.config.data.langs) or None, data.encoding)
-    if not (base.get("preset") or resuming or "format" in base):
-        base = overlay(_preset_by_size(corpus, data.max_pairs), base)
-    layer = overlay(overlay(base, inherited), chosen)
+    layer = overlay(overlay(base or _preset_by_size(corpus, data.max_pairs), inherited), asked)
     layer |= {"data.sources": corpus.sources, "data.langs": join_langs(*corpus.languages)}
     if not any(layer.get(f"training.{budget}") for budget in BUDGETS):
         layer["training.epochs"] = DEFAULT_EPOCHS

@@ -25,7 +25,6 @@ from nmt.training.validation import Validator, spectral_radii
 
 MAX_SKIPPED_IN_A_ROW = 10
 SHORTEST_SHARE = 0.1  # Of the batches, that `training.short_first` starts with.
-SECONDS_BEFORE_A_REPORT = 30  # Slow steps get an early first report, so that the time left shows.
 LONG_RUN_SECONDS = 6 * 3600
 
 
@@ -98,10 +97,10 @@ class Trainer:
                 signalled = self.team.any(bool(caught))
                 out_of_time = max_minutes is not None and self.team.any(moment - began >= 60 * max_minutes)
                 save_due = self.team.any(moment - self.saved_at >= 60 * self.settings.save_minutes)
-                report_due = self.loss is None and self.team.any(moment - self.clock >= SECONDS_BEFORE_A_REPORT)
                 saving = signalled or out_of_time or save_due or validating or now.step % self.settings.save_every == 0
-                if saving or report_due or now.step % self.settings.report_every == 0:
-                    self._pause(validating, saving, show)
+                if saving or now.step == 1 or now.step % self.settings.report_every == 0:
+                    self._pause(validating, saving)
+                self._show(show)
                 if now.finished:
                     break
                 if signalled or out_of_time:
@@ -130,7 +129,7 @@ class Trainer:
             self.learner.update(pairs, self.rate, now.step)
             yield int(now.spent * settings.validations) > int(before * settings.validations) or now.spent >= 1
 
-    def _pause(self, validating: bool, saving: bool, show: Callable[..., None]) -> None:
+    def _pause(self, validating: bool, saving: bool) -> None:
         """Reports, and validates and saves where that is due. The clock stands still meanwhile."""
         now = self.progress
         report = self.learner.take_report()
@@ -149,7 +148,6 @@ class Trainer:
             now.finished = self.settings.budgets
         if saving:
             self.save(with_model=not now.best or now.best["step"] == now.step)
-        self._show(show)
         self.clock = time.monotonic()
 
     def _check_health(self, saving: bool) -> None:
@@ -191,11 +189,12 @@ class Trainer:
 
     def _show(self, show: Callable[..., None]) -> None:
         now = self.progress
-        left = now.seconds * (1 - now.spent) / now.spent
-        loss = "skipped" if self.loss is None else f"{self.loss:.3g}"
-        speed = now.target_tokens / now.seconds
+        seconds = now.seconds + time.monotonic() - self.clock
+        left = seconds * (1 - now.spent) / now.spent
+        loss = "-" if self.loss is None else f"{self.loss:.3g}"
+        speed = now.target_tokens / seconds
         show(now.spent, f"step {now.step:,}  loss {loss}  {speed:,.0f} tokens/s  {duration(left)} left")
-        if left > LONG_RUN_SECONDS and self.may_note_long_run:
+        if left > LONG_RUN_SECONDS * max(1, 10 / now.step) and self.may_note_long_run:  # The first steps are slow.
             self.may_note_long_run = False
             warn(
                 f"on this CPU the run will take about {duration(left)}. Use a GPU, or less data and a smaller preset: "

@@ -1,0 +1,52 @@
+"""Where a command's results go, without harm to what is already there."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+from nmt.console import note
+from nmt.errors import NmtError, UsageError
+from nmt.files import atomic, check_writable, is_partial
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[str | None]) -> None:
+    """Refuses outputs that cannot be written, and those that are an input under any name, or a run's own file."""
+    from nmt.runs import Run
+
+    for path in filter(None, outputs):
+        check_writable(path)
+        if not path.is_file():
+            continue
+        if any(_is_within(path, name) for name in filter(None, inputs)):
+            raise UsageError(f"{path} is an input, and would be overwritten")
+        if path.resolve() in Run(path.resolve().parent).own_files():
+            raise UsageError(f"{path} belongs to a run, and would be overwritten")
+
+
+def _is_within(path: Path, name: str) -> bool:
+    with suppress(OSError):
+        status = os.fstat(0) if name == "-" else os.stat(name)
+        # Of all that commands write, only a table can be taken for a part of the corpus folder that it lies in.
+        places = [path, path.resolve().parent] if path.suffix.lower() == ".csv" else [path]
+        return any(os.path.samestat(status, place.stat()) for place in places)
+    return False
+
+
+@contextmanager
+def output_stream(path: Path | None) -> Iterator[TextIO]:
+    """Stdout, or a file that takes its name once it is whole."""
+    if path is None or str(path) == "-":
+        yield sys.stdout
+        return
+    with atomic(path) as partial:
+        try:
+            with partial.open("w", encoding="utf-8", newline="\n") as stream:
+                yield stream
+        except (NmtError, KeyboardInterrupt):
+            if is_partial(partial) and partial.stat().st_size:
+                kept = partial.replace(partial.with_name(f"{path.name}.incomplete"))
+                note(f"What was done so far is in {kept}")
+            raise
