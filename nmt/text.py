@@ -88,6 +88,7 @@ def read_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
     """The lines of a file, or of stdin for `-`, each as soon as it has arrived.
 
     Only LF ends a line, with any CRs before it. CR alone does so in a file that has no LF.
+    A byte order mark that starts a line, as `cat` leaves it, is dropped.
     """
     pending, count, ends_by_cr = "", 0, False
     for text in read_text(path, encoding):
@@ -100,9 +101,10 @@ def read_lines(path: Path | str, encoding: str | None = None) -> Iterator[str]:
             )
         count += len(lines)
         for line in lines:
-            yield line.rstrip("\r")
+            yield line.rstrip("\r").lstrip("\ufeff")
     if pending:
-        yield from [pending.rstrip("\r")] if count else pending.removesuffix("\r").split("\r")
+        for line in [pending.rstrip("\r")] if count else pending.removesuffix("\r").split("\r"):
+            yield line.lstrip("\ufeff")
 
 
 def read_parallel(

@@ -54,6 +54,8 @@ def test_a_training_set_may_have_its_own_name(tmp_path):
         ("train.de train.fr", "has the languages de, fr. Choose two"),
         ("train.en train.de test.en", r"test\.en is one side of a corpus"),
         ("a.en a.de b.en b.de", r"several candidates for train: a\.de, b\.de"),
+        ("src-train.txt tgt-train.txt", "name them train.SRC and train.TGT"),
+        ("train_en.txt train_de.txt", "name them train.SRC and train.TGT"),
         ("notes.md", "holds no corpus"),
     ],
 )
@@ -76,6 +78,32 @@ def test_several_sources_are_one_corpus(tmp_path, monkeypatch):
     corpus = open_corpus(["wmt14", "extra.tsv"], None, None)
     assert (corpus.name, corpus.sources) == ("wmt14+extra", [str(tmp_path / "wmt14"), str(tmp_path / "extra.tsv")])
     assert everything(corpus) == [[("train.en", "train.de"), ("yes", "ja")], [], [("test.en", "test.de")]]
+
+
+def test_unused_corpora_in_a_folder_are_named(tmp_path):
+    folder = write(tmp_path / "c", "train.en train.de train2.en train2.de tst2012.tsv LICENSE.txt")
+    assert open_corpus([folder], None, None).notes == ["Not used: train2.*, tst2012.tsv in c."]
+
+
+def test_naming_both_sides_reads_them_once(tmp_path):
+    write(tmp_path, "train.en train.de")
+    corpus = open_corpus([str(tmp_path / "train.en"), str(tmp_path / "train.de")], None, None)
+    assert list(corpus.pairs("train")) == [("train.en", "train.de")] and "count once" in corpus.notes[0]
+
+
+def test_a_table_without_a_header_before_one_with_asks_for_the_languages(tmp_path):
+    (tmp_path / "train.tsv").write_text("Katze\tcat\n")
+    (tmp_path / "test.tsv").write_text("en\tde\ndog\tHund\n")
+    for sources in ([tmp_path], [tmp_path / "train.tsv", tmp_path / "test.tsv"]):
+        with pytest.raises(NmtError, match=r"an earlier file names no languages\. Give --langs"):
+            open_corpus(list(map(str, sources)), None, None)
+    assert everything(open_corpus([str(tmp_path)], "de-en", None)) == [[("Katze", "cat")], [], [("Hund", "dog")]]
+
+
+def test_evaluation_shows_the_first_pair_of_a_table_without_a_header(tmp_path, capsys):
+    (tmp_path / "c.tsv").write_text("Katze\tcat\n")
+    evaluation_pairs(str(tmp_path / "c.tsv"), "en-de", None)
+    assert "Its first pair: Katze -> cat" in capsys.readouterr().err
 
 
 def test_the_built_in_corpus_goes_both_ways():

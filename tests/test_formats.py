@@ -77,6 +77,8 @@ FORMATS = {
     "tsv quoted": lambda pairs: {"c.tsv": as_csv([("en", "de"), *pairs], delimiter="\t", quoting=csv.QUOTE_ALL)},
     "anki": lambda pairs: {"deu.txt": as_tsv((*pair, "CC-BY 2.0, tatoeba.org #1") for pair in pairs)},
     "tatoeba": lambda pairs: {"c.tsv": as_tsv(("12", en, "345", de) for en, de in pairs)},
+    "tatoeba tags": lambda pairs: {"c.tsv": as_tsv(("1", "eng", en, "9", "deu", de) for en, de in pairs)},
+    "tags first": lambda pairs: {"c.tsv": as_tsv(("en", "de", *pair) for pair in pairs)},
     "csv": lambda pairs: {"c.csv": as_csv(pairs)},
     "csv quoted": lambda pairs: {"c.csv": as_csv([("source", "target"), *pairs], quoting=csv.QUOTE_ALL)},
     "csv semicolon": lambda pairs: {"c.csv": as_csv(pairs, delimiter=";")},
@@ -190,18 +192,47 @@ def test_a_table_without_a_header_shows_its_first_pair(tmp_path):
 
 @pytest.mark.parametrize("langs", [None, "en-de"])
 def test_short_words_are_not_taken_for_a_header(tmp_path, langs):
-    pairs = [("Go.", "Geh."), ("it", "es"), ("English", "Englisch")]
+    pairs = [("Go.", "Geh."), ("it", "es"), ("in", "en"), ("English", "Englisch")]
     assert read(tmp_path, {"c.tsv": as_tsv(pairs)}, langs) == pairs
 
 
 def test_a_quotation_mark_in_tsv_is_text(tmp_path):
-    pairs = [('"Yes."', '"Ja."'), ('"Never closed', 'nie"'), ('"a" or "b"', '""')]
+    pairs = [('"Yes."', '"Ja."'), ('"Never closed', 'nie"'), ('"a" or "b"', '""'), ('"So', '"So'), ('on"', 'fort"')]
     assert read(tmp_path, {"c.tsv": as_tsv(pairs)}) == pairs
 
 
 def test_any_code_beside_english_is_a_header(tmp_path):
     corpus = opened(tmp_path, {"c.csv": "cy,en\ncath,cat\n"}, None)
     assert (corpus.languages, list(corpus.pairs("train"))) == (("en", "cy"), [("cat", "cath")])
+
+
+@pytest.mark.parametrize("header", ["ID,English,Hausa", "English,Hausa,source", "No.,en,Hausa", "source,English"])
+def test_row_numbers_and_origins_are_not_a_language(tmp_path, header):
+    record = json.dumps(dict.fromkeys(header.split(","), "text"))
+    for name, content in (("c.csv", header), ("c.tsv", header.replace(",", "\t")), ("c.jsonl", record)):
+        with pytest.raises(NmtError, match=f"cannot tell two languages .*{header.replace(',', ', ')}"):
+            opened(tmp_path, {name: content}, None)
+
+
+@pytest.mark.parametrize(
+    ("header", "target"),
+    [(",en,id", "id"), ("English,Indonesian,notes", "id"), ("id,en,source,de", "de"), ("English,Translation", "tgt")],
+)
+def test_the_one_language_beside_english_is_the_target(tmp_path, header, target):
+    assert opened(tmp_path, {"c.csv": header}, None).languages == ("en", target)
+
+
+@pytest.mark.parametrize("content", ["Welsh\tEnglish\ncath\tcat\n", "ID\tEnglish\tWelsh\n1\tcat\tcath\n"])
+def test_one_wanted_name_makes_a_header(tmp_path, content):
+    corpus = opened(tmp_path, {"c.tsv": content}, "en-cy")
+    assert list(corpus.pairs("train")) == [("cat", "cath")]
+    assert corpus.notes == ["c.tsv: the column Welsh is taken for cy."]
+
+
+def test_units_that_lack_a_language_are_counted(tmp_path):
+    corpus = opened(tmp_path, {"c.tmx": as_tmx(PAIRS).replace('"de"', '"fr"', 2)})
+    assert (corpus.count(), list(corpus.pairs("train"))) == (3, PAIRS[2:])
+    assert corpus.notes == ["Skipped in c.tmx: 2 without both en and de."]
 
 
 def test_a_cell_may_span_lines(tmp_path):
@@ -233,12 +264,17 @@ def test_sgml_has_entities_and_bare_ampersands(tmp_path):
         ("c.csv", "en,de\na,b\nHi, you,Hallo\n", "line 3: 3 columns where the table has 2"),
         ("c.csv", 'en,de\na,b\n"open,c\nd,e\n', "line 3: not valid CSV"),
         ("c.tsv", "a\tb\nc\td\ne\tf\tg\n", "line 3: 3 columns"),
-        ("c.tsv", "one column\n", "no row with two columns"),
+        ("english.txt", "one column\n", "no row with two columns.*name them train.SRC and train.TGT"),
+        ("c.tsv", 'a\tb\n"c\nd"\t"e\nf"\n', "line 2: a line break in a quoted cell"),
+        ("c.tsv", 'a\tb\nc\t"d ""e""\nf\ng"\n', "line 2: a line break in a quoted cell"),
+        ("c.tsv", '"a\nb"\tc\nd\te\n', "line 1: a line break in a quoted cell"),
+        ("c.csv", "Welsh,English,notes\na,b,c\n", "It has Welsh, English, notes"),
+        ("c.json", '[\n {"en": "a", "de": "b"}\n]\n', "a JSON array, not JSON Lines"),
         ("c.jsonl", '{"en": "a", "de": "b"}\n{"en": "a"}\n', "line 2: no field 'de'"),
         ("c.jsonl", '{"en": "a", "de": ["b"]}\n', "line 1: the field 'de' is not text"),
         ("c.jsonl", '{"en": "a", "de": "\\ud800"}\n', "line 1: .* surrogate"),
         ("c.jsonl", '\n{"en": "a",\n', "line 2: not valid JSON"),
-        ("c.jsonl", "[" * 100_000, "line 1: nested too deeply"),
+        ("c.jsonl", '{"a":' + "[" * 100_000, "line 1: nested too deeply"),
         ("c.tmx", as_tmx(PAIRS)[:-20], r"line \d+: not valid XML"),
         ("c.tmx", "<tmx>" + "<a>" * 200, "line 1: nested more than 100 deep"),
         ("c.tmx", '<!DOCTYPE t [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><tmx>&b;</tmx>', "declares the entity a"),

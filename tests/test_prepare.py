@@ -133,6 +133,18 @@ def test_preprocessed_text_gets_a_warning(corpus, target, warning):
     assert found.startswith("the de text") and warning in found
 
 
+@pytest.mark.parametrize(("blank", "expected"), [(3, []), (4, ["the filters drop 40%"])])
+def test_heavy_filtering_gets_a_warning(corpus, blank, expected):
+    report = survey(corpus(train=numbered(10 - blank) + [("a", "")] * blank), DataSettings(max_pairs=2))
+    assert [warning[:20] for warning in report.warnings] == expected
+
+
+def test_a_cached_report_names_the_files_that_are_unused_now(corpus, tmp_path):
+    assert prepare(corpus(train=numbered(10), old=[], **GIVEN), DEFAULT).report.notes == ["Not used: old.* in corpus."]
+    (tmp_path / "corpus" / "old.en").unlink()
+    assert prepare(corpus(new=[]), DEFAULT).report.notes == ["Not used: new.* in corpus."]
+
+
 def test_joining_regroups_the_same_pairs(corpus):
     data = corpus(train=numbered(10), valid=numbered(8, 100), test=numbered(121, 200))
     single, joined = prepare(data, DEFAULT), prepare(data, DataSettings(join=3))

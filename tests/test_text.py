@@ -5,7 +5,6 @@ import lzma
 import os
 import sys
 import unicodedata
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -23,6 +22,7 @@ SAVED_AS = {
     "cr-only.txt": CLEAN.replace("\n", "\r").encode(),
     "no-final-newline.txt": CLEAN[:-1].encode(),
     "bom.txt": CLEAN.encode("utf-8-sig"),
+    "cat.txt": "".join(f"\ufeff{line}\n" for line in LINES)[:-1].encode(),
     "utf-16-le.txt": codecs.BOM_UTF16_LE + CLEAN.replace("\n", "\r\n").encode("utf-16-le"),
     "utf-16-be.txt": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
     "utf-32.txt": CLEAN.encode("utf-32"),
@@ -50,7 +50,7 @@ def test_only_a_line_feed_ends_a_line(tmp_path, inside):
 
 
 @given(
-    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\0")).map(lambda line: line.rstrip("\r"))),
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\n\0")).map(lambda line: line.strip("\r\ufeff"))),
     st.sampled_from(["utf-8", "utf-16-le", "utf-16-be"]),
     st.sampled_from(["\n", "\r\n"]),
 )
@@ -103,7 +103,7 @@ def test_a_line_past_the_limit_is_refused(tmp_path):
 def test_a_live_pipe_yields_each_line_on_arrival(monkeypatch):
     output, entry = os.pipe()
     with open(output, "rb") as stream:
-        monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=stream))
+        monkeypatch.setattr(sys, "stdin", stream)
         lines = read_lines("-")
         for line in ("", "é", "third"):
             os.write(entry, f"{line}\n".encode())

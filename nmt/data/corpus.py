@@ -8,6 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from nmt.console import note
 from nmt.data import hub
 from nmt.data.cache import locked_entry, stamp
 from nmt.data.folders import corpus_stem, open_file, open_folder
@@ -46,7 +47,7 @@ class Corpus:
 
     @property
     def notes(self) -> list[str]:
-        return [reader.note for reader in chain(*self.splits.values()) if reader.note]
+        return [text for reader in chain(*self.splits.values()) for text in reader.notes]
 
     @property
     def key(self) -> list[Any]:
@@ -71,7 +72,11 @@ def open_corpus(sources: list[str], langs: str | None, encoding: str | None) -> 
         names.append(re.sub(r"[^\w.-]+", "_", name).strip("._-") or "corpus")
         recorded.append(record)
         for split, readers in found.items():
-            splits[split] += readers
+            for reader in readers:
+                if same := [other for other in splits[split] if reader.files and other.files == reader.files]:
+                    same[0].notes.append(f"{Path(source).name} names pairs that are already read. They count once.")
+                else:
+                    splits[split].append(reader)
             languages = languages or readers[0].languages
     assert languages
     return Corpus("+".join(names)[:MAX_NAME_CHARACTERS], recorded, languages, encoding, splits)
@@ -86,6 +91,8 @@ def evaluation_pairs(source: str, langs: str | None, encoding: str | None) -> tu
         pairs = list(corpus.pairs("test")) or select(corpus, DataSettings(), sample_size=0).test
     if not pairs:
         raise NmtError(f"{source} has no test pairs. Name a file of pairs, or give --src and --ref.")
+    for text in corpus.notes:
+        note(text)
     return corpus.languages, pairs
 
 

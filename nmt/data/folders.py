@@ -1,13 +1,13 @@
 """Finds a corpus's splits and formats from the names of its files."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import zip_longest
 from pathlib import Path
 
 from nmt.data.languages import choose_labels, is_known, is_language
 from nmt.data.markup import open_xml, read_sgml
-from nmt.data.reader import Languages, Pair, Reader, Splits, uncompressed
+from nmt.data.reader import NOT_USED, SIDES_ADVICE, Languages, Pair, Reader, Splits, uncompressed
 from nmt.data.records import open_jsonl, open_parquet
 from nmt.data.tables import open_table
 from nmt.errors import NmtError
@@ -80,18 +80,19 @@ def open_folder(folder: Path, wanted: Languages | None, encoding: str | None) ->
         elif (suffix := uncompressed(file).suffix.lower()) in FORMATS:
             groups.setdefault((_SHARD.sub("", uncompressed(file).stem), suffix), []).append(file)
     chosen = {split: _named_for(names, groups) for split, names in SPLIT_NAMES.items()}
+    corpora = [
+        (stem, suffix)
+        for (stem, suffix), files in groups.items()
+        if (suffix not in (".txt", ".json", ".xml") if suffix else len(files) > 1)
+    ]
     if not chosen["train"]:  # The training set may have a name of its own, such as europarl-v7.fr-en.
-        chosen["train"] = [
-            (stem, suffix)
-            for (stem, suffix), files in groups.items()
-            if not _named_for(sum(SPLIT_NAMES.values(), ()), {(stem, suffix): files})
-            and (suffix not in (".txt", ".json", ".xml") if suffix else len(files) > 1)
-        ]
+        chosen["train"] = [key for key in corpora if not _named_for(sum(SPLIT_NAMES.values(), ()), [key])]
     splits: Splits = {}
     for split, keys in chosen.items():
         if len(keys) > 1:
             names = ", ".join(groups[key][0].name for key in keys)
-            raise NmtError(f"{folder} has several candidates for {split}: {names}. Keep one, or name it with --data.")
+            advice = f"{SIDES_ADVICE.format(split)} Otherwise move the others away, or name one with --data."
+            raise NmtError(f"{folder} has several candidates for {split}: {names}. {advice}")
         for stem, suffix in keys:
             files = groups[stem, suffix]
             if suffix:
@@ -104,10 +105,12 @@ def open_folder(folder: Path, wanted: Languages | None, encoding: str | None) ->
             f"{folder} holds no corpus: expected train.SRC and train.TGT, such as train.en and train.de, "
             "or a file such as train.tsv."
         )
+    if unused := [stem + (suffix or ".*") for stem, suffix in corpora if [(stem, suffix)] not in chosen.values()]:
+        next(iter(splits.values()))[0].notes.append(f"{NOT_USED}{', '.join(unused)} in {folder.name}.")
     return splits
 
 
-def _named_for(names: tuple[str, ...], groups: dict[tuple[str, str], list[Path]]) -> list[tuple[str, str]]:
+def _named_for(names: tuple[str, ...], groups: Collection[tuple[str, str]]) -> list[tuple[str, str]]:
     """The groups with just such a name, or else with it as a word: `test`, or else `newstest2014` and `test.tok`."""
     for name in names:
         if exact := [key for key in groups if key[0].lower() == name]:

@@ -40,6 +40,16 @@ def is_language(label: str) -> bool:
     return _CODE_SHAPE.fullmatch(code_of(label)) is not None
 
 
+def without_asides(labels: Iterable[str]) -> list[str]:
+    """Less the labels of row numbers, origins and the like. `Indonesian` and `id-ID` stay, and `ID` goes."""
+    asides = ("", "id", "idx", "no", "nr", "num", "key", "url")
+    return [
+        label
+        for label in labels
+        if label.lower().strip(" .#") not in asides and base_language(code_of(label)) not in UNNAMED
+    ]
+
+
 def matching(language: str, labels: Iterable[str]) -> list[str]:
     """The labels that spell `language`, or else those that differ by a region: `en-US` for `en`, `pt` for `pt-BR`."""
     wanted, codes = code_of(language), {label: code_of(label) for label in labels}
@@ -59,24 +69,25 @@ def find_labels(labels: Sequence[str], languages: Languages) -> tuple[list[str],
 
 def choose_languages(labels: Sequence[str], wanted: Languages | None, origin: object) -> Languages:
     """`wanted` if the labels offer it. Without it, English is the source if it is one of exactly two languages."""
-    codes = sorted({code_of(label) for label in labels if is_language(label)})
+    found = ", ".join(label[:30] for label in labels[:30]) or "no labels"
     if wanted:
         if find_labels(labels, wanted):
             return wanted
-        found = ", ".join(label[:30] for label in labels[:30]) or "no language"
+        if wanted == UNNAMED:
+            raise NmtError(f"{origin} has {found}, but an earlier file names no languages. Give --langs SRC-TGT.")
         raise NmtError(f"{origin} does not have both {wanted[0]} and {wanted[1]}. It has {found}. Check --langs.")
-    bases = sorted({base_language(code) for code in codes})
-    if len(bases) > 2:  # Row numbers rather than Indonesian, and other short column names.
-        bases = [base for base in bases if base not in ("id", "idx", "no", "nr", "num", "key", "url", *UNNAMED)]
+    # Beside English alone, `id` is Indonesian and `translation` a target. `source` is never a target.
+    kept = without_asides(labels) if len({base_language(code_of(label)) for label in labels if label}) > 2 else labels
+    codes = sorted({code_of(label) for label in kept if is_language(label)} - {UNNAMED[0]})
+    bases = {base_language(code) for code in codes}
     if len(bases) == 2 and "en" in bases:
         return "en", next(base for base in bases if base != "en")
-    if not bases or set(bases) <= set(UNNAMED):
+    if bases <= set(UNNAMED):
         if find_labels(labels, UNNAMED):
             return UNNAMED
     elif len(codes) > 1:
         example = join_langs(codes[0], codes[1])
         raise NmtError(f"{origin} has the languages {', '.join(codes)}. Choose two, such as --langs {example}.")
-    found = ", ".join(label[:30] for label in labels[:30]) or "none"
     raise NmtError(f"{origin}: cannot tell two languages from its labels ({found}). Name them with --langs SRC-TGT.")
 
 

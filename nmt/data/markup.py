@@ -43,13 +43,20 @@ def open_xml(path: Path, wanted: Languages | None, encoding: str | None) -> Read
         sides = find_labels(labels, languages) or [matching(language, labels) or [""] for language in languages]
         return [side[0] for side in sides]
 
+    notes: list[str] = []
+
     def pairs() -> Iterator[Pair]:
+        skipped = 0
         for unit in _units(path, encoding):
             source, target = side_labels(tuple(unit))
             if source and target and source != target:
                 yield unit[source], unit[target]
+            else:
+                skipped += 1
+        if skipped:
+            notes[:] = [f"Skipped in {path.name}: {skipped:,} without both {' and '.join(languages)}."]
 
-    return Reader(languages, pairs, [path])
+    return Reader(languages, pairs, [path], notes=notes)
 
 
 def _units(path: Path, encoding: str | None) -> Iterator[Unit]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from nmt.data.cache import Entry, digest, locked_entry
 from nmt.data.corpus import Corpus
-from nmt.data.reader import Pair
+from nmt.data.reader import NOT_USED, Pair
 from nmt.data.report import Report, build_report
 from nmt.data.selection import Fate, select
 from nmt.data.store import TokenStore, write_store
@@ -48,9 +48,10 @@ def prepare(
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
         facts = entry.facts()
         if vocabulary is None or (facts and (entry.folder / VOCABULARY_FILE).read_bytes() == vocabulary.model):
-            return _load(entry, facts or _build(entry, corpus, settings, None, threads), settings.join)
+            return _load(entry, facts or _build(entry, corpus, settings, None, threads), corpus, settings.join)
     with locked_entry(corpus.name, [*key, _model_hash(vocabulary)], corpus.stamp()) as entry:
-        return _load(entry, entry.facts() or _build(entry, corpus, settings, vocabulary, threads), settings.join)
+        facts = entry.facts() or _build(entry, corpus, settings, vocabulary, threads)
+        return _load(entry, facts, corpus, settings.join)
 
 
 def _model_hash(vocabulary: Vocabulary) -> str:
@@ -84,7 +85,9 @@ def _build(
     return facts
 
 
-def _load(entry: Entry, facts: dict[str, Any], join: int) -> Prepared:
+def _load(entry: Entry, facts: dict[str, Any], corpus: Corpus, join: int) -> Prepared:
+    # Unused files come and go without a rebuild.
+    kept = [text for text in facts["report"]["notes"] if text not in corpus.notes and not text.startswith(NOT_USED)]
     vocabulary = Vocabulary.load(entry.folder / VOCABULARY_FILE)
     valid, test = ([(source, target) for source, target in facts[split]] for split in ("valid", "test"))
     sizes = range(1, join + 1)
@@ -97,7 +100,7 @@ def _load(entry: Entry, facts: dict[str, Any], join: int) -> Prepared:
         valid=_joined(valid, cycle(sizes)),
         test=[pair for size in sizes for pair in _joined(test, repeat(size))],
         fingerprint=facts["fingerprint"],
-        report=Report(**facts["report"]),
+        report=Report(**facts["report"] | {"notes": corpus.notes + kept}),
     )
 
 

@@ -11,6 +11,8 @@ Pair = tuple[str, str]
 Languages = tuple[str, str]
 SPLITS = ("train", "valid", "test")
 EXAMPLE_CHARACTERS = 100
+NOT_USED = "Not used: "
+SIDES_ADVICE = "If each language has a file of its own, name them {0}.SRC and {0}.TGT, such as {0}.en and {0}.de."
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,8 @@ class Reader:
     files: list[Path] = field(default_factory=list)
     """What the pairs depend on."""
     quick_count: Callable[[], int] | None = None
-    note: str | None = None
-    """A guess that the user should check."""
+    notes: list[str] = field(default_factory=list)
+    """Guesses and omissions that the user should check. Reading all the pairs may add to them."""
 
     def count(self) -> int:
         return self.quick_count() if self.quick_count else sum(1 for _ in self.pairs())

@@ -9,7 +9,7 @@ from typing import Any
 from nmt.data.languages import choose_labels
 from nmt.data.reader import Languages, Pair, Reader, one_line, uncompressed
 from nmt.errors import NmtError
-from nmt.text import read_bytes, read_lines
+from nmt.text import read_bytes, read_lines, read_text
 
 NESTED = "translation"
 BATCH_ROWS = 10_000
@@ -17,6 +17,8 @@ _EXPECTED = 'Expected an object on each line, such as {"en": "...", "de": "..."}
 
 
 def open_jsonl(path: Path, wanted: Languages | None, encoding: str | None) -> Reader:
+    if next(read_text(path, encoding)).lstrip().startswith("["):
+        raise NmtError(f"{path} holds a JSON array, not JSON Lines. {_EXPECTED}")
     first = next(_json_records(path, encoding), None)
     if first is None:
         raise NmtError(f"{path} is empty")

@@ -11,7 +11,8 @@ from nmt.errors import NmtError
 from nmt.settings import DataSettings
 from nmt.text import length_unit
 
-SPLIT_NAMES = {"train": "training", "valid": "validation", "test": "test"}
+SPLIT_WORDS = {"train": "training", "valid": "validation", "test": "test"}
+MAX_QUIET_DROP = 0.3
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Report:
         return asdict(self)
 
     def lines(self) -> list[str]:
-        sizes = ", ".join(f"{count:,} {SPLIT_NAMES[split]}" for split, count in self.pairs.items())
+        sizes = ", ".join(f"{count:,} {SPLIT_WORDS[split]}" for split, count in self.pairs.items())
         lines = [f"Read {self.read:,} pairs, {' to '.join(self.languages)}. In use: {sizes}."]
         if self.dropped:
             lines.append(f"Dropped from training: {self._reasons()}.")
@@ -52,7 +53,7 @@ class Report:
             for label, language, text in zip((split, ""), self.languages, pair, strict=True):
                 lines.append(f"  {label:5} {language}: {text}")
         if self.held_out:
-            names = " or ".join(SPLIT_NAMES[split] for split in self.held_out)
+            names = " or ".join(SPLIT_WORDS[split] for split in self.held_out)
             lines.append(f"The corpus has no {names} set, so pairs are held out by a hash of their source.")
         return [*lines, *self.notes, *(f"warning: {warning}" for warning in self.warnings)]
 
@@ -86,11 +87,14 @@ def build_report(selection: Selection, languages: Languages, settings: DataSetti
     tested = {"valid": selection.valid, "test": selection.test}
     overlap = {split: _count_among(source_hashes(pairs), selection.hashes[trained]) for split, pairs in tested.items()}
     warnings = [
-        f"{count:,} of {len(tested[split]):,} {SPLIT_NAMES[split]} sources are also in training, which flatters scores."
+        f"{count:,} of {len(tested[split]):,} {SPLIT_WORDS[split]} sources are also in training, which flatters scores."
         for split, count in overlap.items()
         if count
     ]
-    empty = " or ".join(SPLIT_NAMES[split] for split, pairs in tested.items() if not pairs)
+    share = (counts[Fate.BLANK] + counts[Fate.TOO_LONG] + counts[Fate.MISMATCHED]) / max(len(selection.fates), 1)
+    if share > MAX_QUIET_DROP:
+        warnings.append(f"the filters drop {share:.0%} of the pairs. Check that the sides line up, or raise the limit.")
+    empty = " or ".join(SPLIT_WORDS[split] for split, pairs in tested.items() if not pairs)
     return Report(
         languages=list(languages),
         read=len(selection.fates),

@@ -7,14 +7,24 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from nmt.data.languages import UNNAMED, choose_labels, code_of, find_labels, is_known, is_language
-from nmt.data.reader import Languages, Pair, Reader, one_line, shortened, uncompressed
+from nmt.data.languages import (
+    UNNAMED,
+    choose_labels,
+    code_of,
+    find_labels,
+    is_known,
+    is_language,
+    matching,
+    without_asides,
+)
+from nmt.data.reader import SIDES_ADVICE, Languages, Pair, Reader, one_line, shortened, uncompressed
 from nmt.errors import NmtError
 from nmt.text import base_language, read_lines
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 10
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\s*")
+_QUOTED = re.compile(r'"[^"]*(""[^"]*)*"')
 
 Row = tuple[int, list[str]]
 """The number of a row's first line, and its cells."""
@@ -26,20 +36,26 @@ def open_table(path: Path, wanted: Languages | None, encoding: str | None) -> Re
     full = [(line, cells) for line, cells in sample if _filled(cells) > 1]  # A title has one cell.
     if not full:
         separator = "commas or semicolons" if delimiter else "tabs"
-        raise NmtError(f"{path} has no row with two columns. Expected a source and a target, separated by {separator}.")
+        raise NmtError(f"{path} has no row with two columns, separated by {separator}. {SIDES_ADVICE.format('train')}")
     first_line, header = _find_header(full, wanted) or (full[0][0], None)
-    note = None
+    notes = []
     if header:
-        languages, source, target = choose_labels(header, wanted, f"{path}, line {first_line}")
-        columns, width = (header.index(source), header.index(target)), len(header)
+        labels, unknown = list(header), [cell for cell in without_asides(header) if not is_language(cell)]
+        missing = [language for language in wanted or () if not matching(language, header)]
+        if len(missing) == len(unknown) == 1 and len(without_asides(header)) == 2 and not find_labels(header, UNNAMED):
+            labels[header.index(unknown[0])] = missing[0]
+            notes.append(f"{path.name}: the column {shortened(unknown[0])} is taken for {missing[0]}.")
+        languages, source, target = choose_labels(labels, wanted, f"{path}, line {first_line}")
+        columns, width = (labels.index(source), labels.index(target)), len(header)
     else:
         languages, width = wanted or UNNAMED, _usual_width(full)[0]
         columns = _text_columns([cells for _, cells in full if len(cells) == width])
         first = " -> ".join(shortened("".join(full[0][1][column : column + 1])) for column in columns)
-        note = f"{path.name} has no header, so column {columns[0] + 1} is the source. Its first pair: {first}"
+        notes.append(f"{path.name} has no header, so column {columns[0] + 1} is the source. Its first pair: {first}")
 
     def pairs() -> Iterator[Pair]:
-        for line, cells in _rows(path, encoding, delimiter):
+        rows = _rows(path, encoding, delimiter)
+        for line, cells in rows if delimiter else _unbroken(rows, width, path):
             if line < first_line or cells == header:
                 continue
             if len(cells) > width and _filled(cells[width:]):
@@ -50,7 +66,7 @@ def open_table(path: Path, wanted: Languages | None, encoding: str | None) -> Re
             cells += [""] * (width - len(cells))
             yield one_line(cells[columns[0]]), one_line(cells[columns[1]])
 
-    return Reader(languages, pairs, [path], note=note)
+    return Reader(languages, pairs, [path], notes=notes)
 
 
 def _filled(cells: Iterable[str]) -> int:
@@ -78,6 +94,19 @@ def _rows(path: Path, encoding: str | None, delimiter: str | None, strict: bool 
                 f"{path}, line {number}: not valid CSV ({error}). "
                 "A cell that starts with a quotation mark must end with one, and double those inside it."
             ) from error
+
+
+def _unbroken(rows: Iterable[Row], width: int, path: Path) -> Iterator[Row]:
+    """Refuses TSV lines that open and close a quoted cell and fit in one row. Speech that spans full rows is text."""
+    opened_on = before = 0
+    for line, cells in rows:
+        if opened_on and before + len(cells) <= width and _QUOTED.fullmatch('"' + cells[0]):
+            raise NmtError(f"{path}, line {opened_on}: a line break in a quoted cell. Remove it, or save as CSV.")
+        if _QUOTED.fullmatch(cells[-1] + '"'):
+            opened_on, before = line, len(cells) - 1
+        elif len(cells) > 1:
+            opened_on = 0
+        yield line, cells
 
 
 def _usual_width(rows: list[Row]) -> tuple[int, int]:
@@ -108,16 +137,32 @@ def _unescaped(cell: str) -> str:
 
 def _find_header(rows: list[Row], wanted: Languages | None) -> Row | None:
     """An early row that names the wanted languages, or else two known ones."""
-    for row in rows[:MAX_TITLE_ROWS]:
-        is_label = is_language if "en" in row[1] else is_known
-        codes = {base_language(code_of(cell)) for cell in row[1] if is_label(cell)}
+    early = rows[:MAX_TITLE_ROWS]
+    for row in early:
+        cells, is_first = row[1], row is rows[0]
+        if any(other != cells and len(_tag_columns([cells, other])) > 1 for _, other in early):
+            continue
+        is_label = is_language if is_first and "en" in cells else is_known
+        codes = {base_language(code_of(cell)) for cell in cells if is_label(cell)}
         # Below the first row, two codes alone prove nothing: "it" and "es" are an English-German pair.
-        if find_labels(row[1], wanted or UNNAMED) or (len(codes) > 1 and (row is rows[0] or "en" in codes)):
+        if find_labels(cells, wanted or UNNAMED) or (len(codes) > 1 and (is_first or "en" in codes)):
             return row
+        names = [cell for cell in without_asides(cells) if len(cell.strip()) > 3 and cell.strip().isalpha()]
+        is_short = all(len(cell.split()) < 2 for cell in cells)
+        if is_first and is_short and any(matching(language, names) for language in wanted or ()):
+            return row  # One name is enough, as in "Welsh, English". One code is not: "en" is a word.
     return None
 
 
+def _tag_columns(rows: list[list[str]]) -> list[int]:
+    """Those that hold the same language code in every row."""
+    columns = enumerate(zip(*rows, strict=False))
+    return [index for index, column in columns if len(set(column)) == 1 < len(column) and is_language(column[0])]
+
+
 def _text_columns(rows: list[list[str]]) -> tuple[int, int]:
-    """The first two columns that hold more than numbers, such as ids and scores."""
+    """The first two columns that hold more than language tags or numbers, such as ids and scores."""
     text = [index for index, column in enumerate(zip(*rows, strict=True)) if not all(map(_NUMBER.fullmatch, column))]
+    if len(tags := _tag_columns(rows)) > 1:
+        text = [index for index in text if index not in tags]
     return (text[0], text[1]) if len(text) > 1 else (0, 1)
