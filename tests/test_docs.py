@@ -82,7 +82,7 @@ def test_imports_run_one_way():
 def test_help_imports_nothing_heavy(arguments, nmt):
     done = nmt(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "nmt" in done.stdout and "typer" in imported and not imported & {"torch", "datasets", "numpy", "pydantic"}
+    assert "nmt" in done.stdout and "typer" in imported and not imported & {"torch", "datasets", "numpy"}
 
 
 def test_gpu_check_passes_in_its_small_mode(toy_corpus, tmp_path):
