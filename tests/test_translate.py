@@ -18,6 +18,7 @@ from oracle import Oracle
 
 from nmt import NmtError, Translator
 from nmt.checkpoint import load_model, load_tensors, save_tensors
+from nmt.decoding.alignment import Alignment
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.sentences import split_sentences
 from nmt.decoding.streams import arriving_windows, as_json, translate_window
@@ -109,7 +110,11 @@ def test_alignment_merges_the_oracles_subword_attention(tiny_runs, shift):
     ]
     (found,) = Translator.load(run).align(texts[:1], texts[1:], shift)
     np.testing.assert_allclose(found.weights, expected, atol=1e-5)
-    assert found.links == sorted((np.argmax(row), word) for word, row in enumerate(expected))
+
+
+def test_a_word_that_draws_everyones_attention_does_not_take_every_link():
+    weights = np.array([[0.4, 0.6, 0], [0.05, 0.94, 0.01]])
+    assert Alignment(["the", "house", "."], ["la", "maison"], weights).pharaoh() == "0-0 1-1"
 
 
 def test_a_paragraph_is_split_on_request_and_warned_of_once(run, translator, nmt):

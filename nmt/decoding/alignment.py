@@ -11,6 +11,8 @@ from nmt.model.packing import Batch
 from nmt.model.seq2seq import Seq2Seq
 from nmt.settings import ModelSettings
 
+LEAST_ATTENTION = 0.1  # Added to each source word's total, so that a word that nothing looks at wins no link.
+
 
 @dataclass(frozen=True)
 class Alignment:
@@ -21,8 +23,12 @@ class Alignment:
 
     @property
     def links(self) -> list[tuple[int, int]]:
-        """(source, target), from 0: the source word that each target word attended to most."""
-        return sorted((int(row.argmax()), target) for target, row in enumerate(self.weights) if row.size)
+        """(source, target), from 0: for each target word, the source word of whose attention it has the largest share.
+
+        By raw weight, a long or weighty source word would also win the links of the small words around it.
+        """
+        shares = self.weights / (self.weights.sum(0) + LEAST_ATTENTION)
+        return sorted((int(row.argmax()), target) for target, row in enumerate(shares) if row.size)
 
     def pharaoh(self) -> str:
         return pharaoh(self.links)
