@@ -27,7 +27,7 @@ def open_aligners(specs: Sequence[str], search: dict[str, Any], device: str, thr
     return dict(zip(system_names(labels, [model.name for model in models], paths), models, strict=True))
 
 
-def align_tokenized(model: Model, sources: list[str], targets: list[str], shift: int | None) -> "list[Alignment]":
+def align_tokenized(model: Model, sources: list[str], targets: list[str], shift: int) -> "list[Alignment]":
     """Like `Translator.align`, but the model reads plain text, and its subwords are merged into the lines' tokens.
 
     Merging into plain words first would lose which of `l'` and `homme` attended to what.
@@ -38,14 +38,13 @@ def align_tokenized(model: Model, sources: list[str], targets: list[str], shift:
 
     from nmt.checkpoint import load_model
     from nmt.data.batches import by_length
-    from nmt.decoding.alignment import Alignment, default_shift, subword_attention
+    from nmt.decoding.alignment import Alignment, subword_attention
     from nmt.decoding.translator import MAX_SUBWORDS
     from nmt.hardware import find_device, use_threads
 
     (run,) = model.runs
     use_threads(model.threads)
     network, vocabulary = load_model(run, find_device(model.device))
-    shift = default_shift(run.config.model) if shift is None else shift
     plain = [list(map(detokenize, pair, run.languages)) for pair in zip(sources, targets, strict=True)]
     ids = [vocabulary.encode([source.text, target.text]) for source, target in plain]
     lengths = [max(map(len, pair)) for pair in ids]

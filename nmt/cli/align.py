@@ -33,10 +33,7 @@ def command(
     tokenized: Annotated[
         bool, Option("--tokenized", help="The files are tokenized: give the model plain text, and link their tokens.")
     ] = False,
-    shift: Annotated[
-        int | None,
-        Option(min=0, max=100, metavar="N", help="Read attention N steps later. [default: the best for its kind]"),
-    ] = None,
+    shift: Annotated[int, Option(min=0, max=100, metavar="N", help="Read attention N steps later.")] = 0,
     gold: Annotated[str | None, Option(metavar="FILE", help="Print the error against these links.")] = None,
     gold_base: Annotated[
         int | None, Option(min=0, max=1, metavar="0|1", help="The gold index of a first word, if the file is unclear.")

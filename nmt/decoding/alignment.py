@@ -9,7 +9,6 @@ import torch
 from nmt.data.vocabulary import Vocabulary
 from nmt.model.packing import Batch
 from nmt.model.seq2seq import Seq2Seq
-from nmt.settings import ModelSettings
 
 LEAST_ATTENTION = 0.1  # Added to each source word's total, so that a word that nothing looks at wins no link.
 
@@ -38,15 +37,13 @@ def pharaoh(links: Sequence[tuple[int, int]]) -> str:
     return " ".join(f"{source}-{target}" for source, target in links)
 
 
-def default_shift(settings: ModelSettings) -> int:
-    """0 takes a subword's attention from the step that writes it, 1 from the step that reads it back."""
-    return 0
-
-
 def subword_attention(
     model: Seq2Seq, pairs: Sequence[tuple[list[int], list[int]]], shift: int
 ) -> list[tuple[np.ndarray, np.ndarray | None]]:
-    """For each pair, the weights and the window (target subwords, source subwords), without the end marks."""
+    """For each pair, the weights and the window (target subwords, source subwords), without the end marks.
+
+    A `shift` of 0 takes a subword's attention from the step that writes it, 1 from the step that reads it back.
+    """
     batch = Batch.of(pairs, model.device)
     steps = model.attend(batch)
     weights = batch.target.pad(torch.cat([step.weights[:, 0] for step in steps])).cpu().numpy()

@@ -15,7 +15,7 @@ from nmt.config import validated
 from nmt.console import progress
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Vocabulary
-from nmt.decoding.alignment import Alignment, default_shift, merge_subwords, subword_attention
+from nmt.decoding.alignment import Alignment, merge_subwords, subword_attention
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.search import Hypothesis, Search, beam_width
 from nmt.errors import NmtError
@@ -168,9 +168,7 @@ class Translator:
             for (_, target), log_probs in zip(pairs, found, strict=True)
         ]
 
-    def align(
-        self, sources: Iterable[str], targets: Iterable[str] | None = None, shift: int | None = None
-    ) -> list[Alignment]:
+    def align(self, sources: Iterable[str], targets: Iterable[str] | None = None, shift: int = 0) -> list[Alignment]:
         """What each word of the targets, or of the model's own translations, attends to."""
         models = [model for model in self._models if model.settings.attention != "none"]
         if not models:
@@ -181,10 +179,7 @@ class Translator:
 
         def align(group: list[int]) -> list[Alignment]:
             batch = [pairs[one] for one in group]
-            by_model = [
-                subword_attention(model, batch, default_shift(model.settings) if shift is None else shift)
-                for model in models
-            ]
+            by_model = [subword_attention(model, batch, shift) for model in models]
             return [
                 merge_subwords(
                     self._vocabulary,
