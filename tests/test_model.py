@@ -87,8 +87,12 @@ def test_any_mix_of_settings_and_lengths(chosen, lengths):
     assert_fast_equals_plain(model, random_pairs(lengths))
 
 
+@pytest.mark.parametrize("onednn", [False, True])
 @pytest.mark.parametrize("attention", ATTENTIONS)
-def test_fast_equals_plain_in_float32_at_a_size_that_uses_onednn_and_chunks(attention):
+def test_fast_equals_plain_in_float32_by_either_library_and_in_chunks(attention, onednn, monkeypatch):
+    if onednn and not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        pytest.skip("oneDNN is used on x86 only")
+    monkeypatch.setattr("nmt.model.fast.products.ONEDNN_TYPES", {torch.float32} if onednn else set())
     model = random_model(
         300,
         dtype=torch.float32,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from nmt.model.fast.operands import Weights
-from nmt.model.fast.products import outer_sum
+from nmt.model.fast.products import add_outer_sum
 
 CHUNK_ON_CPU = 256
 LOGITS_ON_GPU = 2**27
@@ -44,7 +44,7 @@ class OutputLoss(torch.autograd.Function):
                 of_bias += probs.sum(0)
                 of_logits = probs.to(layer.product.dtype)
                 of_features.append(layer.transposed(of_logits))
-                of_weight += outer_sum(chunk, of_logits, layer.product.dtype)
+                add_outer_sum(of_weight, chunk, of_logits, layer.product.dtype)
         chosen = torch.cat(log_probs)
         mean_logits = features.sum(0) @ weight.mean(0) + len(features) * bias.mean()
         if learning:

@@ -8,11 +8,18 @@ from torch import Tensor
 # oneDNN compiles a kernel for each shape, at 0.6 ms and 0.6 MB. So shapes must be few, and so must those it keeps.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
 
-# On x86, torch's `@` calls MKL, which leaves half of an AMD core unused. oneDNN is in the same wheel and does not.
-ONEDNN_TYPES: set[torch.dtype] = set()
-if torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(torch.ops.mkldnn, "_reorder_linear_weight"):
-    ONEDNN_TYPES = {torch.float32, torch.bfloat16} if torch.ops.mkldnn._is_mkldnn_bf16_supported() else {torch.float32}
 
+def _onednn_types() -> set[torch.dtype]:
+    """On x86, torch's `@` calls MKL. It beats oneDNN on an Intel core, but leaves half of an AMD core unused."""
+    mkldnn = torch.ops.mkldnn
+    if not (torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(mkldnn, "_reorder_linear_weight")):
+        return set()
+    is_intel = "Intel" in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    wanted = {torch.float32: not is_intel, torch.bfloat16: mkldnn._is_mkldnn_bf16_supported()}
+    return {dtype for dtype, suits in wanted.items() if suits}
+
+
+ONEDNN_TYPES = _onednn_types()
 SMALLEST_FOR_ONEDNN = 500_000  # Multiplications. Below this, its call costs more than it saves.
 ROWS_TO_PACK_FOR = 64
 
@@ -53,6 +60,8 @@ class Product:
         if self.onednn_from_rows is None:
             if self.prepared is None:
                 self.prepared = self.matrix.to(self.dtype).T
+            elif self.prepared.is_cpu:
+                self.prepared = self.prepared.contiguous()
             outputs = (inputs.to(self.dtype) @ self.prepared).to(self.matrix.dtype)
         elif rows < self.onednn_from_rows:
             outputs = torch.mm(inputs.to(self.matrix.dtype), self.matrix.T)
@@ -64,6 +73,14 @@ class Product:
             outputs = _onednn(_with_round_rows(inputs, self.dtype), self.prepared, self.bias)
             return (outputs if outputs.shape[0] == rows else outputs[:rows]).float()
         return outputs if self.bias is None else outputs.add_(self.bias)
+
+
+def add_outer_sum(total: Tensor, left: Tensor, right: Tensor, dtype: torch.dtype) -> None:
+    """`total += outer_sum(...)`, in one pass where the kernel can."""
+    if dtype == total.dtype and not _suits_onednn(total, dtype):
+        total.addmm_(left.T, right)
+    else:
+        total += outer_sum(left, right, dtype)
 
 
 def outer_sum(left: Tensor, right: Tensor, dtype: torch.dtype | None = None) -> Tensor:
