@@ -4,6 +4,7 @@ data:
   langs: en-de
   vocabulary_size: 4000
 model:
+  attention: luong-global
   embedding_size: 256
   hidden_size: 256
   attention_size: 192
@@ -11,7 +12,7 @@ model:
   layer_norm: true
   dropout: 0.3
 training:
-  max_tokens: 1600000
+  max_tokens: 1150000
   batch_tokens: 1800
   learning_rate: 0.01
   weight_decay: 0.1

@@ -128,7 +128,7 @@ def evaluate(
     baseline_index = _find_baseline(baseline, names, paths)
 
     runs = [run for model in opened for run in model.runs]
-    test_set, outputs = _read_texts(runs, files, data, source, reference_paths, langs, encoding)
+    test_set, outputs = read_texts(runs, files, data, source, reference_paths, langs, encoding)
     if test_set.sources is None and (opened or edges):
         raise UsageError(f"{'translating' if opened else 'scoring by length'} needs the source text: give --src FILE")
     systems = [model.system(name, test_set.sources or []) for name, model in zip(names, opened, strict=False)]
@@ -196,14 +196,14 @@ def _find_baseline(baseline: str | None, names: Sequence[str], paths: Sequence[s
     raise UsageError(f"--baseline {baseline} is not one of the systems: {', '.join(names)}")
 
 
-def _read_texts(
+def read_texts(
     runs: Sequence[Run],
-    hypotheses: Sequence[str],
-    data: Location | None,
-    source: Location | None,
-    references: Sequence[str],
-    langs: str | None,
-    encoding: str | None,
+    hypotheses: Sequence[str] = (),
+    data: Location | None = None,
+    source: Location | None = None,
+    references: Sequence[str] = (),
+    langs: str | None = None,
+    encoding: str | None = None,
 ) -> tuple[EvaluationSet, list[list[str]]]:
     """The test set, from a corpus, from files or from the first run, and each file of translations."""
     if data is not None and (source is not None or references):

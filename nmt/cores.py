@@ -10,9 +10,15 @@ FIRST_LOOK_SECONDS = 0.1
 BUSY_SHARE = 0.3  # A core that others use for more than this share of the time is theirs.
 
 
+def usable_cores() -> int:
+    """Those that this process may run on, within a container's limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _quota() or cores)
+
+
 class FreeCores:
     def __init__(self, most: int) -> None:
-        self.last = self.most = min(most, _quota() or most)
+        self.last = self.most = min(most, usable_cores())
         self.looked_at = math.inf
         if self.most > 1 and Path("/proc/stat").exists():
             self.last = 1

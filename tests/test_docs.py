@@ -17,14 +17,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"aligning"},
+    {"aligning", "probes", "studies"},
     {"comparison", "training"},
     {"decoding"},
     {"checkpoint", "hardware"},
     {"model"},
     {"data", "evaluation", "runs"},
     {"config"},
-    {"text", "files", "settings", "console", "cores"},
+    {"text", "files", "settings", "console", "cores", "processes"},
     {"errors"},
 ]
 

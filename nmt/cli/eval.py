@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from nmt.cli.options import Beam, CoveragePenalty, Device, Encoding, Langs, LengthPenalty, Threads, given
+from nmt.cli.options import AsJson, Beam, CoveragePenalty, Device, Encoding, Langs, LengthPenalty, Threads, given
 from nmt.cli.outputs import check_outputs
 from nmt.console import note, warn
 from nmt.files import write_atomic
@@ -52,7 +52,7 @@ def command(
         list[Path] | None, Option(metavar="FILE", help="Write the tables: .csv, .md or .tex. Repeatable.")
     ] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page of curves, tables and sentences.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")] = False,
+    as_json: AsJson = False,
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
     coverage_penalty: CoveragePenalty = None,

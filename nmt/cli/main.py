@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from nmt import __version__
-from nmt.cli import align, eval, info, score, train, translate
+from nmt.cli import align, eval, info, probe, score, train, translate
 from nmt.console import note
 from nmt.errors import NmtError
 
@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 for module in (train, translate, eval, score, align, info):
     app.command(module.__name__.rpartition(".")[2])(module.command)
+app.add_typer(probe.app, name="probe")
 
 
 def _print_version(asked: bool) -> None:

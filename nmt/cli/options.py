@@ -1,9 +1,16 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
+
+from nmt.errors import UsageError
+
+MOST_SEEDS = 100
+T = TypeVar("T")
 
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]|mps", help="Where to compute.")]
 Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads. [default: all free cores]")]
@@ -25,6 +32,26 @@ ConfigName = Annotated[
     str | None, Option("--config", "-c", metavar="PRESET|FILE", help="Settings. [default: by the corpus's size]")
 ]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, as model.layers=2.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
+Seeds = Annotated[str, Option(metavar="N|A,B,...", help="Seeds 1 to N, or with a comma the seeds themselves.")]
+
+
+def parse_list(flag: str, text: str, read: Callable[[str], T], is_valid: Callable[[T], bool], wanted: str) -> list[T]:
+    """The distinct values in a list with commas."""
+    with suppress(ValueError):
+        values = list(dict.fromkeys(map(read, text.replace(",", " ").split())))
+        if values and all(map(is_valid, values)):
+            return values
+    raise UsageError(f"{flag} takes {wanted}, with commas between them, not {text!r}")
+
+
+def parse_seeds(text: str) -> list[int]:
+    seeds = parse_list("--seeds", text, int, lambda seed: 0 <= seed < 2**32, "a count, or whole numbers")
+    if "," in text or len(seeds) > 1:
+        return seeds
+    if not 1 <= seeds[0] <= MOST_SEEDS:
+        raise UsageError(f"--seeds N runs seeds 1 to N, at most {MOST_SEEDS}. For that one seed: --seeds {seeds[0]},")
+    return list(range(1, seeds[0] + 1))
 
 
 def given(**options: Any) -> dict[str, Any]:

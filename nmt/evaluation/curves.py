@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import plotext
@@ -14,12 +13,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from nmt.evaluation.buckets import THIN_BELOW, Bucket
-from nmt.evaluation.pictures import picture_style, save_picture
+from nmt.evaluation.pictures import look, picture_style, save_picture
 from nmt.evaluation.report import MEASURES, Report, Result
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. The markers do the same in grey print.
-COLORS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
-MARKERS = "os^DvPX<>p"
 TERMINAL_MARKERS = "●■▲◆▼+x○□△"
 TERMINAL_COLORS = ("red", "blue", "green", "magenta", "orange", "cyan")
 TRAINING_CURVES = {"loss": "training loss", "valid_loss": "validation loss", "valid_bleu": "validation BLEU"}
@@ -69,7 +65,7 @@ def training_figure(report: Report) -> Figure | None:
     for axes, key in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
         for index, result in enumerate(report.results):
             if points := _logged(result, key):
-                axes.plot(*zip(*points, strict=True), **_look(index), markevery=max(1, len(points) // 8))
+                axes.plot(*zip(*points, strict=True), **look(index), markevery=max(1, len(points) // 8))
         axes.set(xlabel="target tokens", ylabel=TRAINING_CURVES[key])
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(axis="y")
@@ -141,21 +137,17 @@ def _logged(result: Result, key: str) -> list[tuple[float, float]]:
     return [(row["target_tokens"], row[key]) for row in result.system.log if row.get(key) is not None]
 
 
-def _look(index: int) -> dict[str, Any]:
-    return {"color": COLORS[index % len(COLORS)], "marker": MARKERS[index % len(MARKERS)], "markersize": 4.5}
-
-
 def _draw_measure(axes: Axes, report: Report, measure: str) -> None:
     thin = np.array([bucket.thin for bucket in report.buckets])
     for index, result in enumerate(report.results):
         places = np.arange(len(thin)) + _offset(report, index, 0.07)
-        values, look = _series(result, measure), _look(index)
+        values, style = _series(result, measure), look(index)
         if measure != "length_ratio":
             low, high = _series(result, f"{measure}_low"), _series(result, f"{measure}_high")
-            axes.errorbar(places, (low + high) / 2, (high - low) / 2, fmt="none", color=look["color"], lw=1, capsize=2)
-        look |= {"clip_on": False, "in_layout": False, "zorder": 3}  # A score of zero lies on the axis.
-        axes.plot(places, values, **look, linewidth=1.5)
-        axes.plot(places[thin], values[thin], **look, linestyle="none", markerfacecolor="white")
+            axes.errorbar(places, (low + high) / 2, (high - low) / 2, fmt="none", color=style["color"], lw=1, capsize=2)
+        style |= {"clip_on": False, "in_layout": False, "zorder": 3}  # A score of zero lies on the axis.
+        axes.plot(places, values, **style, linewidth=1.5)
+        axes.plot(places[thin], values[thin], **style, linestyle="none", markerfacecolor="white")
     if measure == "length_ratio":
         axes.axhline(1, color="0.45", linewidth=0.8, zorder=1)
         axes.update_datalim([(0, 0.9), (0, 1.1)])
@@ -179,7 +171,7 @@ def _draw_counts(axes: Axes, buckets: list[Bucket]) -> None:
 
 
 def _add_legend(figure: Figure, report: Report, thin: bool) -> None:
-    entries = [(Line2D([], [], **_look(index)), result.system.name) for index, result in enumerate(report.results)]
+    entries = [(Line2D([], [], **look(index)), result.system.name) for index, result in enumerate(report.results)]
     if thin:
         hollow = Line2D([], [], color="0.35", marker="o", markersize=4.5, linestyle="none", markerfacecolor="white")
         entries.append((hollow, f"thin: under {THIN_BELOW} sentences"))

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from nmt.evaluation.curves import COLORS, length_figure, training_figure
-from nmt.evaluation.pictures import picture_style
+from nmt.evaluation.curves import length_figure, training_figure
+from nmt.evaluation.pictures import COLORS, picture_style
 from nmt.evaluation.report import MEASURES, Report, Result
 from nmt.evaluation.tables import Table, length_table, overall_table
 

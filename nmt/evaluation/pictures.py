@@ -13,6 +13,9 @@ from nmt.console import warn
 from nmt.errors import UsageError
 from nmt.files import atomic
 
+# Okabe and Ito's colours, which colour-blind readers can tell apart. The markers do the same in grey print.
+COLORS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#333333")
+MARKERS = "os^DvPX<>p"
 # Each format, and the metadata to leave out so that the same figures give the same bytes.
 _FORMATS: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS", "Microsoft YaHei")
@@ -41,6 +44,11 @@ def picture_style() -> Iterator[None]:
         yield
     if any("missing from" in str(warning.message) for warning in caught):
         warn("no installed font has all characters of the picture. An .svg leaves them to the program that shows it.")
+
+
+def look(index: int) -> dict[str, Any]:
+    """How the line of this number is drawn."""
+    return {"color": COLORS[index % len(COLORS)], "marker": MARKERS[index % len(MARKERS)], "markersize": 4.5}
 
 
 def check_picture_path(path: Path) -> None:

@@ -49,6 +49,12 @@ class Cell(nn.Module):
     def zero_state(self, rows: int) -> CellState:
         return (self.input.weight.new_zeros(rows, self.size),) * self.state_parts
 
+    def spectral_radii(self) -> list[float]:
+        """The largest eigenvalue's size in each gate's recurrent matrix."""
+        return (
+            torch.linalg.eigvals(self.state.weight.detach().cpu().view(-1, self.size, self.size)).abs().amax(1).tolist()
+        )
+
     def remember_for(self, steps: int) -> None:
         """Chrono initialisation (Tallec and Ollivier 2018): units start with memories of 1 to `steps` steps."""
         with torch.no_grad():
@@ -106,6 +112,9 @@ class Linear(Cell):
 
     def build_recurrence(self) -> None:
         self.set_keep_bias(torch.ones(self.size))
+
+    def spectral_radii(self) -> list[float]:
+        return []  # It has no recurrent matrix.
 
     def coefficients(self, from_input: Tensor) -> tuple[Tensor, Tensor]:
         candidate, keep = from_input.chunk(2, dim=-1)

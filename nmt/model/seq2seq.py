@@ -42,12 +42,19 @@ class Seq2Seq(nn.Module):
         """(N,) -> (N, E). The table is scaled for the output layer; inputs want unit variance."""
         return table.index_select(0, tokens) * self.settings.embedding_size**0.5
 
-    def encode(self, ops: Ops, source: Packed) -> tuple[Memory, State]:
-        states, finals = self.encoder(ops, self.embed(self.source_embedding, source.tokens), source)
+    def encode(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> tuple[Memory, State]:
+        """`embedded` (N, E) stands in for the source's own embeddings."""
+        embedded = self.embed(self.source_embedding, source.tokens) if embedded is None else embedded
+        states, finals = self.encoder(ops, embedded, source)
         return self.decoder.start(ops, states, finals, source.lengths)
 
     def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
         return self.dropout(self.norm(self.decoder.features(ops, outputs, embedded)))
+
+    def follow(self, ops: Ops, memory: Memory, state: State, target: Packed) -> Tensor:
+        """What the output layer reads (N, E) before each token of a known target."""
+        embedded = self.dropout(self.embed(self.target_embedding, target.previous))
+        return self.features(ops, self.decoder.unroll(ops, memory, state, embedded, target), embedded)
 
     def forward(self, batch: Batch, smoothing: float = 0.0, fast: bool = True) -> tuple[Tensor, Tensor]:
         """The summed loss, and each target token's log-probability (N,). Autocast sets the products' precision."""
@@ -55,9 +62,7 @@ class Seq2Seq(nn.Module):
         autocasting = torch.amp.is_autocast_available(kind) and torch.is_autocast_enabled(kind)
         ops = (FastOps if fast else Ops)(torch.get_autocast_dtype(kind) if autocasting else None)
         with torch.autocast(kind if autocasting else "cpu", enabled=False):
-            memory, state = self.encode(ops, batch.source)
-            embedded = self.dropout(self.embed(self.target_embedding, batch.target.previous))
-            features = self.features(ops, self.decoder.unroll(ops, memory, state, embedded, batch.target), embedded)
+            features = self.follow(ops, *self.encode(ops, batch.source), batch.target)
             return ops.cross_entropy(features, self.output, batch.target.tokens, smoothing)
 
     def attend(self, batch: Batch) -> list[Attended]:

@@ -3,8 +3,6 @@
 from collections import Counter
 from typing import Any
 
-import torch
-
 from nmt.data.vocabulary import Vocabulary
 from nmt.decoding.translator import MAX_SUBWORDS, Translator
 from nmt.errors import NmtError
@@ -44,11 +42,10 @@ class Validator:
         }
 
 
-@torch.no_grad()
 def spectral_radii(model: Seq2Seq) -> dict[str, list[float]]:
-    """For each narrow enough cell, the largest eigenvalue's size in each gate's recurrent matrix."""
+    """For each narrow enough cell that has recurrent matrices."""
     return {
-        name: torch.linalg.eigvals(cell.state.weight.cpu().view(-1, cell.size, cell.size)).abs().amax(1).tolist()
+        name: radii
         for name, cell in model.named_modules()
-        if isinstance(cell, Cell) and hasattr(cell, "state") and cell.size <= WIDEST_FOR_EIGENVALUES
+        if isinstance(cell, Cell) and cell.size <= WIDEST_FOR_EIGENVALUES and (radii := cell.spectral_radii())
     }

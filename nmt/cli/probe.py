@@ -1,0 +1,248 @@
+"""`nmt probe`"""
+
+import json
+import math
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import BadParameter, Context, Option, Typer
+
+from nmt.cli.options import AsJson, Device, Encoding, Seeds, Threads, parse_list, parse_seeds
+from nmt.cli.outputs import check_outputs
+from nmt.console import note
+from nmt.errors import UsageError
+
+if TYPE_CHECKING:
+    import torch
+
+JSON_FORMAT = 1
+CELLS = ("elman", "gru", "lstm", "linear")
+ALL_CELLS = ",".join(CELLS)
+ATTENTIONS = ("none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p")
+ONLY_WITH_RUNS = ("src", "ref", "length", "sentences", "encoding")
+ONLY_WITHOUT_RUNS = ("cells", "radius", "memory_span", "steps", "width", "input_scale", "truncation", "seeds")
+PARTS_OF_A_SENTENCE = 10
+WIDEST, LONGEST = 4096, 100_000
+
+Cells = Annotated[str, Option(metavar="CELL,...", help=f"Of {', '.join(CELLS)}.")]
+Widths = Annotated[str, Option(metavar="N,...", help="State widths.")]
+Width = Annotated[int, Option(min=1, max=WIDEST, metavar="N", help="The state's width.")]
+Fresh = Annotated[bool, Option("--fresh", help="Train again what earlier calls have trained.")]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="The picture: .png, .svg or .pdf. [default: probe-NAME.png]")]
+
+app = Typer(help="Measure why recurrence forgets.", no_args_is_help=True, rich_markup_mode=None)
+
+
+def _a_number(value: float) -> float:
+    if math.isnan(value):  # It passes every bound.
+        raise BadParameter("nan is not a number")
+    return value
+
+
+@app.command()
+def gradient(
+    context: Context,
+    cells: Cells = ALL_CELLS,
+    radius: Annotated[str, Option(metavar="R,...|none", help="More Elman cells, of these spectral radii.")] = "1.1,3",
+    memory_span: Annotated[
+        int, Option(min=0, max=LONGEST, metavar="N", help="More gated cells, with this chrono initialisation; 0: none.")
+    ] = 100,
+    steps: Annotated[int, Option(min=1, max=LONGEST, metavar="N", help="How far back to look.")] = 100,
+    width: Width = 64,
+    input_scale: Annotated[
+        float, Option(min=0, max=1e6, callback=_a_number, metavar="X", help="The inputs' standard deviation.")
+    ] = 1.0,
+    truncation: Annotated[int | None, Option(min=1, metavar="N", help="Cut the gradient this many steps back.")] = None,
+    seeds: Seeds = "5",
+    models: Annotated[
+        list[str] | None, Option("--model", "-m", metavar="[NAME=]DIR", help="Probe this run instead. Repeatable.")
+    ] = None,
+    src: Annotated[str | None, Option(metavar="FILE", help="With -m: sources. [default: the first run's]")] = None,
+    ref: Annotated[str | None, Option(metavar="FILE", help="With -m: their translations.")] = None,
+    length: Annotated[int, Option(min=1, metavar="N", help="With -m: take sources of about this many words.")] = 25,
+    sentences: Annotated[int, Option(min=1, metavar="N", help="With -m: take this many.")] = 100,
+    encoding: Encoding = None,
+    plot: Plot = None,
+    as_json: AsJson = False,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """The gradient that reaches a state k steps back.
+
+    With -m: how strongly each source position moves each output of a trained run.
+    """
+    for name in ONLY_WITHOUT_RUNS if models else ONLY_WITH_RUNS:
+        if getattr(context.get_parameter_source(name), "name", None) == "COMMANDLINE":
+            raise UsageError(f"--{name.replace('_', '-')} {'does not go with' if models else 'needs'} -m")
+    if models:
+        _probe_runs(models, src, ref, length, sentences, encoding, _Output("influence", plot, as_json), device, threads)
+        return
+    kinds, output = _names("--cells", cells, CELLS), _Output("gradient", plot, as_json)
+    radii = [] if radius == "none" else parse_list("--radius", radius, float, lambda r: 0 < r < 1e6, "numbers above 0")
+    settings: dict[str, Any] = {"steps": steps, "width": width, "input_scale": input_scale, "truncation": truncation}
+    settings["seeds"] = parse_seeds(seeds)
+    from nmt.probes.gradient import choose_subjects, measure_gradients
+
+    subjects = choose_subjects(kinds, radii, memory_span)
+    output.deliver(settings, measure_gradients(subjects, **settings, device=_hardware(device, threads)))
+
+
+def _probe_runs(
+    models: list[str],
+    src: str | None,
+    ref: str | None,
+    length: int,
+    sentences: int,
+    encoding: str | None,
+    output: "_Output",
+    device: str,
+    threads: int | None,
+) -> None:
+    from nmt.comparison import read_texts, split_label, system_names
+    from nmt.probes.influence import choose_lines, measure_influence
+    from nmt.runs import Run
+
+    if (src is None) != (ref is None):
+        raise UsageError("--src and --ref go together")
+    labels, paths = zip(*map(split_label, models), strict=True)
+    runs = [Run.open(path) for path in paths]
+    test_set, _ = read_texts(runs, source=src, references=[ref] if ref else [], encoding=encoding)
+    sources, targets = test_set.sources or [], test_set.references[0]
+    lines = choose_lines(sources, targets, test_set.source_language, length, sentences)
+    pairs, place = [(sources[line], targets[line]) for line in lines], _hardware(device, threads)
+    names = system_names(labels, [run.name for run in runs], paths)
+    rows = [measure_influence(*one, pairs, PARTS_OF_A_SENTENCE, place) for one in zip(names, runs, strict=True)]
+    output.deliver({"length": length, "lines": [line + 1 for line in lines]}, rows)
+
+
+@app.command()
+def recall(
+    cells: Cells = ALL_CELLS,
+    init: Annotated[
+        str, Option(metavar="standard,long", help="`long` is chrono initialisation, or for Elman an orthogonal matrix.")
+    ] = "standard",
+    distances: Annotated[str, Option(metavar="N,...", help="Steps from the item to the answer.")] = "5,10,20,40,80,160",
+    truncations: Annotated[str, Option(metavar="N|none,...", help="Steps that the gradient goes back.")] = "5,20,none",
+    widths: Widths = "16,64",
+    updates: Annotated[int, Option(min=1, metavar="N", help="The most that one model gets.")] = 500,
+    rate: Annotated[float, Option(min=0, max=10, callback=_a_number, metavar="X", help="Adam's learning rate.")] = 0.01,
+    mixed: Annotated[bool, Option("--mixed", help="Train on all distances up to the tested one.")] = False,
+    seeds: Seeds = "3",
+    fresh: Fresh = False,
+    plot: Plot = None,
+    as_json: AsJson = False,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """How far back a cell learns to recall one item among distractors."""
+    cuts = parse_list(
+        "--truncations",
+        truncations,
+        lambda text: None if text == "none" else int(text),
+        lambda cut: cut is None or cut > 0,
+        "whole numbers above 0, or none",
+    )
+    kinds, inits = _names("--cells", cells, CELLS), _names("--init", init, ("standard", "long"))
+    grid = product(kinds, inits, _counts("--widths", widths, WIDEST), cuts)
+    settings: dict[str, Any] = {"distances": _counts("--distances", distances, LONGEST), "seeds": parse_seeds(seeds)}
+    output = _Output("recall", plot, as_json)
+    from nmt.probes.recall import CHANCE, Trial, measure_recall
+    from nmt.probes.sweep import Lab
+
+    bases = [Trial(*point, updates, rate, mixed) for point in grid]
+    rows = measure_recall(Lab(_hardware(device, threads), threads, fresh), bases, **settings)
+    output.deliver(settings | {"updates": updates, "rate": rate, "mixed": mixed, "chance": CHANCE}, rows)
+
+
+@app.command()
+def capacity(
+    attention: Annotated[str, Option(metavar="KIND,...", help="As in `nmt train`.")] = "none,bahdanau",
+    cell: Annotated[Literal["lstm", "gru", "elman", "linear"], Option(help="The cell.")] = "lstm",
+    widths: Widths = "16,32,64,128",
+    lengths: Annotated[str, Option(metavar="N,...", help="Lengths to test.")] = "2,3,4,6,8,12,16,24,32,48,64",
+    max_tokens: Annotated[int, Option(min=1, metavar="N", help="Each model's budget.")] = 600_000,
+    seeds: Seeds = "1",
+    fresh: Fresh = False,
+    plot: Plot = None,
+    as_json: AsJson = False,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """The longest random sequence that an encoder-decoder can copy."""
+    kinds, sizes = _names("--attention", attention, ATTENTIONS), _counts("--widths", widths, WIDEST)
+    if any(size % 2 for size in sizes):
+        raise UsageError("--widths must be even: the encoder's two directions share a width")
+    tested, chosen, output = _counts("--lengths", lengths, 4096), parse_seeds(seeds), _Output("capacity", plot, as_json)
+    from nmt.probes.capacity import CHANCE, Trial, measure_capacity
+    from nmt.probes.sweep import Lab
+
+    trials = [
+        Trial(kind, cell, size, tuple(tested), max_tokens, seed) for kind, size, seed in product(kinds, sizes, chosen)
+    ]
+    rows = measure_capacity(Lab(_hardware(device, threads), threads, fresh), trials)
+    output.deliver({"lengths": tested, "max_tokens": max_tokens, "seeds": chosen, "chance": CHANCE}, rows)
+
+
+@app.command()
+def speed(
+    lengths: Annotated[str, Option(metavar="N,...", help="Sequence lengths.")] = "4,16,64,256,1024,4096,16384",
+    tokens: Annotated[int, Option(min=1, max=2**24, metavar="N", help="In a pass, at every length.")] = 16384,
+    width: Width = 64,
+    repeats: Annotated[int, Option(min=1, metavar="N", help="Passes to take the median of.")] = 5,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds weights and inputs.")] = 1,
+    plot: Plot = None,
+    as_json: AsJson = False,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Time against sequence length, for a step loop and for a parallel scan."""
+    tested, output = _counts("--lengths", lengths, 2**24), _Output("speed", plot, as_json)
+    if tested[-1] > tokens:
+        raise UsageError(f"a sequence of {tested[-1]:,} does not fit in --tokens {tokens}: give shorter --lengths")
+    import torch
+
+    from nmt.probes.speed import measure_speed
+
+    place, settings = _hardware(device, threads), {"tokens": tokens, "width": width, "repeats": repeats, "seed": seed}
+    rows = measure_speed(tested, **settings, device=place)
+    output.deliver(settings | {"device": str(place), "threads": torch.get_num_threads()}, rows)
+
+
+class _Output:
+    """Checks the picture's place before the work, and afterwards draws and prints."""
+
+    def __init__(self, name: str, plot: Path | None, as_json: bool) -> None:
+        from nmt.evaluation.pictures import check_picture_path
+
+        self.name, self.plot, self.as_json = name, plot or Path(f"probe-{name}.png"), as_json
+        check_picture_path(self.plot)
+        check_outputs([self.plot], [])
+
+    def deliver(self, settings: dict[str, Any], rows: list[dict[str, Any]]) -> None:
+        from nmt.evaluation.pictures import picture_style, save_picture
+        from nmt.evaluation.tables import as_text
+        from nmt.probes import pictures, tables
+
+        found = {"format": JSON_FORMAT, "probe": self.name, "settings": settings, "results": rows}
+        table = getattr(tables, f"{self.name}_table")
+        print(json.dumps(found, ensure_ascii=False) if self.as_json else as_text(table(rows)), flush=True)
+        with picture_style():
+            save_picture(getattr(pictures, f"{self.name}_figure")(rows), self.plot)
+        note(f"Wrote {self.plot}")
+
+
+def _hardware(device: str, threads: int | None) -> "torch.device":
+    from nmt.hardware import find_device, use_threads
+
+    use_threads(threads)
+    return find_device(device)
+
+
+def _names(flag: str, text: str, known: Sequence[str]) -> list[str]:
+    return parse_list(flag, text, str, known.__contains__, f"some of {', '.join(known)}")
+
+
+def _counts(flag: str, text: str, most: int) -> list[int]:
+    return sorted(parse_list(flag, text, int, lambda count: 1 <= count <= most, f"whole numbers from 1 to {most}"))

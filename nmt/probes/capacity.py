@@ -1,0 +1,93 @@
+"""The bottleneck with the language taken out: the encoder-decoder copies random symbols."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import takewhile
+
+import numpy as np
+import torch
+
+from nmt.data.vocabulary import BOS, EOS, PAD, UNK
+from nmt.decoding.ensemble import Ensemble
+from nmt.decoding.search import Search
+from nmt.model.seq2seq import Seq2Seq
+from nmt.probes.sweep import Lab, Row
+from nmt.settings import ModelSettings, SearchSettings, TrainingSettings
+from nmt.training.learner import Learner
+from nmt.training.optimizers import rate_factor
+from nmt.training.team import Team
+
+SYMBOLS, FIRST_SYMBOL = 16, EOS + 1
+CHANCE, CARRIED = 1 / SYMBOLS, 0.9
+EMBEDDING_SIZE, ATTENTION_SIZE = 32, 32
+TEST_SEQUENCES = 100
+GOOD_LOSS, GROWTH = 0.25, 1.03  # The longest training sequence grows by this much after a batch of long ones goes well.
+
+
+def random_sequences(random: np.random.Generator, count: int, length: int) -> np.ndarray:
+    return random.integers(FIRST_SYMBOL, FIRST_SYMBOL + SYMBOLS, (count, length))
+
+
+@dataclass(frozen=True)
+class Trial:
+    attention: str
+    cell: str
+    width: int
+    lengths: tuple[int, ...]
+    max_tokens: int
+    seed: int
+
+    def run(self, device: torch.device) -> Row:
+        torch.manual_seed(self.seed)
+        sizes = {"embedding_size": EMBEDDING_SIZE, "hidden_size": self.width, "attention_size": ATTENTION_SIZE}
+        recipe = {"memory_span": 20, "layer_norm": True, "dropout": 0.0, "tie_embeddings": False}
+        settings = ModelSettings.model_validate({"attention": self.attention, "cell": self.cell, **sizes, **recipe})
+        model = Seq2Seq(settings, FIRST_SYMBOL + SYMBOLS).to(device)
+        trained_up_to = self._train(model)
+        return {"trained_up_to": trained_up_to, "copies": [self._test(model.eval(), length) for length in self.lengths]}
+
+    def _train(self, model: Seq2Seq) -> int:
+        """Lengths grow as they are mastered, so each model spends its tokens near its own limit. Returns the last."""
+        settings = TrainingSettings(learning_rate=0.02, label_smoothing=0.0, batch_tokens=500, decay=0.4)
+        learner = Learner(model, settings, torch.float32, Team())
+        random = np.random.default_rng([self.seed, 0])
+        longest, spent, step = 3.0, 0.0, 0
+        while spent < 1:
+            limit = min(int(longest), max(self.lengths))
+            length = max(random.integers(1, limit + 1, 2))
+            sequences = random_sequences(random, max(4, settings.batch_tokens // (length + 1)), length)
+            before, spent, step = spent, spent + len(sequences) * (length + 1) / self.max_tokens, step + 1
+            rate = settings.learning_rate * rate_factor(settings, before, spent)
+            learner.update([(sequence, sequence) for sequence in sequences], rate, step)
+            loss = learner.take_report()["loss"]
+            if length >= 0.9 * limit and loss is not None and loss < GOOD_LOSS:
+                longest *= GROWTH
+        return limit
+
+    @torch.inference_mode()
+    def _test(self, model: Seq2Seq, length: int) -> Row:
+        """By greedy search, so an error is carried on. A symbol counts in its own place only."""
+        sources = random_sequences(np.random.default_rng([self.seed, length]), TEST_SEQUENCES, length).tolist()
+        banned = torch.tensor([PAD, UNK, BOS], device=model.device)
+        found = Search(Ensemble([model]), sources, SearchSettings(beam=1, max_output_ratio=1), banned).run()
+        return {"length": length, **score_copies(sources, [best[0].ids if best else [] for best in found])}
+
+
+def score_copies(sources: Sequence[list[int]], outputs: Sequence[list[int]]) -> Row:
+    pairs = list(zip(sources, outputs, strict=True))
+    right = sum(wanted == written for pair in pairs for wanted, written in zip(*pair, strict=False))
+    return {
+        "accuracy": right / sum(max(map(len, pair)) for pair in pairs),
+        "exact": sum(source == output for source, output in pairs) / len(pairs),
+    }
+
+
+def _one(lab: Lab, trial: Trial) -> list[Row]:
+    row = lab.result(trial)
+    carried = [copy["length"] for copy in takewhile(lambda copy: copy["accuracy"] >= CARRIED, row["copies"])]
+    del row["lengths"], row["max_tokens"]
+    return [row | {"longest_carried": max(carried, default=None)}]
+
+
+def measure_capacity(lab: Lab, trials: Sequence[Trial]) -> list[Row]:
+    return lab.sweep("capacity", _one, trials)

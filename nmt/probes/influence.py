@@ -1,0 +1,77 @@
+"""How strongly each source position moves each output of a trained model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from nmt.checkpoint import load_model
+from nmt.console import progress
+from nmt.errors import NmtError
+from nmt.hardware import adapt_threads
+from nmt.model.ops import Ops
+from nmt.model.packing import Batch, Ids
+from nmt.model.seq2seq import Seq2Seq
+from nmt.probes.sweep import Row
+from nmt.runs import Run
+from nmt.text import text_length
+
+OUTPUTS_AT_ONCE = 32
+LONGEST_SOURCE = 200  # Time grows with the cube of the length.
+
+
+def influence(model: Seq2Seq, source: Ids, target: Ids) -> np.ndarray:
+    """(T, S): the norm of the gradient of log p(target subword t) at the embedding of source subword j.
+
+    The pair is copied once for each output, so that one backward pass serves many.
+    """
+    rows, ops = [], Ops()
+    for outputs in torch.arange(len(target) + 1, device=model.device).split(OUTPUTS_AT_ONCE):
+        batch = Batch.of([(source, target[: int(outputs[-1]) + 1])] * len(outputs), model.device)
+        embedded = model.embed(model.source_embedding, batch.source.tokens).detach().requires_grad_()
+        features = model.follow(ops, *model.encode(ops, batch.source, embedded), batch.target)
+        own = outputs * len(outputs) + torch.arange(len(outputs), device=model.device)  # Copy i at step outputs[i].
+        log_probs = ops.linear(features[own], model.output).log_softmax(-1)
+        (gradient,) = torch.autograd.grad(log_probs.gather(1, batch.target.tokens[own, None]).sum(), embedded)
+        rows.append(batch.source.pad(gradient).cpu().double().norm(dim=-1))
+    return torch.cat(rows).numpy()
+
+
+def choose_lines(sources: Sequence[str], targets: Sequence[str], language: str, length: int, count: int) -> list[int]:
+    """The pairs whose source is nearest to `length`."""
+    lengths = [text_length(line, language) for line in sources]
+    usable = [line for line, target in enumerate(targets) if target.strip() and 0 < lengths[line] <= LONGEST_SOURCE]
+    if not usable:
+        raise NmtError(f"no pair has a reference and a source of 1 to {LONGEST_SOURCE} words")
+    return sorted(usable, key=lambda line: abs(lengths[line] - length))[:count]
+
+
+def measure_influence(name: str, run: Run, pairs: Sequence[tuple[str, str]], parts: int, device: torch.device) -> Row:
+    """The first pair's matrix, and means over all pairs, each cut into `parts` equal parts of source and output."""
+    model, vocabulary = load_model(run, device)
+    model.requires_grad_(False)
+    encoded = [vocabulary.encode(list(pair)) for pair in pairs]
+    matrices: list[np.ndarray] = []
+    with progress(name, len(pairs)) as show:
+        for source, target in encoded:
+            adapt_threads()
+            matrices.append(influence(model, source, target))
+            show(len(matrices))
+
+    def averaging(length: int) -> np.ndarray:
+        """(parts, length): the share of each part that each position fills."""
+        return np.eye(length).repeat(parts, axis=0).reshape(parts, length, length).mean(1)
+
+    def by_output(values: list[np.ndarray]) -> np.ndarray:
+        return np.mean([averaging(len(value)) @ value for value in values], axis=0)
+
+    source, target = ([*vocabulary.pieces(ids), "</s>"] for ids in encoded[0])
+    shares = [matrix / np.maximum(matrix.sum(1, keepdims=True), np.finfo(float).tiny) for matrix in matrices]
+    return {
+        "name": name,
+        "attention": model.settings.attention,
+        "example": {"source": source, "target": target, "sizes": matrices[0].tolist()},
+        "mean_sizes": by_output([matrix @ averaging(matrix.shape[1]).T for matrix in matrices]).tolist(),
+        "strongest": by_output([matrix.max(1) for matrix in matrices]).tolist(),
+        "strongest_share": by_output([share.max(1) for share in shares]).tolist(),
+    }

@@ -1,0 +1,152 @@
+"""What the probes found, as pictures."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from nmt.evaluation.pictures import COLORS, look
+from nmt.probes import capacity, recall
+from nmt.probes.sweep import Row
+from nmt.probes.tables import grouped, subject_name
+
+DASHES = ("-", "--", ":", "-.")
+GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
+DECADES_IN_HEATMAP = 2
+MOST_LABELS = 70
+
+
+def gradient_figure(rows: Sequence[Row]) -> Figure:
+    figure = Figure(figsize=(7.2, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for index, group in enumerate(grouped(rows, lambda row: row["cell"]).values()):
+        for variation, row in enumerate(group):
+            end, color = row["end"], COLORS[index % len(COLORS)]
+            powers = np.log10(row["sizes"][: end["step"] if end else None])  # A log axis overflows near 1e38.
+            name = subject_name(row) + (f": x{row['factor']:.2f} a step" if row["factor"] else "")
+            axes.plot(powers, color=color, linestyle=DASHES[variation % len(DASHES)], label=name)
+            if end:
+                last = (len(powers) - 1, powers[-1])
+                axes.plot(*last, color=color, marker="x")
+                axes.annotate(end["cause"], last, (4, -2), textcoords="offset points", color=color, fontsize=7.5)
+    axes.axhline(0, **GUIDE)
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda power, _: f"1e{power:g}" if power else "1"))
+    axes.set(xlabel="steps back", ylabel="gradient norm (log scale)", xlim=(0, len(rows[0]["sizes"]) - 1))
+    axes.grid(axis="y")
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def influence_figure(rows: Sequence[Row]) -> Figure:
+    """Above, one sentence; below, the mean over all. Each row of panels has one scale."""
+    figure = Figure(figsize=(4.0 * len(rows) + 0.8, 7.6), layout="constrained")
+    above, below = figure.subplots(2, len(rows), squeeze=False, height_ratios=[5, 3])
+    for panels, matrices in (
+        (above, [np.array(row["example"]["sizes"]) for row in rows]),
+        (below, [np.array(row["mean_sizes"]) for row in rows]),
+    ):
+        top = max(1e-30, *(matrix.max() for matrix in matrices))
+        scale = LogNorm(top / 10**DECADES_IN_HEATMAP, top)
+        for axes, matrix in zip(panels, matrices, strict=True):
+            extent = None if panels is above else (0, 100, 100, 0)
+            image = axes.imshow(np.maximum(matrix, scale.vmin), "magma", scale, aspect="auto", extent=extent)
+        ticks = [top / 10**decade for decade in range(DECADES_IN_HEATMAP + 1)]
+        bar = figure.colorbar(image, ax=panels, label="gradient norm", extend="min", ticks=ticks, format="%.2g")
+        bar.minorticks_off()
+    for row, one, mean in zip(rows, above, below, strict=True):
+        one.set_title(row["name"])
+        for axis, pieces in ((one.xaxis, row["example"]["source"]), (one.yaxis, row["example"]["target"])):
+            if len(pieces) <= MOST_LABELS:
+                labels = [piece.replace("\u2581", "") for piece in pieces]
+                axis.set_ticks(range(len(pieces)), labels, fontsize=min(7, 230 / len(pieces)))
+        one.tick_params("x", labelrotation=90)
+        mean.set(title="mean over sentences", xlabel="place in the source (%)", ylabel="place in the output (%)")
+    return figure
+
+
+def recall_figure(rows: Sequence[Row]) -> Figure:
+    """A panel for each cell and width, and a line for each truncation."""
+    names, widths, cuts = (
+        list(grouped(rows, key)) for key in (subject_name, lambda row: row["width"], lambda row: row["truncation"])
+    )
+    figure = Figure(figsize=(max(5.6, 2.3 * len(names)), 1.9 * len(widths) + 1), layout="constrained")
+    panels = figure.subplots(len(widths), len(names), sharex=True, sharey=True, squeeze=False)
+    tried = sorted({rung["distance"] for row in rows for rung in row["distances"]})
+    for row in rows:
+        axes, index = panels[widths.index(row["width"]), names.index(subject_name(row))], cuts.index(row["truncation"])
+        distances = np.array([rung["distance"] for rung in row["distances"]]) * 1.05 ** (index - (len(cuts) - 1) / 2)
+        _draw_seeds(axes, distances, [rung["accuracy"] for rung in row["distances"]], index)
+        if row["truncation"]:
+            axes.axvline(row["truncation"], color=look(index)["color"], linewidth=0.7, alpha=0.5, zorder=1)
+        axes.set_title(f"{subject_name(row)}, width {row['width']}", fontsize=9)
+    for axes in panels.flat:
+        _accuracy_axes(axes, tried, recall.CHANCE)
+    figure.supxlabel("distance to the item (steps)", fontsize=9)
+    figure.supylabel("accuracy", fontsize=9)
+    _add_legend(figure, [f"gradient cut at {cut}" if cut else "no cut" for cut in cuts])
+    return figure
+
+
+def capacity_figure(rows: Sequence[Row]) -> Figure:
+    kinds, widths = grouped(rows, lambda row: row["attention"]), list(grouped(rows, lambda row: row["width"]))
+    lengths = [copy["length"] for copy in rows[0]["copies"]]
+    figure = Figure(figsize=(max(5.6, 3.6 * len(kinds)), 3.1), layout="constrained")
+    panels = figure.subplots(1, len(kinds), sharey=True, squeeze=False)[0]
+    for axes, (attention, group) in zip(panels, kinds.items(), strict=True):
+        for width, seeds in grouped(group, lambda row: row["width"]).items():
+            accuracies = np.transpose([[copy["accuracy"] for copy in row["copies"]] for row in seeds])
+            _draw_seeds(axes, lengths, accuracies, widths.index(width))
+        _accuracy_axes(axes, lengths, capacity.CHANCE)
+        axes.set(title="no attention" if attention == "none" else attention, xlabel="length of the sequence")
+    panels[0].set_ylabel("share of symbols copied rightly")
+    _add_legend(figure, [f"width {width}" for width in widths])
+    return figure
+
+
+def speed_figure(rows: Sequence[Row]) -> Figure:
+    figure = Figure(figsize=(5.6, 3.3), layout="constrained")
+    axes, lengths = figure.subplots(), [row["length"] for row in rows]
+    for index, method in enumerate(rows[0]["seconds"]):
+        axes.plot(lengths, [1000 * row["seconds"][method] for row in rows], **look(index), label=method)
+    axes.set(xlabel="sequence length, at equal tokens", ylabel="milliseconds, forward and backward", yscale="log")
+    for set_formatter in (axes.yaxis.set_major_formatter, axes.yaxis.set_minor_formatter):
+        set_formatter(FuncFormatter(lambda value, _: f"{value:,g}" if f"{value:e}"[0] in "125" else ""))
+    _log_ticks(axes, lengths)
+    axes.grid(axis="y")
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
+def _draw_seeds(axes: Axes, places: Any, values: Any, index: int) -> None:
+    """(places, seeds): a line through the medians, and a dot for each seed."""
+    axes.plot(places, np.median(values, axis=1), **look(index), linewidth=1.3)
+    axes.plot(places, values, ".", color=look(index)["color"], markersize=3, alpha=0.6)
+
+
+def _accuracy_axes(axes: Axes, ticks: Sequence[int], chance: float) -> None:
+    axes.axhline(chance, **GUIDE)
+    axes.set_ylim(0, 1.05)
+    _log_ticks(axes, ticks)
+
+
+def _log_ticks(axes: Axes, ticks: Sequence[int]) -> None:
+    """Labels as many of the ticks as there is room for."""
+    labels, last = [], 0.0
+    for tick in ticks:
+        has_room = tick >= last * (ticks[-1] / ticks[0]) ** (1 / 10)
+        labels.append(f"{tick:,}" if has_room else "")
+        last = tick if has_room else last
+    axes.set_xscale("log")
+    axes.set_xticks(ticks, labels, fontsize=8)
+    axes.set_xticks([], minor=True)
+
+
+def _add_legend(figure: Figure, names: Sequence[str]) -> None:
+    handles = [*(Line2D([], [], **look(index)) for index in range(len(names))), Line2D([], [], **GUIDE)]
+    figure.legend(handles, [*names, "chance"], loc="outside upper center", ncols=min(5, len(handles)))

@@ -1,0 +1,147 @@
+"""Can a cell learn to name one item that it read a known number of steps ago, among distractors?"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import groupby, takewhile
+from statistics import median
+
+import torch
+from torch import Tensor, nn
+
+from nmt.model.cells import CELLS, LSTM, Linear
+from nmt.model.fast import FastOps
+from nmt.model.fast.sequences import by_kernel
+from nmt.model.ops import CellState, Ops, linear_layer
+from nmt.model.packing import Packed
+from nmt.probes.sweep import Lab, Row
+
+ITEMS = 8  # And as many distractors, which are other symbols.
+CHANCE, SOLVED = 1 / ITEMS, 0.9
+LEAD = 5  # Distractors before the item, so that it does not meet an empty state.
+EMBEDDING_SIZE, BATCH, TEST_BATCHES = 16, 32, 16
+CLIP = 1.0
+FLAWLESS_BATCHES = 10  # In a row. They end a training early.
+
+
+class Recaller(nn.Module):
+    def __init__(self, cell: str, width: int) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(2 * ITEMS, EMBEDDING_SIZE)
+        self.cell = CELLS[cell](EMBEDDING_SIZE, width)
+        self.answer = linear_layer(width, ITEMS)
+
+    def forward(self, symbols: Tensor, truncation: int | None) -> Tensor:
+        """(T, B) -> logits (B, ITEMS). The state passes the cut, and the gradient does not."""
+        state = self.cell.zero_state(symbols.shape[1])
+        if truncation and truncation < len(symbols):
+            with torch.no_grad():
+                state = self._read(symbols[:-truncation], state)
+            symbols = symbols[-truncation:]
+        return self.answer(self._read(symbols, state)[0])
+
+    def _read(self, symbols: Tensor, state: CellState) -> CellState:
+        """By the quickest route for a narrow cell. Tests hold the three equal."""
+        job = (self.cell, self.embedding(symbols.flatten()), None, _layout(*symbols.shape, symbols.device), state)
+        if isinstance(self.cell, LSTM):
+            return by_kernel(*job, state[0].dtype)[1]
+        return (FastOps() if symbols.is_cuda or isinstance(self.cell, Linear) else Ops()).recur(*job)[1]
+
+
+@cache
+def _layout(steps: int, sequences: int, device: torch.device) -> Packed:
+    return Packed.of([[0] * (steps - 1)] * sequences).to(device)
+
+
+def draw_task(distance: int, mixed: bool = False) -> tuple[Tensor, Tensor]:
+    """Symbols (LEAD + distance, B) and their items (B,): the `distance`th from the end, or if `mixed` any up to that."""
+    symbols, items = torch.randint(ITEMS, 2 * ITEMS, (LEAD + distance, BATCH)), torch.randint(ITEMS, (BATCH,))
+    symbols[-torch.randint(1, distance + 1, (BATCH,)) if mixed else -distance, torch.arange(BATCH)] = items
+    return symbols, items
+
+
+@dataclass(frozen=True)
+class Trial:
+    cell: str
+    init: str
+    """`standard`, or `long`: gates with memories of up to the distance (chrono), or for Elman a rotation."""
+    width: int
+    truncation: int | None
+    max_updates: int
+    rate: float
+    mixed: bool
+    distance: int = 1
+    seed: int = 1
+
+    def run(self, device: torch.device) -> Row:
+        torch.manual_seed(self.seed)
+        model = Recaller(self.cell, self.width)
+        if self.init == "long" and self.cell == "elman":
+            nn.init.orthogonal_(model.cell.state.weight)
+        elif self.init == "long":
+            model.cell.remember_for(self.distance)
+        optimizer = torch.optim.Adam(model.to(device).parameters(), self.rate, fused=True)
+
+        def attempt(mixed: bool) -> tuple[Tensor, float]:
+            symbols, items = (part.to(device) for part in draw_task(self.distance, mixed))
+            logits = model(symbols, self.truncation)
+            return nn.functional.cross_entropy(logits, items), (logits.argmax(1) == items).float().mean().item()
+
+        recent: deque[float] = deque(maxlen=FLAWLESS_BATCHES)
+        updates = 0
+        while updates < self.max_updates and sum(recent) < FLAWLESS_BATCHES:
+            loss, accuracy = attempt(self.mixed)
+            recent.append(accuracy)
+            optimizer.zero_grad()
+            loss.backward()
+            if nn.utils.clip_grad_norm_(model.parameters(), CLIP).isfinite():
+                optimizer.step()
+            updates += 1
+        with torch.no_grad():
+            return {"accuracy": sum(attempt(False)[1] for _ in range(TEST_BATCHES)) / TEST_BATCHES, "updates": updates}
+
+
+def _climb(distances: Sequence[int], seeds: Sequence[int], lab: Lab, base: Trial) -> list[Row]:
+    """Up the distances, until no seed gets to twice chance: failing takes the whole budget, and is most of the cost."""
+    rungs = []
+    for distance in distances:
+        # A cut before the first symbol cuts nothing, and that trial may be known already.
+        cut = base.truncation if (base.truncation or 0) < LEAD + distance else None
+        found = [lab.result(replace(base, distance=distance, seed=seed, truncation=cut)) for seed in seeds]
+        rung = {key: [row[key] for row in found] for key in ("accuracy", "updates")}
+        rungs.append({"distance": distance, **rung})
+        if max(rung["accuracy"]) < 2 * CHANCE:
+            break
+    facts = {key: getattr(base, key) for key in ("cell", "init", "width", "truncation")}
+    return [facts | find_cliff(rungs) | {"distances": rungs}]
+
+
+def find_cliff(rungs: Sequence[Row]) -> Row:
+    """The cliff lies between these two distances. By the median over seeds."""
+    solved = len(list(takewhile(lambda rung: median(rung["accuracy"]) >= SOLVED, rungs)))
+    return {
+        "solved_up_to": rungs[solved - 1]["distance"] if solved else None,
+        "fails_at": rungs[solved]["distance"] if solved < len(rungs) else None,
+    }
+
+
+def measure_recall(lab: Lab, bases: Sequence[Trial], distances: Sequence[int], seeds: Sequence[int]) -> list[Row]:
+    return lab.sweep("recall", partial(_climb, sorted(distances), seeds), bases)
+
+
+def cliff_movement(rows: Sequence[Row], factor: str) -> float | None:
+    """How many times farther the cliff lies at the largest `factor` than at the smallest: a median over the other."""
+    other = "width" if factor == "truncation" else "truncation"
+
+    def size(row: Row, key: str) -> float:
+        return row[key] or float("inf")
+
+    ratios = []
+    for _, group in groupby(
+        sorted(rows, key=lambda row: (size(row, other), size(row, factor))), lambda row: row[other]
+    ):
+        first, *rest = group
+        if rest and first["solved_up_to"] and rest[-1]["solved_up_to"]:
+            ratios.append(rest[-1]["solved_up_to"] / first["solved_up_to"])
+    return median(ratios) if ratios else None
