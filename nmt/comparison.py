@@ -78,13 +78,19 @@ class Model:
 
         return self._cached("attention", [sources, outputs], align) if self.has_attention else None
 
-    def _cached(self, kind: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
+    def has_translated(self, sources: list[str]) -> bool:
+        return self._cache_file("translations", [sources, self.search]).is_file()
+
+    def _cache_file(self, kind: str, inputs: list[Any]) -> Path:
         models = [
             [_digest(run.weights_file), _digest(run.vocabulary_file), run.config.model.model_dump()]
             for run in self.runs
         ]
         key = hashlib.sha256(json.dumps([__version__, models, inputs]).encode()).hexdigest()
-        path = self.runs[0].cache_folder / f"{kind}-{key[:32]}.json"
+        return self.runs[0].cache_folder / f"{kind}-{key[:32]}.json"
+
+    def _cached(self, kind: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
+        path = self._cache_file(kind, inputs)
         with suppress(OSError, ValueError):
             return json.loads(path.read_bytes())
         result = compute()

@@ -60,29 +60,38 @@ def _parse_yaml(text: str, origin: str) -> Any:
         raise NmtError(f"{origin}{where}: not valid YAML: {getattr(error, 'problem', None) or error}") from error
 
 
-def presets() -> dict[str, Path]:
+def presets(kind: str = "") -> dict[str, Path]:
+    """The presets that ship with nmt, or with `kind` the files of that folder among them."""
     package = Path(__file__).parent
     folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    return {path.stem: path for path in sorted((folder / kind).glob("*.yaml"))}
+
+
+def read_yaml(path: Path) -> Any:
+    return _parse_yaml("\n".join(read_lines(path)), str(path))
 
 
 def read_layer(path: Path) -> Layer:
     """The settings that one file gives."""
-    content = _parse_yaml("\n".join(read_lines(path)), str(path))
+    content = read_yaml(path)
     if not isinstance(content, dict | None):
         raise NmtError(f"{path}: a config holds the groups {', '.join(GROUPS)}")
+    check_format((content or {}).get("format", FORMAT), path)
+    return flattened(content or {}, f"{path}: ")
+
+
+def flattened(content: Mapping[Any, Any], origin: str) -> Layer:
+    """Settings in groups, or by dotted keys, as a layer of known keys."""
     layer: Layer = {}
-    for key, value in (content or {}).items():
+    for key, value in content.items():
         if key not in GROUPS:
             layer[str(key)] = value
         elif isinstance(value, dict | None):
             layer.update({f"{key}.{name}": setting for name, setting in (value or {}).items()})
         else:
-            raise NmtError(
-                f"{path}: {key} is a group of settings, such as {key}.{next(iter(GROUPS[key].model_fields))}"
-            )
-    check_format(layer.get("format", FORMAT), path)
-    _check_keys(layer, f"{path}: ")
+            example = next(iter(GROUPS[key].model_fields))
+            raise NmtError(f"{origin}{key} is a group of settings, such as {key}.{example}")
+    _check_keys(layer, origin)
     return layer
 
 

@@ -1,4 +1,4 @@
-"""Worker processes that never outlive the program."""
+"""Signals, and worker processes that never outlive the program."""
 
 import multiprocessing
 import os
@@ -18,7 +18,7 @@ def process_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
     context = multiprocessing.get_context("spawn")
     watched, held = context.Pipe(duplex=False)
     try:
-        with watched, held, ProcessPoolExecutor(workers, context, _follow_parent, (watched,)) as pool:
+        with watched, held, ProcessPoolExecutor(workers, context, follow_parent, (watched,)) as pool:
             try:
                 yield pool
             except BaseException:
@@ -28,12 +28,33 @@ def process_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
         raise NmtError("a worker process died, perhaps out of memory. Try --threads 1.") from error
 
 
-def _follow_parent(pipe: Connection) -> None:
-    """Leaves Ctrl-C to the parent, and ends when the parent's end of the pipe closes, as it does at a kill too."""
+def follow_parent(*pipes: Connection) -> None:
+    """Leaves Ctrl-C to the parent, and ends with it even if it is killed, or when it closes one of `pipes`."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent
 
     def end_with_parent() -> None:
-        wait([pipe])
+        wait([parent.sentinel, *pipes])
         os._exit(1)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+@contextmanager
+def caught_signals() -> Iterator[list[str]]:
+    """Turns Ctrl-C and SIGTERM into entries of a list, so that work under way can finish."""
+    caught: list[str] = []
+    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+
+    def catch(number: int, _: object) -> None:
+        caught.append(signal.Signals(number).name)
+        if caught.count("SIGINT") > 2:  # Whoever insists gets out at once, with the last save.
+            raise KeyboardInterrupt
+
+    before = [signal.signal(kind, catch) for kind in handled]
+    try:
+        yield caught
+    finally:
+        for kind, handler in zip(handled, before, strict=True):
+            signal.signal(kind, handler)

@@ -46,6 +46,8 @@ class DataSettings(Settings):
     """Pairs with one side this many times as long as the other are dropped."""
     vocabulary_size: Annotated[int, Field(ge=300, le=2**20)] = 4000
     """A ceiling on the subwords that both languages share."""
+    vocabulary: str | None = None
+    """Another run's `sentencepiece.model`, to use instead of learning one. Runs that share it can form an ensemble."""
 
     @field_validator("sources", mode="before")
     @classmethod

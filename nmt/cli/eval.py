@@ -10,7 +10,18 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from nmt.cli.options import AsJson, Beam, CoveragePenalty, Device, Encoding, Langs, LengthPenalty, Threads, given
+from nmt.cli.options import (
+    AsJson,
+    Beam,
+    Buckets,
+    CoveragePenalty,
+    Device,
+    Encoding,
+    Langs,
+    LengthPenalty,
+    Threads,
+    given,
+)
 from nmt.cli.outputs import check_outputs
 from nmt.console import note, warn
 from nmt.files import write_atomic
@@ -40,7 +51,7 @@ def command(
     ref: Annotated[list[str] | None, Option(metavar="FILE", help="A reference translation. Repeatable.")] = None,
     langs: Langs = None,
     by_length: Annotated[bool, Option("--by-length", help="Also score by source length, and plot it.")] = False,
-    buckets: Annotated[str | None, Option(metavar="10,20,30", help="Bucket edges. [default: 10,20,...,60]")] = None,
+    buckets: Buckets = None,
     measure: Annotated[list[Measure] | None, Option(help="What to show by length. Repeatable. [default: bleu]")] = None,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="The system to test the others against. [default: the first]")
@@ -66,7 +77,7 @@ def command(
     """
     from nmt.comparison import evaluate, split_label
     from nmt.evaluation.buckets import parse_edges
-    from nmt.evaluation.tables import check_table_path, save_tables
+    from nmt.evaluation.tables import check_table_path, report_tables, save_tables
 
     measures = list(dict.fromkeys(choice.name for choice in measure or [Measure.bleu]))
     if by_length or buckets or measure:
@@ -100,7 +111,7 @@ def command(
 
         save_length_plot(report, plot, measures)
     for path in table or []:
-        save_tables(report, path, measures)
+        save_tables(report, path, report_tables(report, measures))
     if html:
         from nmt.evaluation.page import render_page
 

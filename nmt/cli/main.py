@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from nmt import __version__
-from nmt.cli import align, eval, info, probe, score, train, translate
+from nmt.cli import align, eval, info, probe, reproduce, score, train, translate
 from nmt.console import note
 from nmt.errors import NmtError
 
@@ -22,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (train, translate, eval, score, align, info):
+for module in (train, translate, eval, score, align, reproduce, info):
     app.command(module.__name__.rpartition(".")[2])(module.command)
 app.add_typer(probe.app, name="probe")
 

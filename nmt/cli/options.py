@@ -32,6 +32,8 @@ ConfigName = Annotated[
     str | None, Option("--config", "-c", metavar="PRESET|FILE", help="Settings. [default: by the corpus's size]")
 ]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting, as model.layers=2.")]
+MaxPairs = Annotated[int | None, Option(min=1, metavar="N", help="Train on a sample of the corpus.")]
+Buckets = Annotated[str | None, Option(metavar="10,20,30", help="Bucket edges. [default: 10,20,...,60]")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
 Seeds = Annotated[str, Option(metavar="N|A,B,...", help="Seeds 1 to N, or with a comma the seeds themselves.")]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from nmt.cli.options import Assignments, ConfigName, Data, Device, Encoding, Langs, Threads
+from nmt.cli.options import Assignments, ConfigName, Data, Device, Encoding, Langs, MaxPairs, Threads
 
 AttentionName = Literal["none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p", "luong", "luong-local"]
 
@@ -21,7 +21,7 @@ def command(
     data: Data = None,
     langs: Langs = None,
     encoding: Encoding = None,
-    max_pairs: Annotated[int | None, Option(min=1, metavar="N", help="Train on a sample of the corpus.")] = None,
+    max_pairs: MaxPairs = None,
     join: Annotated[int | None, Option(min=1, metavar="N", help="Join 1 to N pairs into each line.")] = None,
     config: ConfigName = None,
     assignments: Assignments = None,

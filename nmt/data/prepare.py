@@ -44,7 +44,7 @@ def prepare(
     corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary | None = None, threads: int | None = None
 ) -> Prepared:
     """Filters, splits and tokenizes a corpus, with `vocabulary` or else with one learned from it."""
-    key = [corpus.key, settings.model_dump(exclude={"sources", "langs", "encoding", "join"})]
+    key = [corpus.key, settings.model_dump(exclude={"sources", "langs", "encoding", "join", "vocabulary"})]
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
         facts = entry.facts()
         if vocabulary is None or (facts and (entry.folder / VOCABULARY_FILE).read_bytes() == vocabulary.model):
@@ -97,14 +97,14 @@ def _load(entry: Entry, facts: dict[str, Any], corpus: Corpus, join: int) -> Pre
     return Prepared(
         vocabulary,
         TokenStore(entry.folder, vocabulary),
-        valid=_joined(valid, cycle(sizes)),
-        test=[pair for size in sizes for pair in _joined(test, repeat(size))],
+        valid=joined(valid, cycle(sizes)),
+        test=[pair for size in sizes for pair in joined(test, repeat(size))],
         fingerprint=facts["fingerprint"],
         report=Report(**facts["report"] | {"notes": corpus.notes + kept}),
     )
 
 
-def _joined(pairs: list[Pair], sizes: Iterable[int]) -> list[Pair]:
+def joined(pairs: list[Pair], sizes: Iterable[int]) -> list[Pair]:
     """Consecutive pairs made into lines of these many pairs, until none is left."""
     remaining, lines = iter(pairs), []
     for size in sizes:

@@ -53,3 +53,9 @@ def split_by_length(lengths: Sequence[int], edges: Sequence[int]) -> list[Bucket
     places = np.searchsorted(edges, lengths)
     bounds = zip([0, *edges], [*edges, None], strict=True)
     return [Bucket(below + 1, edge, np.flatnonzero(places == place)) for place, (below, edge) in enumerate(bounds)]
+
+
+def consecutive(counts: Sequence[int]) -> list[Bucket]:
+    """Buckets 1, 2, ... of these many lines each, one after the other."""
+    edges = pairwise(np.cumsum([0, *counts]))
+    return [Bucket(number, number, np.arange(*span)) for number, span in enumerate(edges, start=1)]

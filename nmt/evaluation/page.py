@@ -4,6 +4,7 @@ import base64
 import html
 import io
 import json
+from collections.abc import Sequence
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -19,20 +20,21 @@ from nmt.evaluation.tables import Table, length_table, overall_table
 SENTENCES_PER_BUCKET = 20
 
 
-def render_page(report: Report) -> str:
-    """`report` must have buckets."""
+def render_page(report: Report, title: str | None = None, lead: Sequence[Table | Figure] = ()) -> str:
+    """`report` must have buckets. The tables and figures of `lead` stand first."""
     with picture_style():
         by_length = [
             f'<div class="pair">{_image(length_figure(report, [measure]), f"{name} by source length")}'
             f"{_table(length_table(report, measure))}</div>"
             for measure, name in MEASURES.items()
         ]
+        opening = "\n".join(map(_block, lead))
         training = training_figure(report)
         training_section = f"<h2>Training</h2>{_image(training, 'Training curves')}" if training else ""
     remarks = [*report.notes, *(f"{MEASURES[metric]}: {text}" for metric, text in report.signatures.items())]
     return Template((files("nmt.evaluation") / "page.html").read_text(encoding="utf-8")).substitute(
-        title=html.escape(" vs ".join(result.system.name for result in report.results)),
-        overall=_table(overall_table(report)) + "".join(map(_remark, remarks)),
+        title=html.escape(title or " vs ".join(result.system.name for result in report.results)),
+        overall=opening + _table(overall_table(report)) + "".join(map(_remark, remarks)),
         by_length="\n".join(by_length),
         training=training_section,
         # Inside a script element, only `<` can end the data.
@@ -42,7 +44,7 @@ def render_page(report: Report) -> str:
 
 def _telling_lines(report: Report) -> list[int]:
     """Each bucket's sentences on which the systems' chrF differs most, or a lone system's worst, in that order."""
-    scores = np.array([result.sentence_chrf for result in report.results])
+    scores = np.array([report.scorer.chrf(result.statistics) for result in report.results])
     interest = np.ptp(scores, axis=0) if len(scores) > 1 else -scores[0]
 
     def ranked(lines: list[int]) -> list[int]:
@@ -55,7 +57,7 @@ def _sentence_data(report: Report) -> dict[str, Any]:
     test_set, lines = report.test_set, _telling_lines(report)
     sources = [(test_set.sources or [])[line] for line in lines]
     bucket_of = {line: bucket.label for bucket in report.buckets for line in bucket.lines.tolist()}
-    outputs = [_outputs(result, lines, sources) for result in report.results]
+    outputs = [_outputs(report, result, lines, sources) for result in report.results]
     return {
         "unit": report.length_unit,
         "buckets": [bucket.label for bucket in report.buckets if bucket.sentences],
@@ -74,18 +76,23 @@ def _sentence_data(report: Report) -> dict[str, Any]:
     }
 
 
-def _outputs(result: Result, lines: list[int], sources: list[str]) -> list[dict[str, Any]]:
+def _outputs(report: Report, result: Result, lines: list[int], sources: list[str]) -> list[dict[str, Any]]:
     system = result.system
-    texts = [system.outputs[line] for line in lines]
+    texts, scores = [system.outputs[line] for line in lines], report.scorer.chrf(result.statistics[lines])
     attention = system.attention(sources, texts) if system.attention else None
     return [
         {
             "words": text.split(),
-            "chrf": round(result.sentence_chrf[line], 1),
+            "chrf": round(score, 1),
             "attention": attention[place] if attention else None,
         }
-        for place, (line, text) in enumerate(zip(lines, texts, strict=True))
+        for place, (text, score) in enumerate(zip(texts, scores, strict=True))
     ]
+
+
+def _block(block: Table | Figure) -> str:
+    content = _table(block) if isinstance(block, Table) else _image(block, "The figures of the tables below")
+    return f'<div class="pair">{content}</div>'
 
 
 def _image(figure: Figure, description: str) -> str:
@@ -100,7 +107,7 @@ def _table(table: Table) -> str:
 
     rows = "\n".join([row(table.header, "th"), *(row(cells, "td") for cells in table.rows)])
     footnotes = "".join(map(_remark, table.footnotes))
-    return f'<div class="table"><table><caption>{table.title}</caption>{rows}</table>{footnotes}</div>'
+    return f'<div class="table"><table><caption>{html.escape(table.title)}</caption>{rows}</table>{footnotes}</div>'
 
 
 def _remark(text: str) -> str:

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,8 @@ class Result:
     overall: Scores
     by_length: list[Scores]
     """One for each of the report's buckets."""
-    sentence_chrf: np.ndarray
+    statistics: np.ndarray
+    """A row for each sentence, as `Scorer` counts them."""
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,13 @@ class Report:
     baseline: Result
     buckets: list[Bucket]
     """Empty unless scores by length were asked for."""
-    signatures: dict[str, str]
+    scorer: Scorer
     notes: list[str]
     """What a reader must know before trusting the figures."""
+
+    @property
+    def signatures(self) -> dict[str, str]:
+        return self.scorer.signatures
 
     @property
     def sentences(self) -> int:
@@ -128,16 +133,30 @@ def build_report(
     scorer = Scorer(test_set.references, test_set.target_language)
     statistics = scorer.statistics([system.outputs for system in systems])
     buckets = split_by_length(test_set.lengths, edges) if edges else []
-    overall = _score(scorer, statistics, baseline)
-    by_length = [_score(scorer, statistics[bucket.lines], baseline) for bucket in buckets]
-    results = [
-        Result(system, overall[index], [scores[index] for scores in by_length], scorer.chrf(statistics[:, index]))
-        for index, system in enumerate(systems)
-    ]
     notes = list(_reference_notes(test_set))
     for index, system in enumerate(systems):
         notes.extend(_system_notes(system, statistics[:, index, FOUR_GRAMS], buckets))
-    return Report(test_set, results, results[baseline], buckets, scorer.signatures, notes)
+    results = _results(scorer, systems, statistics, buckets, baseline)
+    return Report(test_set, results, results[baseline], buckets, scorer, notes)
+
+
+def pooled(report: Report, groups: Mapping[str, Sequence[Result]]) -> Report:
+    """One system for each group, such as the seeds of a model, with their mean statistics and the first's text."""
+    systems = [replace(group[0].system, name=name) for name, group in groups.items()]
+    statistics = np.stack([np.mean([one.statistics for one in group], axis=0) for group in groups.values()], axis=1)
+    results = _results(report.scorer, systems, statistics, report.buckets, baseline=0)
+    return replace(report, results=results, baseline=results[0])
+
+
+def _results(
+    scorer: Scorer, systems: Sequence[System], statistics: np.ndarray, buckets: Sequence[Bucket], baseline: int
+) -> list[Result]:
+    overall = _score(scorer, statistics, baseline)
+    by_length = [_score(scorer, statistics[bucket.lines], baseline) for bucket in buckets]
+    return [
+        Result(system, overall[index], [scores[index] for scores in by_length], statistics[:, index])
+        for index, system in enumerate(systems)
+    ]
 
 
 def _score(scorer: Scorer, statistics: np.ndarray, baseline: int) -> list[Scores]:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
@@ -16,6 +17,7 @@ from nmt.evaluation.significance import SIGNIFICANCE_LEVEL
 from nmt.files import write_atomic
 
 DIFFERS, THIN = "*", "†"
+NOTE_WIDTH = 120
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -40,10 +42,10 @@ def overall_table(report: Report) -> Table:
     for result in report.results:
         row, scores = [result.system.name], result.overall
         for metric, p in (("bleu", scores.bleu_p), ("chrf", scores.chrf_p)):
-            row.append(_cell(scores, metric, decimals=2))
+            row.append(score_cell(scores, metric, decimals=2))
             if tested:
                 row.append("-" if p is None else f"{p:.3f}")
-        rows.append([*row, _cell(scores, "length_ratio")])
+        rows.append([*row, score_cell(scores, "length_ratio")])
     header = ["system", "BLEU", *p_column, "chrF", *p_column, "length ratio"]
     title = f"Scores on {report.sentences:,} sentence{'s' * (report.sentences != 1)}, with 95% intervals"
     return Table(title, header, rows, _footnotes(report, rows))
@@ -54,7 +56,7 @@ def length_table(report: Report, measure: str) -> Table:
         [
             f"{bucket.label} {THIN}" if bucket.thin else bucket.label,
             f"{bucket.sentences:,}",
-            *(_cell(result.by_length[place], measure) for result in report.results),
+            *(score_cell(result.by_length[place], measure) for result in report.results),
         ]
         for place, bucket in enumerate(report.buckets)
     ]
@@ -74,7 +76,7 @@ def printable(text: str) -> str:
     return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
 
 
-def _cell(scores: Scores, measure: str, decimals: int = 1) -> str:
+def score_cell(scores: Scores, measure: str, decimals: int = 1) -> str:
     value = getattr(scores, measure)
     if value is None:
         return "-"
@@ -92,7 +94,7 @@ def _footnotes(report: Report, rows: list[list[str]]) -> list[str]:
 
 
 def as_text(table: Table) -> str:
-    """Padded, and never wrapped or cut to a terminal's width: a name or figure must survive `grep`."""
+    """Rows are padded, and never wrapped or cut to a terminal's width: a name or figure must survive `grep`."""
     widths = [max(map(cell_len, column)) for column in zip(table.header, *table.rows, strict=True)]
 
     def line(cells: list[str]) -> str:
@@ -100,7 +102,10 @@ def as_text(table: Table) -> str:
         return "  ".join([cells[0] + pads[0], *map(str.__add__, pads[1:], cells[1:])])
 
     rule = ["─" * width for width in widths]
-    return "\n".join([table.title, *map(line, [table.header, rule, *table.rows]), *table.footnotes])
+    footnotes = [
+        textwrap.fill(text, NOTE_WIDTH, break_long_words=False, break_on_hyphens=False) for text in table.footnotes
+    ]
+    return "\n".join([table.title, *map(line, [table.header, rule, *table.rows]), *footnotes])
 
 
 def as_markdown(table: Table) -> str:
@@ -144,10 +149,10 @@ def check_table_path(path: Path) -> None:
         raise UsageError(f"{path}: a table's name must end in .csv, .md or .tex")
 
 
-def save_tables(report: Report, path: Path, measures: Sequence[str] = ("bleu",)) -> None:
-    """CSV, Markdown or LaTeX, by the file's extension."""
+def save_tables(report: Report, path: Path, tables: Sequence[Table]) -> None:
+    """By the file's extension: the tables as Markdown or LaTeX, or the whole report as CSV."""
     check_table_path(path)
     if render := _DOCUMENT_FORMATS.get(path.suffix.lower()):
-        write_atomic(path, "\n\n".join(map(render, report_tables(report, measures))) + "\n")
+        write_atomic(path, "\n\n".join(map(render, tables)) + "\n")
     else:
         write_atomic(path, as_csv(report))

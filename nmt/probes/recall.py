@@ -55,7 +55,7 @@ def _layout(steps: int, sequences: int, device: torch.device) -> Packed:
 
 
 def draw_task(distance: int, mixed: bool = False) -> tuple[Tensor, Tensor]:
-    """Symbols (LEAD + distance, B) and their items (B,): the `distance`th from the end, or if `mixed` any up to that."""
+    """Symbols (LEAD + distance, B) and their items (B,): the `distance`th from the end, or if `mixed` any nearer."""
     symbols, items = torch.randint(ITEMS, 2 * ITEMS, (LEAD + distance, BATCH)), torch.randint(ITEMS, (BATCH,))
     symbols[-torch.randint(1, distance + 1, (BATCH,)) if mixed else -distance, torch.arange(BATCH)] = items
     return symbols, items

@@ -127,7 +127,8 @@ def _carry_out(
 
 def _prepare(plan: Plan, origin: Run | None, team: Team, threads: int | None) -> Prepared:
     """The leader fills the cache, and the others find it filled."""
-    vocabulary = Vocabulary.load(origin.vocabulary_file) if origin else None
+    given = origin.vocabulary_file if origin else plan.config.data.vocabulary
+    vocabulary = Vocabulary.load(Path(given)) if given else None
     if not team.leads:
         team.wait()
     data = prepare(plan.corpus, plan.config.data, vocabulary, threads)

@@ -50,7 +50,9 @@ def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path |
     stored = as_layer(Run(Path(out)).config)
     preset = _without_model(preset) if stored["training.init"] else preset
     plan = _resolve(overlay(stored, preset), asked, out, resuming=True)
-    if changes := _changes(stored, plan.config, FIXED_WITH_RESUME, free={"data.sources"}):
+    if changes := changed_settings(
+        Run(Path(out)).config, plan.config, FIXED_WITH_RESUME, free={"data.sources", "data.vocabulary"}
+    ):
         raise NmtError(f"cannot resume {out} with other settings: {changes}. Use another --out, or --overwrite.")
     return plan
 
@@ -82,8 +84,12 @@ def _resolve(base: Layer, asked: Layer, out: str | Path | None, resuming: bool =
         layer["model.score"] = "general"
     if init:
         layer["training.init"] = str(init.path.resolve())
+    if data.vocabulary:
+        if init:
+            raise UsageError("--init brings its own vocabulary, so data.vocabulary cannot be set")
+        layer["data.vocabulary"] = str(Path(data.vocabulary).expanduser().resolve())
     config = build_config(layer)
-    if init and (changes := _changes(inherited, config, ("model.",), FREE_WITH_INIT)):
+    if init and (changes := changed_settings(init.config, config, ("model.",), FREE_WITH_INIT)):
         raise NmtError(f"--init takes its model from {init.path}, so these cannot change: {changes}")
     run = Run(RUNS_FOLDER / run_name(corpus, config) if out is None else Path(out))
     if init and init.path.resolve() == run.path.resolve():
@@ -102,7 +108,9 @@ def _preset_by_size(corpus: Corpus, max_pairs: int | None) -> Layer:
     return preset_layer(next(name for name, limit in PRESET_BELOW_PAIRS.items() if pairs < limit))
 
 
-def _changes(before: Layer, config: Config, fixed: tuple[str, ...], free: set[str]) -> str:
+def changed_settings(earlier: Config, config: Config, fixed: tuple[str, ...], free: set[str]) -> str:
+    """The differences in keys that start with one of `fixed` and are not `free`, in words."""
+    before = as_layer(earlier)
     return "; ".join(
         f"{key} was {before[key]}, not {value}"
         for key, value in as_layer(config).items()

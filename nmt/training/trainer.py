@@ -1,11 +1,8 @@
 """The training loop: spends a budget, and reports, validates and saves on the way."""
 
 import math
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -16,6 +13,7 @@ from nmt.data.batches import Batches, Position
 from nmt.data.prepare import Prepared
 from nmt.errors import NmtError
 from nmt.hardware import adapt_threads
+from nmt.processes import caught_signals
 from nmt.runs import Run
 from nmt.settings import Config
 from nmt.training.learner import Learner
@@ -91,7 +89,7 @@ class Trainer:
         if not now.step:
             self.save(with_model=False)  # From here on, a run with weights always has its resume state too.
         began = self.saved_at = self.clock = time.monotonic()
-        with _caught_signals() as caught, progress("training", 1.0, quiet=not self.team.leads) as show:
+        with caught_signals() as caught, progress("training", 1.0, quiet=not self.team.leads) as show:
             for validating in self._steps():
                 moment = time.monotonic()
                 signalled = self.team.any(bool(caught))
@@ -206,22 +204,3 @@ def _rank(scores: dict[str, Any]) -> tuple[float, float]:
     """By BLEU. While that is still below 1 it is noise, and the loss decides."""
     loss = scores["valid_loss"]
     return max(scores["valid_bleu"], 1.0), -loss if loss is not None and math.isfinite(loss) else -math.inf
-
-
-@contextmanager
-def _caught_signals() -> Iterator[list[str]]:
-    """Turns Ctrl-C and SIGTERM into entries of a list, so that a step and a save can finish."""
-    caught: list[str] = []
-    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-
-    def catch(number: int, _: object) -> None:
-        caught.append(signal.Signals(number).name)
-        if caught.count("SIGINT") > 2:  # Whoever insists gets out at once, with the last save.
-            raise KeyboardInterrupt
-
-    before = [signal.signal(kind, catch) for kind in handled]
-    try:
-        yield caught
-    finally:
-        for kind, handler in zip(handled, before, strict=True):
-            signal.signal(kind, handler)

@@ -1,0 +1,121 @@
+"""`nmt reproduce`"""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nmt.cli.options import (
+    AsJson,
+    Assignments,
+    Beam,
+    Buckets,
+    ConfigName,
+    Data,
+    Device,
+    Encoding,
+    Langs,
+    MaxPairs,
+    Threads,
+    given,
+    parse_seeds,
+)
+from nmt.console import duration, note, warn
+from nmt.errors import NmtError
+
+
+def command(
+    study: Annotated[str, Argument(metavar="STUDY", help="bottleneck, luong, width, or a YAML file of your own.")],
+    data: Data = None,
+    langs: Langs = None,
+    encoding: Encoding = None,
+    max_pairs: MaxPairs = None,
+    test: Annotated[
+        list[str] | None, Option(metavar="SOURCE", help="Also score on this file or corpus. Repeatable.")
+    ] = None,
+    config: ConfigName = None,
+    assignments: Assignments = None,
+    max_tokens: Annotated[int | None, Option(min=1, metavar="N", help="Each run's budget, in target tokens.")] = None,
+    seeds: Annotated[
+        str | None, Option(metavar="N|A,B,...", help="Seeds 1 to N, or with a comma the seeds themselves. [default: 1]")
+    ] = None,
+    beam: Beam = None,
+    buckets: Buckets = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="[default: studies/STUDY-CORPUS-SRC-TGT]")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Train again the runs whose settings have changed.")] = False,
+    estimate: Annotated[bool, Option("--estimate", help="Say how long it would take, and stop.")] = False,
+    as_json: AsJson = False,
+    device: Device = "auto",
+    threads: Threads = None,
+) -> None:
+    """Train a study's variants on equal terms, and write its figures, tables and report.
+
+    After an interruption, the same command goes on. With no data, on the built-in synthetic corpus.
+    """
+    from nmt.config import parse_assignments
+    from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges, parse_edges
+    from nmt.studies.study import find_study, read_study
+
+    path, edges = find_study(study), DEFAULT_EDGES if buckets is None else parse_edges(buckets)
+    design, chosen_seeds = read_study(path), None if seeds is None else parse_seeds(seeds)
+    check_edges(edges)
+    flags = {"data.sources": data, "data.langs": langs, "data.encoding": encoding, "data.max_pairs": max_pairs}
+    choices = [
+        given(**flags, **{"training.max_tokens": max_tokens, "search.beam": beam}),
+        parse_assignments(assignments or []),
+    ]
+
+    from nmt.evaluation.tables import as_text, length_table
+    from nmt.hardware import find_device, use_threads
+    from nmt.studies.estimate import estimate_seconds, side_by_side
+    from nmt.studies.findings import Examiner
+    from nmt.studies.folder import check_folder, claimed, outdated_jobs
+    from nmt.studies.jobs import find_slots, run_jobs, unfinished
+    from nmt.studies.plan import plan_study
+
+    place = find_device(device)
+    plan = plan_study(
+        design, path.stem, config, choices, seeds=chosen_seeds, tests=test or [], out=out, threads=threads
+    )
+    if plan.corpus.sources == ["demo"]:
+        note("Using the built-in corpus, which is synthetic. For real data: --data europarl --langs en-fr")
+    check_folder(plan.folder)
+    outdated = outdated_jobs(plan, threads)
+    if outdated and not overwrite:
+        name, reason = next(iter(outdated.items()))
+        raise NmtError(f"{plan.folder} holds another {name}: {reason}. Use another --out, or --overwrite.")
+    jobs, runs = unfinished(plan.jobs, outdated), sum(job.trains for job in plan.jobs)
+    slots = find_slots(device, threads, max(1, len(jobs)))
+    use_threads(slots[0].threads)
+    seconds = estimate_seconds(jobs, outdated, plan.data, place)
+    total = side_by_side(list(seconds.values()), len(slots))
+    outlook = f"About {duration(total)} to go, {len(slots)} at a time on {place.type}." if jobs else "All are done."
+    note(f"Study {plan.folder}: {runs} runs of up to {max(job.tokens for job in plan.jobs):,} target tokens. {outlook}")
+    if estimate:
+        if as_json:
+            print(json.dumps({"format": 1, "runs": runs, "side_by_side": len(slots), "seconds": total}))
+        return
+
+    with claimed(plan):
+        longest_first = sorted(jobs, key=lambda job: -seconds[job.name])
+        failures = run_jobs(longest_first, slots, outdated, plan.folder / "logs")
+        examiner = Examiner(plan, failures, slots[0], edges)
+        for test_set in plan.test_sets if examiner.proper else []:
+            findings = examiner.examine(test_set)
+            findings.save(test_set.folder)
+            if not as_json:
+                summary, *controls = findings.tables
+                print(
+                    *map(as_text, [summary, length_table(findings.figure, "bleu"), *controls]), sep="\n\n", end="\n\n"
+                )
+            elif test_set is plan.test_sets[0]:
+                print(json.dumps(findings.runs.as_dict(), ensure_ascii=False))
+            for message in findings.runs.notes:
+                warn(message)
+            note(f"Wrote {test_set.folder / 'report.html'}, with figures and tables beside it")
+    if failures:
+        name, reason = next(iter(failures.items()))
+        raise NmtError(
+            f"{len(failures)} of {len(plan.jobs)} failed, and the same command tries them again. {name}: {reason}"
+        )

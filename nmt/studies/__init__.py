@@ -1,0 +1,1 @@
+"""Studies: variants of one config, trained on equal terms and compared."""

@@ -1,0 +1,130 @@
+"""Tells the bottleneck from its look-alikes: unseen lengths, early endings, harder text, too little training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from nmt.evaluation.buckets import Bucket
+from nmt.evaluation.pictures import look
+from nmt.evaluation.report import Report, Result
+from nmt.evaluation.shares import Share, bleu_share
+from nmt.evaluation.tables import THIN, Table
+
+FLOOR = 10.0  # Below this BLEU on short sentences, a system has little to lose.
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A fixed vector's BLEU as a share of attention's, in each bucket."""
+
+    name: str
+    shares: list[Share | None]
+    fixed: Result
+
+    @classmethod
+    def of(cls, name: str, report: Report, fixed: Result, attention: Result, brevity_penalty: bool = True) -> "Curve":
+        shares = [
+            bleu_share(report.scorer, fixed.statistics[lines], attention.statistics[lines], brevity_penalty)
+            for lines in (bucket.lines for bucket in report.buckets)
+        ]
+        return cls(name, shares, fixed)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Curves over the same buckets that together answer one question."""
+
+    title: str
+    unit: str
+    buckets: list[Bucket]
+    curves: list[Curve]
+    cap: int | None = None
+
+    def is_past_cap(self, bucket: Bucket) -> bool:
+        return self.cap is not None and (bucket.max is None or bucket.max > self.cap)
+
+    @property
+    def ends(self) -> tuple[int, int] | None:
+        """The shortest and the longest bucket that is within the cap and not thin."""
+        usable = [
+            place
+            for place, bucket in enumerate(self.buckets)
+            if bucket.sentences and not bucket.thin and not self.is_past_cap(bucket)
+        ]
+        return (usable[0], usable[-1]) if len(usable) > 1 else None
+
+    def kept(self, curve: Curve) -> Share | None:
+        """The share at the long end over that at the short end: 1 if length costs the fixed vector nothing extra."""
+        short, long = (curve.shares[place] for place in self.ends) if self.ends else (None, None)
+        return long.over(short) if short and long else None
+
+    def verdict(self, curve: Curve) -> str:
+        kept = self.kept(curve)
+        if kept is None or self.ends is None:
+            return "cannot tell"
+        verdict = "falls" if kept.interval[1] < 1 else "rises" if kept.interval[0] > 1 else "no clear fall"
+        return verdict + ", near the floor" * ((curve.fixed.by_length[self.ends[0]].bleu or 0) < FLOOR)
+
+    def table(self) -> Table:
+        def label(bucket: Bucket) -> str:
+            return bucket.label + ", past the cap" * self.is_past_cap(bucket) + f" {THIN}" * bucket.thin
+
+        rows = [
+            [label(bucket), *(_percent(curve.shares[place]) for curve in self.curves)]
+            for place, bucket in enumerate(self.buckets)
+            if bucket.sentences
+        ]
+        if self.ends:
+            short, long = (self.buckets[place].label for place in self.ends)
+            rows.append([f"{long} over {short}", *(_percent(self.kept(curve)) for curve in self.curves)])
+        rows.append(["with length, the share", *map(self.verdict, self.curves)])
+        return Table(self.title, [self.unit, *(curve.name for curve in self.curves)], rows)
+
+    def as_dict(self) -> dict[str, Any]:
+        def curve_dict(curve: Curve) -> dict[str, Any]:
+            kept = self.kept(curve)
+            buckets = [
+                {"min": bucket.min, "max": bucket.max, "share": share and share.as_dict(), "fixed_bleu": scores.bleu}
+                for bucket, share, scores in zip(self.buckets, curve.shares, curve.fixed.by_length, strict=True)
+            ]
+            return {
+                "name": curve.name,
+                "buckets": buckets,
+                "kept": kept and kept.as_dict(),
+                "verdict": self.verdict(curve),
+            }
+
+        return {"title": self.title, "unit": self.unit, "cap": self.cap, "curves": [*map(curve_dict, self.curves)]}
+
+
+def _percent(share: Share | None) -> str:
+    return "-" if share is None else "{:.0f}% ({:.0f}-{:.0f})".format(*(100 * x for x in share.as_dict().values()))
+
+
+def controls_figure(panels: Sequence[Panel]) -> Figure:
+    columns = min(2, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(max(5.6, 4.6 * columns), 3.3 * rows), layout="constrained")
+    for number, panel in enumerate(panels, start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        shown = [place for place, bucket in enumerate(panel.buckets) if bucket.sentences]
+        for index, curve in enumerate(panel.curves):
+            if points := [(x, share) for x, place in enumerate(shown) if (share := curve.shares[place])]:
+                places = [x + 0.05 * (index - (len(panel.curves) - 1) / 2) for x, _ in points]
+                axes.plot(places, [share.value for _, share in points], **look(index), label=curve.name)
+                lows, highs = zip(*(share.interval for _, share in points), strict=True)
+                axes.vlines(places, lows, highs, look(index)["color"], linewidth=1)
+        if past := [x for x, place in enumerate(shown) if panel.is_past_cap(panel.buckets[place])]:
+            axes.axvspan(past[0] - 0.5, len(shown) - 0.5, color="0.94", zorder=0, label="past the training cap")
+        axes.set_xticks(range(len(shown)), [panel.buckets[place].label for place in shown], fontsize=8)
+        axes.set(xlabel=panel.unit, ylabel="share of attention's BLEU", xlim=(-0.5, len(shown) - 0.5))
+        axes.set_ylim(0, 1.05 * max([1, *(one.interval[1] for curve in panel.curves for one in curve.shares if one)]))
+        axes.set_title(panel.title.partition("? ")[0] + "?", fontsize=9)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y")
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(fontsize=7.5, ncols=1 + (len(panel.curves) > 4))
+    return figure

@@ -1,0 +1,122 @@
+"""Runs a study's jobs side by side, each in a process of its own, so that one's failure costs no other."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from nmt.comparison import Model
+from nmt.config import as_layer
+from nmt.console import note, progress, warn
+from nmt.cores import usable_cores
+from nmt.errors import NmtError
+from nmt.hardware import find_device
+from nmt.processes import caught_signals, follow_parent
+from nmt.runs import Run
+from nmt.studies.estimate import trained_tokens
+from nmt.studies.plan import Job
+from nmt.training.job import train
+
+
+class Slot(NamedTuple):
+    device: str
+    threads: int
+
+
+def find_slots(device: str, threads: int | None, jobs: int) -> list[Slot]:
+    """A job for each GPU, or for each core. Spare cores are shared out."""
+    place, cores = find_device(device), threads or usable_cores()
+    if place.type == "cuda" and ":" not in device:
+        devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    else:
+        devices = [str(place)] * (min(cores, jobs) if place.type == "cpu" else 1)
+    return [Slot(name, max(1, cores // len(devices))) for name in devices]
+
+
+def model_of(job: Job, slot: Slot) -> Model:
+    return Model([Run.open(path) for path in job.paths], dict(job.config.search), *slot)
+
+
+def run_jobs(jobs: Sequence[Job], slots: Sequence[Slot], replaced: Collection[str], logs: Path) -> dict[str, str]:
+    """In the order given, but an ensemble after its members. Returns why each job that failed did."""
+    waiting, free = list(jobs), list(slots)
+    running: dict[BaseProcess, tuple[Job, Slot]] = {}
+    failures: dict[str, str] = {}
+    logs.mkdir(exist_ok=True)
+    with caught_signals() as caught, progress("study", sum(job.tokens for job in jobs) or None) as show:
+        while (waiting or running) and not caught:
+            to_come = {job.name for job in [*waiting, *(job for job, _ in running.values())]}
+            for job in [job for job in waiting if job.trains or not to_come & {path.name for path in job.paths}]:
+                if lost := [path.name for path in job.paths if path.name in failures]:
+                    failures[job.name] = f"its member {lost[0]} failed"
+                    waiting.remove(job)
+                elif free:
+                    slot = free.pop(0)
+                    arguments = (job, slot, job.name in replaced, logs / f"{job.name}.log")
+                    process = multiprocessing.get_context("spawn").Process(target=_work, args=arguments)
+                    process.start()
+                    running[process] = (job, slot)
+                    waiting.remove(job)
+            wait([process.sentinel for process in running], timeout=2)
+            for ended in [process for process in running if process.exitcode is not None and not caught]:
+                job, slot = running.pop(ended)
+                free.append(slot)
+                if ended.exitcode:
+                    failures[job.name] = _last_words(ended.exitcode, logs / f"{job.name}.log")
+                    warn(f"{job.name} failed: {failures[job.name]}")
+                else:
+                    note(f"{job.name} is done")
+            show(sum(map(trained_tokens, jobs)), ", ".join(job.name for job, _ in running.values()))
+        for each in running:
+            each.terminate()  # A run that is training saves first.
+        for each in running:
+            each.join()
+    if caught:
+        raise NmtError(f"stopped by {caught[0]}, with every run saved. To go on: the same command.")
+    return failures
+
+
+def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> None:
+    follow_parent()
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), sys.stderr.fileno())
+    try:
+        if job.trains and (overwrite or not _is_trained(job.run)):
+            settings = {key: value for key, value in as_layer(job.config).items() if key != "preset"}
+            mode = {"overwrite": overwrite, "resume": not overwrite, **slot._asdict()}
+            train(job.config.preset, settings=settings, out=job.run.path, **mode)
+        for sources in job.sources:
+            model_of(job, slot).system(job.name, sources)  # Fills the run's cache.
+    except NmtError as error:
+        sys.exit(str(error))
+
+
+def unfinished(jobs: Sequence[Job], replaced: Collection[str]) -> list[Job]:
+    def is_done(job: Job) -> bool:
+        trained = all(path.name not in replaced and _is_trained(Run(path)) for path in job.paths)
+        return trained and all(map(model_of(job, Slot("cpu", 1)).has_translated, job.sources))
+
+    return [job for job in jobs if not is_done(job)]
+
+
+def _is_trained(run: Run) -> bool:
+    """Also if its resume state has been deleted since, as one may do to save space."""
+    with suppress(NmtError, OSError):
+        facts = run.summary()
+        whole = facts["target_tokens"] >= run.config.training.max_tokens
+        return run.weights_file.exists() and (whole if facts["finished"] is None else facts["finished"])
+    return False
+
+
+def _last_words(status: int, log: Path) -> str:
+    if status < 0:
+        return f"killed by signal {-status}, perhaps out of memory"
+    lines = log.read_text("utf-8", "replace").strip().splitlines() if log.is_file() else []
+    return f"{lines[-1] if lines else 'no message'} (see {log})"

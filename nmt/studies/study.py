@@ -1,0 +1,111 @@
+"""A study's file: what it may hold, and how to read it."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from nmt.config import Layer, check_format, flattened, overlay, presets, read_yaml, validated
+from nmt.errors import NmtError, suggest
+from nmt.settings import BUDGETS, FORMAT, Settings
+
+SHARED = {
+    *(f"data.{key}" for key in ("sources", "langs", "encoding", "max_pairs", "vocabulary", "vocabulary_size")),
+    *(f"training.{key}" for key in (*BUDGETS, "seed", "init", "patience")),
+    "format",
+    "preset",
+}
+"""What makes a comparison fair, and so no variant may set."""
+
+
+class Variant(Settings):
+    """Any other key is a setting, or a group of them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    extends: str | None = None
+    """An earlier variant, whose settings this one starts from."""
+    ensemble: list[str] = []
+    """Earlier variants that translate together. Nothing is trained."""
+    published: float | None = None
+    """The paper's BLEU."""
+
+
+class Comparison(Settings):
+    """The pair of variants whose gap is tested for the bottleneck's look-alikes."""
+
+    fixed: str
+    attention: str
+    budgets: list[Annotated[float, Field(gt=0, lt=1)]] = []
+    """The pair is trained again on these shares of the budget."""
+    join: Annotated[int, Field(ge=2, le=6)] | None = None
+    """The pair is trained again on short sentences joined by up to this many, at the largest of `budgets`."""
+
+
+class Study(Settings):
+    format: int = FORMAT
+    title: str | None = None
+    paper: str | None = None
+    """Where the published figures come from, and at what scale."""
+    base: str | None = None
+    """A preset, or a config file beside the study. By default, the preset for the corpus's size."""
+    settings: dict[str, Any] = {}
+    variants: dict[str, Variant | None] = Field(min_length=1)
+    figure: list[str] = []
+    """The variants that the length figure shows. By default, all."""
+    compare: Comparison | None = None
+
+    @model_validator(mode="after")
+    def _names_fit(self) -> Self:
+        trained: list[str] = []
+        for name in self.variants:
+            if not re.fullmatch(r"\w[\w.-]{0,59}", name) or [*map(str.lower, self.variants)].count(name.lower()) > 1:
+                raise ValueError(
+                    f"the variant {name!r} names a folder: use letters, digits, - and ., and no name twice"
+                )
+            variant = self.variant(name)
+            if variant.ensemble and (variant.extends or variant.model_extra):
+                raise ValueError(f"{name} is an ensemble, which has no settings of its own")
+            _check_among(
+                trained, [*variant.ensemble, *filter(None, [variant.extends])], f"a variant trained before {name}"
+            )
+            if shared := sorted(SHARED & self.layer(name).keys()):
+                raise ValueError(f"the variant {name} sets {shared[0]}, which all runs of a study share")
+            trained += [name] * (not variant.ensemble)
+        _check_among(list(self.variants), self.figure, "a variant")
+        if self.compare:
+            _check_among(trained, [self.compare.fixed, self.compare.attention], "a trained variant")
+        return self
+
+    def variant(self, name: str) -> Variant:
+        return self.variants[name] or Variant()
+
+    def layer(self, name: str) -> Layer:
+        variant = self.variant(name)
+        own = flattened(variant.model_extra or {}, f"variant {name}: ")
+        return overlay(self.layer(variant.extends), own) if variant.extends else own
+
+
+def _check_among(known: list[str], names: list[str], what: str) -> None:
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{name} is not {what}." + (f" Did you mean {suggest(name, known)}?" if known else ""))
+
+
+def find_study(name: str) -> Path:
+    """An existing file wins over a name."""
+    known = presets("studies")
+    if not Path(name).is_file() and name not in known:
+        raise NmtError(f"{name} is neither a file nor a study. The studies: {', '.join(known)}.")
+    return Path(name) if Path(name).is_file() else known[name]
+
+
+def read_study(path: Path) -> Study:
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        raise NmtError(f"{path}: a study holds `variants`, each with the settings that set it apart")
+    check_format(content.get("format", FORMAT), path)
+    study = validated(Study, content, f"{path}: ")
+    beside = path.parent / (study.base or "")
+    return study.model_copy(update={"base": str(beside)}) if study.base and beside.is_file() else study
