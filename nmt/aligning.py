@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from nmt.comparison import Model, split_label, system_names
 from nmt.console import note
-from nmt.errors import NmtError, UsageError
+from nmt.errors import NmtError
 from nmt.evaluation.tokenized import between_tokens, detokenize
 from nmt.runs import find_runs
 
@@ -32,37 +32,14 @@ def align_tokenized(model: Model, sources: list[str], targets: list[str], shift:
 
     Merging into plain words first would lose which of `l'` and `homme` attended to what.
     """
-    if len(model.runs) > 1:
-        raise UsageError("--tokenized takes single runs, not an ensemble")
-    import torch
+    from nmt.decoding.alignment import Alignment
 
-    from nmt.checkpoint import load_model
-    from nmt.data.batches import by_length
-    from nmt.decoding.alignment import Alignment, subword_attention
-    from nmt.decoding.translator import MAX_SUBWORDS
-    from nmt.hardware import find_device, use_threads
-
-    (run,) = model.runs
-    use_threads(model.threads)
-    network, vocabulary = load_model(run, find_device(model.device))
-    plain = [list(map(detokenize, pair, run.languages)) for pair in zip(sources, targets, strict=True)]
-    ids = [vocabulary.encode([source.text, target.text]) for source, target in plain]
-    lengths = [max(map(len, pair)) for pair in ids]
-    if (longest := max(lengths, default=0)) > MAX_SUBWORDS:
-        raise NmtError(f"line {lengths.index(longest) + 1} has {longest:,} subwords, and the limit is {MAX_SUBWORDS:,}")
-
-    found = {}
-    for group in by_length(lengths, max_sentences=128, max_tokens=MAX_SUBWORDS):
-        with torch.inference_mode():
-            attention = subword_attention(network, [(ids[line][0], ids[line][1]) for line in group], shift)
-        for line, (weights, window) in zip(group, attention, strict=True):
-            overlaps = [
-                side.overlap(vocabulary.pieces(each)) for side, each in zip(plain[line], ids[line], strict=True)
-            ]
-            found[line] = Alignment(
-                sources[line].split(),
-                targets[line].split(),
-                between_tokens(weights, *overlaps),
-                None if window is None else between_tokens(window, *overlaps) > 0,
-            )
-    return [found[line] for line in range(len(sources))]
+    translator, languages = model.load(), model.runs[0].languages
+    plain = [list(map(detokenize, pair, languages)) for pair in zip(sources, targets, strict=True)]
+    attention = translator.attend([source.text for source, _ in plain], [target.text for _, target in plain], shift)
+    found = []
+    for source, target, sides, (ids, weights, window) in zip(sources, targets, plain, attention, strict=True):
+        overlaps = [side.overlap(translator.vocabulary.pieces(each)) for side, each in zip(sides, ids, strict=True)]
+        inside = None if window is None else between_tokens(window, *overlaps) > 0
+        found.append(Alignment(source.split(), target.split(), between_tokens(weights, *overlaps), inside))
+    return found

@@ -8,7 +8,7 @@ import re
 import sys
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
@@ -126,6 +126,10 @@ def unequal_lengths(counts: Mapping[str, int]) -> NmtError:
 def normalize(line: str) -> str:
     """Composed accents and single plain spaces. Unlike NFKC, this changes no word's look."""
     return " ".join(unicodedata.normalize("NFC", line).split())
+
+
+def looks_tokenized(lines: Sequence[str]) -> bool:
+    return sum(line.rstrip().endswith(" .") for line in lines) > 0.4 * len(lines)
 
 
 def base_language(code: str) -> str:

@@ -3,12 +3,15 @@
 import ast
 import json
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
+from nmt.cli.main import app
 from nmt.config import GROUPS, KEYS, presets
 from nmt.model.attention import SCORES
 
@@ -43,9 +46,62 @@ def settings_reference():
     return "\n".join(lines) + "\n"
 
 
-def test_the_settings_page_is_current():
-    """`python tests/test_docs.py` writes it anew."""
-    assert (ROOT / "docs/settings.md").read_text("utf-8") == settings_reference()
+def commands(command=None, name="nmt"):
+    """Every command that does something, by its full name."""
+    command = command or get_command(app)
+    if not hasattr(command, "commands"):
+        return {name: command}
+    return {
+        full: leaf for word, sub in command.commands.items() for full, leaf in commands(sub, f"{name} {word}").items()
+    }
+
+
+def commands_reference():
+    lines = [
+        "# Commands",
+        "",
+        "`nmt COMMAND --help` says the same. Results go to stdout, progress and notes to stderr. The exit status",
+    ]
+    lines += ["is 0 when done, 1 for a failure that the message explains, and 2 for wrong usage."]
+    for name, command in commands().items():
+        lines += [
+            "",
+            f"## {name}",
+            "",
+            " ".join(command.help.split()),
+            "",
+            "| option | default | meaning |",
+            "| --- | --- | --- |",
+        ]
+        for option in command.params:
+            flags = ", ".join(option.opts) if option.param_type_name == "option" else ""
+            meaning, _, said = (option.help or "").partition("[default: ")
+            default = said.rstrip("]") or ("" if option.default in (None, False) else f"`{option.default}`")
+            cells = (
+                f"`{flags} {option.metavar or ''}`".replace("` ", "`").replace(" `", "`"),
+                default,
+                meaning.strip(),
+            )
+            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+    return "\n".join(lines) + "\n"
+
+
+REFERENCES = {ROOT / "docs/settings.md": settings_reference, ROOT / "docs/commands.md": commands_reference}
+
+
+@pytest.mark.parametrize("page", REFERENCES, ids=lambda page: page.name)
+def test_the_reference_pages_are_current(page):
+    """`python tests/test_docs.py` writes them anew."""
+    assert page.read_text("utf-8") == REFERENCES[page]()
+
+
+def test_every_command_in_the_manual_parses():
+    known, text = commands(), "".join(page.read_text("utf-8") for page in PAGES).replace("\\\n", " ")
+    lines = re.findall(r"^    (nmt [^|>#\n]+)", text, re.MULTILINE)
+    assert len(lines) > 40
+    for line in lines:
+        (name,) = [name for name in known if f"{line} ".startswith(f"{name} ")]
+        known[name].make_context(name, shlex.split(line.removeprefix(name)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,7 +110,12 @@ def test_pages_name_real_settings_presets_and_files(page):
     named = set(re.findall(r"(?<![\w./-])(?:data|model|training|search)\.[a-z_]+", text))
     assert {name for name in named if not name.endswith((".md", ".safetensors"))} <= set(KEYS)
     assert set(re.findall(r" -c ([\w-]+)[ `\n]", text)) <= set(presets())
-    assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^#)]+)", text))
+    for link, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)", text):
+        target = page.parent / link if link else page
+        headings = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE) if anchor else []
+        assert target.exists() and (
+            not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+        )
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
@@ -96,4 +157,5 @@ def test_gpu_check_passes_in_its_small_mode(toy_corpus, tmp_path):
 
 
 if __name__ == "__main__":
-    (ROOT / "docs/settings.md").write_text(settings_reference(), "utf-8")
+    for path, write in REFERENCES.items():
+        path.write_text(write(), "utf-8")

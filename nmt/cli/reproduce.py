@@ -42,7 +42,9 @@ def command(
     ] = None,
     beam: Beam = None,
     buckets: Buckets = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="[default: studies/STUDY-CORPUS-SRC-TGT]")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The study's folder. [default: studies/STUDY-CORPUS-SRC-TGT]")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Train again the runs whose settings have changed.")] = False,
     estimate: Annotated[bool, Option("--estimate", help="Say how long it would take, and stop.")] = False,
     as_json: AsJson = False,

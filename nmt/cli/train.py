@@ -29,11 +29,15 @@ def command(
     max_steps: Annotated[int | None, Option(min=1, metavar="N", help="The budget, in updates.")] = None,
     epochs: Annotated[float | None, Option(metavar="N", help="The budget, in passes over the corpus.")] = None,
     max_minutes: Annotated[float | None, Option(min=0, metavar="M", help="Stop, resumably, after this long.")] = None,
-    out: Annotated[Path | None, Option(metavar="DIR", help="[default: runs/CORPUS-SRC-TGT-ATTENTION]")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. [default: runs/CORPUS-SRC-TGT-ATTENTION]")
+    ] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last save, if there is one.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run in the folder.")] = False,
     init: Annotated[Path | None, Option(metavar="DIR", help="Start from this run's weights and vocabulary.")] = None,
-    seed: Annotated[int | None, Option(min=0, metavar="N", help="[default: 1]")] = None,
+    seed: Annotated[
+        int | None, Option(min=0, metavar="N", help="Seeds weights, batches and dropout. [default: 1]")
+    ] = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:

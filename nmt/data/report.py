@@ -9,7 +9,7 @@ from nmt.data.reader import Languages, Pair, shortened
 from nmt.data.selection import Fate, Selection, source_hashes
 from nmt.errors import NmtError
 from nmt.settings import DataSettings
-from nmt.text import length_unit
+from nmt.text import length_unit, looks_tokenized
 
 SPLIT_WORDS = {"train": "training", "valid": "validation", "test": "test"}
 MAX_QUIET_DROP = 0.3
@@ -133,7 +133,7 @@ def _preprocessing_warnings(sample: list[Pair], languages: Languages) -> list[st
     for language, lines in zip(languages, zip(*sample, strict=True), strict=False):
         if sum("@@ " in line or line.startswith("\u2581") for line in lines) > 0.05 * len(lines):
             warnings.append(f"the {language} text is already split into subwords (@@ or \u2581). Give nmt plain text.")
-        elif sum(line.rstrip().endswith(" .") for line in lines) > 0.3 * len(lines):
+        elif looks_tokenized(lines):
             warnings.append(
                 f"the {language} text looks tokenized. Give nmt plain text, or its BLEU will not compare with others'."
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -33,17 +34,20 @@ class Alignment:
         return pharaoh(self.links)
 
 
+class SubwordAttention(NamedTuple):
+    ids: tuple[list[int], list[int]]  # Of source and target, without the end marks.
+    weights: np.ndarray  # (target subwords, source subwords)
+    window: np.ndarray | None
+
+
 def pharaoh(links: Sequence[tuple[int, int]]) -> str:
     return " ".join(f"{source}-{target}" for source, target in links)
 
 
 def subword_attention(
     model: Seq2Seq, pairs: Sequence[tuple[list[int], list[int]]], shift: int
-) -> list[tuple[np.ndarray, np.ndarray | None]]:
-    """For each pair, the weights and the window (target subwords, source subwords), without the end marks.
-
-    A `shift` of 0 takes a subword's attention from the step that writes it, 1 from the step that reads it back.
-    """
+) -> list[SubwordAttention]:
+    """A `shift` of 0 takes a subword's attention from the step that writes it, 1 from the step that reads it back."""
     batch = Batch.of(pairs, model.device)
     steps = model.attend(batch)
     weights = batch.target.pad(torch.cat([step.weights[:, 0] for step in steps])).cpu().numpy()
@@ -56,19 +60,13 @@ def subword_attention(
         window = (
             None if middles is None else abs(np.arange(source) - middles[row, times, None]) <= model.settings.window
         )
-        found[index] = weights[row, times, :source], window
+        found[index] = SubwordAttention(pairs[index], weights[row, times, :source], window)
     return [found[index] for index in range(len(pairs))]
 
 
-def merge_subwords(
-    vocabulary: Vocabulary,
-    texts: tuple[str, str],
-    ids: tuple[list[int], list[int]],
-    weights: np.ndarray,
-    window: np.ndarray | None,
-) -> Alignment:
+def merge_subwords(vocabulary: Vocabulary, texts: tuple[str, str], attention: SubwordAttention) -> Alignment:
     """Sums over a source word's subwords, and averages over a target word's."""
-    words = [text.split() for text in texts]
+    words, (ids, weights, window) = [text.split() for text in texts], attention
     source, target = (
         (np.arange(len(side))[:, None] == np.array(vocabulary.word_indices(subwords), int)).astype(np.float32)
         for side, subwords in zip(words, ids, strict=True)

@@ -15,7 +15,7 @@ from nmt.config import validated
 from nmt.console import progress
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Vocabulary
-from nmt.decoding.alignment import Alignment, merge_subwords, subword_attention
+from nmt.decoding.alignment import Alignment, SubwordAttention, merge_subwords, subword_attention
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.search import Hypothesis, Search, beam_width
 from nmt.errors import NmtError
@@ -90,7 +90,7 @@ class Translator:
         dtype: torch.dtype | None = None,
     ) -> None:
         self.settings = settings
-        self._models, self._vocabulary, self._batch_size = models, vocabulary, batch_size
+        self._models, self.vocabulary, self._batch_size = models, vocabulary, batch_size
         self._ensemble = Ensemble(models, settings.fast, dtype)
         self._banned = torch.tensor(vocabulary.unwritable, device=self._ensemble.device)
 
@@ -153,7 +153,7 @@ class Translator:
                 raise NmtError("the model's scores are not finite numbers: its training diverged")
             copy = results[index][0].text  # Stands in for an output of nothing but spaces.
             results[index] = [
-                Translation(self._vocabulary.decode(ids) or copy, log_prob, score, tuple(ids), hit_limit)
+                Translation(self.vocabulary.decode(ids) or copy, log_prob, score, tuple(ids), hit_limit)
                 for ids, log_prob, score, hit_limit in found
             ]
         return results
@@ -164,37 +164,37 @@ class Translator:
         lengths = [max(map(len, pair)) for pair in pairs]
         found = self._in_batches(lengths, 4, lambda group: self._ensemble.force([pairs[one] for one in group]))
         return [
-            Score([*self._vocabulary.pieces(target), "</s>"], log_probs)
+            Score([*self.vocabulary.pieces(target), "</s>"], log_probs)
             for (_, target), log_probs in zip(pairs, found, strict=True)
         ]
 
     def align(self, sources: Iterable[str], targets: Iterable[str] | None = None, shift: int = 0) -> list[Alignment]:
         """What each word of the targets, or of the model's own translations, attends to."""
+        sources = _as_lines(sources)
+        targets = self.translate(sources) if targets is None and self.has_attention else _as_lines(targets or [])
+        found = zip(zip(sources, targets, strict=True), self.attend(sources, targets, shift), strict=True)
+        return [merge_subwords(self.vocabulary, texts, attention) for texts, attention in found]
+
+    def attend(self, sources: list[str], targets: list[str], shift: int = 0) -> list[SubwordAttention]:
+        """`align`, before subwords are merged into words. An ensemble gives its members' mean, and no window."""
         models = [model for model in self._models if model.settings.attention != "none"]
         if not models:
             raise NmtError("this model has no attention (--attention none), so there is nothing to align")
-        sources = _as_lines(sources)
-        targets = self.translate(sources) if targets is None else _as_lines(targets)
         pairs = self._pairs(sources, targets)
 
-        def align(group: list[int]) -> list[Alignment]:
-            batch = [pairs[one] for one in group]
-            by_model = [subword_attention(model, batch, shift) for model in models]
+        def attend(group: list[int]) -> list[SubwordAttention]:
+            by_model = [subword_attention(model, [pairs[one] for one in group], shift) for model in models]
             return [
-                merge_subwords(
-                    self._vocabulary,
-                    (sources[one], targets[one]),
-                    pairs[one],
-                    sum((weights for weights, _ in found[1:]), found[0][0]) / len(models),
-                    found[0][1] if len(models) == 1 else None,
-                )
-                for one, *found in zip(group, *by_model, strict=True)
+                first._replace(weights=sum((one.weights for one in rest), first.weights) / len(models), window=None)
+                if rest
+                else first
+                for first, *rest in zip(*by_model, strict=True)
             ]
 
-        return self._in_batches([max(map(len, pair)) for pair in pairs], 4, align)
+        return self._in_batches([max(map(len, pair)) for pair in pairs], 4, attend)
 
     def _encode(self, lines: list[str]) -> list[list[int]]:
-        encoded = self._vocabulary.encode(lines)
+        encoded = self.vocabulary.encode(lines)
         for index, ids in enumerate(encoded):
             if len(ids) > MAX_SUBWORDS:
                 raise LineTooLong(index, len(ids))

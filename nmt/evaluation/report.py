@@ -11,7 +11,7 @@ import numpy as np
 from nmt.evaluation.buckets import THIN_BELOW, Bucket, split_by_length
 from nmt.evaluation.metrics import FOUR_GRAMS, OUTPUT_LENGTH, REFERENCE_LENGTH, Scorer
 from nmt.evaluation.significance import interval, p_value, resampled_sums
-from nmt.text import length_unit, text_length
+from nmt.text import length_unit, looks_tokenized, text_length
 
 JSON_FORMAT = 1
 MEASURES = {"bleu": "BLEU", "chrf": "chrF", "length_ratio": "Length ratio"}
@@ -197,7 +197,7 @@ def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
 
 
 def _system_notes(system: System, four_grams: np.ndarray, buckets: Sequence[Bucket]) -> Iterator[str]:
-    if sum(line.rstrip().endswith(" .") for line in system.outputs) > len(system.outputs) / 2:
+    if looks_tokenized(system.outputs):
         yield f"{system.name} looks tokenized: BLEU compares with published figures only on plain text"
     yield from _text_notes(system.name, system.outputs)
     barren = [bucket.label for bucket in buckets if bucket.sentences and not four_grams[bucket.lines].any()]

@@ -65,12 +65,12 @@ def measure_influence(name: str, run: Run, pairs: Sequence[tuple[str, str]], par
     def by_output(values: list[np.ndarray]) -> np.ndarray:
         return np.mean([averaging(len(value)) @ value for value in values], axis=0)
 
-    source, target = ([*vocabulary.pieces(ids), "</s>"] for ids in encoded[0])
+    source_pieces, target_pieces = ([*vocabulary.pieces(ids), "</s>"] for ids in encoded[0])
     shares = [matrix / np.maximum(matrix.sum(1, keepdims=True), np.finfo(float).tiny) for matrix in matrices]
     return {
         "name": name,
         "attention": model.settings.attention,
-        "example": {"source": source, "target": target, "sizes": matrices[0].tolist()},
+        "example": {"source": source_pieces, "target": target_pieces, "sizes": matrices[0].tolist()},
         "mean_sizes": by_output([matrix @ averaging(matrix.shape[1]).T for matrix in matrices]).tolist(),
         "strongest": by_output([matrix.max(1) for matrix in matrices]).tolist(),
         "strongest_share": by_output([share.max(1) for share in shares]).tolist(),

@@ -55,7 +55,9 @@ def influence_figure(rows: Sequence[Row]) -> Figure:
         scale = LogNorm(top / 10**DECADES_IN_HEATMAP, top)
         for axes, matrix in zip(panels, matrices, strict=True):
             extent = None if panels is above else (0, 100, 100, 0)
-            image = axes.imshow(np.maximum(matrix, scale.vmin), "magma", scale, aspect="auto", extent=extent)
+            image = axes.imshow(
+                np.maximum(matrix, top / 10**DECADES_IN_HEATMAP), "magma", scale, aspect="auto", extent=extent
+            )
         ticks = [top / 10**decade for decade in range(DECADES_IN_HEATMAP + 1)]
         bar = figure.colorbar(image, ax=panels, label="gradient norm", extend="min", ticks=ticks, format="%.2g")
         bar.minorticks_off()

@@ -38,9 +38,9 @@ class Panel:
     """Curves over the same buckets that together answer one question."""
 
     title: str
+    curves: list[Curve]
     unit: str
     buckets: list[Bucket]
-    curves: list[Curve]
     cap: int | None = None
 
     def is_past_cap(self, bucket: Bucket) -> bool:

@@ -3,7 +3,10 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 from nmt.data.reader import Pair
 from nmt.evaluation.buckets import Bucket
@@ -36,6 +39,8 @@ class Findings:
     panels: list[Panel]
 
     def save(self, folder: Path) -> None:
+        for suffix in ("png", "pdf", "json"):  # Those of an earlier call would pass for this one's.
+            (folder / f"controls.{suffix}").unlink(missing_ok=True)
         for suffix in ("png", "pdf"):
             save_length_plot(self.figure, folder / f"bleu-by-length.{suffix}")
             if self.panels:
@@ -47,8 +52,10 @@ class Findings:
         if self.panels:
             controls = {"format": 1, "panels": [panel.as_dict() for panel in self.panels]}
             write_atomic(folder / "controls.json", json.dumps(controls, ensure_ascii=False) + "\n")
-        with picture_style():
-            lead = [self.tables[0], *([controls_figure(self.panels)] if self.panels else []), *self.tables[1:]]
+        lead: list[Table | Figure] = [*self.tables]
+        if self.panels:
+            with picture_style():
+                lead.insert(1, controls_figure(self.panels))
         write_atomic(folder / "report.html", render_page(self.variants, self.title, lead))
 
 
@@ -63,8 +70,8 @@ class Examiner:
     def examine(self, test: TestSet) -> Findings:
         runs = self._score(self.proper, test.pairs)
         variants = _by_arm(runs, self.proper)
-        shown = {result.system.name: [result] for result in variants.results if result.system.name in self.study.figure}
-        figure = pooled(variants, shown) if shown else variants
+        shown = [result for result in variants.results if result.system.name in self.study.figure]
+        figure = _only(variants, shown) if shown else variants
         panels, tables = [], [self._summary(test, runs, variants)]
         for panel, scores in self._controls(test, variants):
             panels.append(panel)
@@ -82,9 +89,8 @@ class Examiner:
         rows = []
         for result in variants.results:
             name = result.system.name
-            jobs, seeds = zip(
-                *(one for one in zip(self.proper, runs.results, strict=True) if one[0].arm.variant == name), strict=True
-            )
+            jobs = [job for job in self.proper if job.arm.variant == name]
+            seeds = [one for one in runs.results if one.system.name in {job.name for job in jobs}]
             size, published = jobs[0].run.facts["parameters"], self.study.variant(name).published
             rows.append(
                 {
@@ -116,52 +122,38 @@ class Examiner:
         if not compare or not {compare.fixed, compare.attention} <= results.keys():
             return
         fixed, attention = results[compare.fixed], results[compare.attention]
-        cap = min(result.system.max_training_length or 0 for result in (fixed, attention))
+        caps = {job.arm.variant: job.run.max_training_length for job in self.proper}
+        cap, versus = min(caps[compare.fixed], caps[compare.attention]), f"{compare.fixed} over {compare.attention}"
+        panel = partial(Panel, unit=f"source {variants.length_unit}", buckets=variants.buckets, cap=cap)
 
-        def panel(title: str, curves: list[Curve]) -> Panel:
-            return Panel(title, f"source {variants.length_unit}", variants.buckets, curves, cap)
+        unaided = [job.arm.variant for job in self.proper if job.config.model.attention == "none"]
+        names = dict.fromkeys(name for name in [*unaided, compare.fixed] if caps[name] >= cap)
+        curves = {name: Curve.of(name, variants, results[name], attention) for name in names}
+        yield panel(f"Does it fall within the training cap? BLEU over {compare.attention}'s", [*curves.values()]), []
 
-        alike = {
-            job.arm.variant: results[job.arm.variant]
-            for job in self.proper
-            if job.config.model.attention == "none"
-            and (results[job.arm.variant].system.max_training_length or 0) >= cap
-        }
-        curves = {
-            name: Curve.of(name, variants, one, attention) for name, one in (alike | {compare.fixed: fixed}).items()
-        }
-        yield (
-            panel(
-                f"Does it fall within the training cap? BLEU as a share of {compare.attention}'s", list(curves.values())
-            ),
-            [],
-        )
-
-        whole, versus = curves[compare.fixed], f"{compare.fixed} as a share of {compare.attention}"
+        whole = curves[compare.fixed]
         lenient = Curve.of("without the brevity penalty", variants, fixed, attention, brevity_penalty=False)
-        lengths = length_table(pooled(variants, {one.system.name: [one] for one in (fixed, attention)}), "length_ratio")
+        lengths = length_table(_only(variants, [fixed, attention]), "length_ratio")
         yield panel(f"Do its outputs merely end early? {versus}", [replace(whole, name="BLEU"), lenient]), [lengths]
 
-        arms = list(dict.fromkeys(job.arm for job in self.plan.jobs if job.arm.variant == compare.fixed))[1:]
+        _, *arms = dict.fromkeys(job.arm for job in self.plan.jobs if job.arm.variant == compare.fixed)
         for arm in [arm for arm in arms if arm.join and test is self.plan.test_sets[0]]:
-            if report := self._pair(arm, compare.attention, self.plan.joined_pairs, self.plan.joined_buckets):
-                curve, scores = Curve.of(budget_name(arm.budget), report, *report.results), length_table(report, "bleu")
-                title = f"Are long sentences merely harder? {versus}, both trained on joined ones"
-                scores = replace(
-                    scores,
-                    title="BLEU on the same short sentences, joined",
-                    header=["joined by", "lines", *scores.header[2:]],
-                )
-                yield Panel(title, "the same sentences, joined by", report.buckets, [curve]), [scores]
+            if joined := self._pair(arm, compare.attention, self.plan.joined_pairs, self.plan.joined_buckets):
+                title, scores = f"Are long sentences merely harder? {versus}", length_table(joined, "bleu")
+                header = ["joined by", "lines", *scores.header[2:]]
+                scores = replace(scores, title="BLEU on the same short sentences, joined", header=header)
+                yield Panel(title, [_curve(arm, joined)], "the same sentences, joined by", joined.buckets), [scores]
 
         reports = {
             arm: self._pair(arm, compare.attention, test.pairs, variants.buckets) for arm in arms if not arm.join
         }
-        if found := {arm: report for arm, report in reports.items() if report}:
-            lesser = [Curve.of(budget_name(arm.budget), report, *report.results) for arm, report in found.items()]
-            everyone = {one.system.name: [one] for report in found.values() for one in report.results}
-            scores = replace(length_table(pooled(variants, everyone), "bleu"), title="BLEU at smaller budgets")
-            yield panel(f"Is it only undertrained? {versus}", [*lesser, replace(whole, name=budget_name(1))]), [scores]
+        if smaller := {arm: report for arm, report in reports.items() if report}:
+            by_budget = [*(_curve(arm, report) for arm, report in smaller.items()), replace(whole, name=budget_name(1))]
+            scores = length_table(_only(variants, [one for each in smaller.values() for one in each.results]), "bleu")
+            yield (
+                panel(f"Is it only undertrained? {versus}", by_budget),
+                [replace(scores, title="BLEU at smaller budgets")],
+            )
 
     def _pair(self, arm: Arm, attention: str, pairs: list[Pair], buckets: list[Bucket]) -> Report | None:
         """A control's fixed vector and attention, in that order."""
@@ -170,6 +162,15 @@ class Examiner:
         if len({job.arm for job in jobs}) < 2:
             return None
         return _by_arm(replace(self._score(jobs, pairs), buckets=buckets), jobs)
+
+
+def _curve(arm: Arm, pair: Report) -> Curve:
+    fixed, attention = pair.results
+    return Curve.of(budget_name(arm.budget), pair, fixed, attention)
+
+
+def _only(report: Report, results: Sequence[Result]) -> Report:
+    return pooled(report, {result.system.name: [result] for result in results})
 
 
 def _by_arm(report: Report, jobs: Sequence[Job]) -> Report:

@@ -76,6 +76,8 @@ class Study(Settings):
         _check_among(list(self.variants), self.figure, "a variant")
         if self.compare:
             _check_among(trained, [self.compare.fixed, self.compare.attention], "a trained variant")
+            if self.compare.fixed == self.compare.attention:
+                raise ValueError("compare needs two different variants")
         return self
 
     def variant(self, name: str) -> Variant:

@@ -14,7 +14,7 @@ def _onednn_types() -> set[torch.dtype]:
     mkldnn = torch.ops.mkldnn
     if not (torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(mkldnn, "_reorder_linear_weight")):
         return set()
-    is_intel = "Intel" in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+    is_intel = hasattr(torch.cpu, "get_capabilities") and "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
     wanted = {torch.float32: not is_intel, torch.bfloat16: mkldnn._is_mkldnn_bf16_supported()}
     return {dtype for dtype, suits in wanted.items() if suits}
 
