@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -61,10 +62,7 @@ def test_a_shipped_study_gives_its_runs_one_vocabulary_corpus_and_budget(name, t
 def test_the_ladder_adds_one_thing_at_a_time(toy_corpus):
     plan = planned(read_study(presets("studies")["luong"]), toy_corpus)
     models = [dict(job.config.model) for job in plan.jobs if job.config.training.seed == 1]
-    steps = [
-        {key: after[key] for key in after if after[key] != before[key]}
-        for before, after in zip(models, models[1:6], strict=False)
-    ]
+    steps = [{key: after[key] for key in after if after[key] != before[key]} for before, after in pairwise(models[:6])]
     assert steps == [
         {"reverse_source": True},
         {"dropout": 0.2},
@@ -111,7 +109,7 @@ def test_a_study_reads_the_same_however_it_was_saved(encoding, tmp_path):
 
 
 def synthetic_report(**outputs):
-    """80 sentences of 8 words and 80 of 28. Each system maps a reference's words and a random generator to an output."""
+    """80 sentences of 8 words and 80 of 28. A system maps the words of a reference, and dice, to an output."""
     random = np.random.default_rng(0)
     references = [[f"w{word}" for word in random.integers(1000, size=length)] for length in [8] * 80 + [28] * 80]
     lines = [" ".join(words) for words in references]
