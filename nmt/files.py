@@ -8,6 +8,7 @@ from pathlib import Path
 
 from nmt.errors import NmtError
 
+LOCK = ".lock"
 _PARTIAL = re.compile(r"\.(.+)\.\d+\.partial")
 
 
@@ -35,6 +36,23 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_atomic(path: Path, content: str | bytes) -> None:
     with atomic(path) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def locked(folder: Path, refusal: str) -> Iterator[None]:
+    """The system frees the lock when the process ends, however it ends."""
+    from filelock import FileLock, Timeout  # It imports asyncio, which help should not wait for.
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise NmtError(refusal) from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def is_partial(path: Path) -> bool:

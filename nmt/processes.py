@@ -3,19 +3,40 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
+from multiprocessing.context import SpawnContext, SpawnProcess
 
 from nmt.errors import NmtError
+
+
+class Worker(SpawnProcess):
+    """Starts deaf to Ctrl-C, which would otherwise end its imports with a traceback."""
+
+    def start(self) -> None:
+        if sys.platform == "win32":
+            return super().start()
+        resource_tracker.ensure_running()  # Its start would lift the block.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            return super().start()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+class _Context(SpawnContext):
+    Process = Worker
 
 
 @contextmanager
 def process_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
     """On an error or Ctrl-C, the work under way is dropped, not waited for."""
-    context = multiprocessing.get_context("spawn")
+    context = _Context()
     watched, held = context.Pipe(duplex=False)
     try:
         with watched, held, ProcessPoolExecutor(workers, context, follow_parent, (watched,)) as pool:

@@ -82,7 +82,9 @@ def test_influence_equals_one_backward_pass_per_output(attention, monkeypatch):
     with model.encoder.register_forward_pre_hook(lambda _, arguments: seen.append(arguments[1])):
         features = model.follow(Ops(), *model.encode(Ops(), batch.source), batch.target)
     for log_probs, token in zip(model.output(features).log_softmax(-1), batch.target.tokens, strict=True):
-        wanted.append(torch.autograd.grad(log_probs[token], seen, retain_graph=True)[0].norm(dim=1).tolist())
+        wanted.append(
+            torch.autograd.grad(log_probs[token].exp().logit(), seen, retain_graph=True)[0].norm(dim=1).tolist()
+        )
     assert influence.influence(model, source, target) == pytest.approx(np.array(wanted), rel=1e-8)
 
 
@@ -124,15 +126,20 @@ def test_a_cut_carries_the_state_on_and_keeps_the_gradient_from_the_item(kind):
         assert bool(of_table[: recall.ITEMS].any()) == reaches and of_table[recall.ITEMS :].any()
 
 
-def test_the_cliff_is_where_the_median_first_fails_and_its_movement_a_median_of_ratios():
+def test_the_cliff_is_where_the_median_first_fails_and_moves_where_the_other_factor_is_no_limit():
     accuracies = {5: [1, 1, 0.1], 10: [0.95, 0.9, 0.2], 20: [1, 0.5, 0.1], 40: [1, 1, 1]}
     rungs = [{"distance": distance, "accuracy": seeds} for distance, seeds in accuracies.items()]
     assert recall.find_cliff(rungs) == {"solved_up_to": 10, "fails_at": 20}
     assert recall.find_cliff(rungs[2:]) == {"solved_up_to": None, "fails_at": 20}
     assert recall.find_cliff(rungs[:1]) == {"solved_up_to": 5, "fails_at": None}
-    cliffs = {(None, 16): 40, (5, 16): 5, (None, 64): 80, (5, 64): 5}
-    rows = [{"truncation": cut, "width": width, "solved_up_to": cliff} for (cut, width), cliff in cliffs.items()]
-    assert (recall.cliff_movement(rows, "truncation"), recall.cliff_movement(rows, "width")) == (12, 1.5)
+    cliffs = {(None, 16): (20, 40), (5, 16): (None, 5), (None, 64): (160, None), (5, 64): (10, 20)}
+    rows = [
+        {"truncation": cut, "width": width, "solved_up_to": solved, "fails_at": failed}
+        for (cut, width), (solved, failed) in cliffs.items()
+    ]
+    assert tables.cliff_movement(rows, "width") == "from 20-40 to past 160 as the width goes from 16 to 64"
+    assert tables.cliff_movement(rows, "truncation") == "from 10-20 to past 160 as the truncation goes from 5 to none"
+    assert tables.cliff_movement(rows[:2], "width") is None
 
 
 def test_a_killed_sweep_goes_on_where_it_stopped_and_ends_as_an_unbroken_one(nmt, tmp_path):
@@ -165,7 +172,7 @@ def test_a_narrow_vector_copies_short_sequences_only(nmt, tmp_path):
     arguments = ["--attention", "none", "--widths", 32, "--lengths", "2,40", "--max-tokens", 60000]
     (row,) = json.loads(nmt("probe", "capacity", *arguments, "--json", "--plot", "a/b.pdf").stdout)["results"]
     assert row["longest_carried"] == 2 and row["copies"][1]["accuracy"] < 0.2 and row["copies"][1]["exact"] == 0
-    assert tables.capacity_table([row]).rows[0][:3] == ["none", "32", "2"]
+    assert tables.capacity_table([row], {"max_tokens": 1}).rows[0][:4] == ["none", "32", "2", str(row["trained_up_to"])]
     assert (tmp_path / "a/b.pdf").read_bytes().startswith(b"%PDF")
 
 

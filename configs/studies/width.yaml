@@ -2,7 +2,7 @@ title: The width of the fixed vector
 paper: >-
   Sutskever, Vinyals and Le 2014: tokenized BLEU on WMT14 English-French, which compares with sacreBLEU only roughly,
   for 4 layers of LSTMs 1,000 wide that read in one direction. With the source reversed, they lost little on long
-  sentences.
+  sentences. Their vector only starts the decoder, where ours enters every step.
 settings:
   model: {attention: none}
 variants:

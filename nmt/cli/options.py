@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
@@ -12,6 +12,8 @@ from nmt.errors import UsageError
 MOST_SEEDS = 100
 T = TypeVar("T")
 
+AttentionName = Literal["none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p", "luong", "luong-local"]
+CellName = Literal["lstm", "gru", "elman", "linear"]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]|mps", help="Where to compute.")]
 Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads. [default: all free cores]")]
 Beam = Annotated[int | None, Option(min=1, max=1000, metavar="N", help="Beam width; 1 is greedy. [default: the run's]")]

@@ -3,13 +3,14 @@
 import json
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import BadParameter, Context, Option, Typer
 
-from nmt.cli.options import AsJson, Device, Encoding, Seeds, Threads, parse_list, parse_seeds
+from nmt.cli.options import AsJson, AttentionName, CellName, Device, Encoding, Seeds, Threads, parse_list, parse_seeds
 from nmt.cli.outputs import check_outputs
 from nmt.console import note
 from nmt.errors import UsageError
@@ -18,9 +19,8 @@ if TYPE_CHECKING:
     import torch
 
 JSON_FORMAT = 1
-CELLS = ("elman", "gru", "lstm", "linear")
-ALL_CELLS = ",".join(CELLS)
-ATTENTIONS = ("none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p")
+CELLS, ATTENTIONS = get_args(CellName), get_args(AttentionName)
+ALL_CELLS = "elman,gru,lstm,linear"
 ONLY_WITH_RUNS = ("src", "ref", "length", "sentences", "encoding")
 ONLY_WITHOUT_RUNS = ("cells", "radius", "memory_span", "steps", "width", "input_scale", "truncation", "seeds")
 PARTS_OF_A_SENTENCE = 10
@@ -80,7 +80,11 @@ def gradient(
         _probe_runs(models, src, ref, length, sentences, encoding, _Output("influence", plot, as_json), device, threads)
         return
     kinds, output = _names("--cells", cells, CELLS), _Output("gradient", plot, as_json)
-    radii = [] if radius == "none" else parse_list("--radius", radius, float, lambda r: 0 < r < 1e6, "numbers above 0")
+    radii = (
+        []
+        if radius == "none"
+        else parse_list("--radius", radius, float, lambda r: 0 < r < 1e6, "numbers between 0 and 1e6")
+    )
     settings: dict[str, Any] = {"steps": steps, "width": width, "input_scale": input_scale, "truncation": truncation}
     settings["seeds"] = parse_seeds(seeds)
     from nmt.probes.gradient import choose_subjects, measure_gradients
@@ -159,7 +163,7 @@ def recall(
 @app.command()
 def capacity(
     attention: Annotated[str, Option(metavar="KIND,...", help="As in `nmt train`.")] = "none,bahdanau",
-    cell: Annotated[Literal["lstm", "gru", "elman", "linear"], Option(help="The cell.")] = "lstm",
+    cell: Annotated[CellName, Option(help="The cell.")] = "lstm",
     widths: Widths = "16,32,64,128",
     lengths: Annotated[str, Option(metavar="N,...", help="Lengths to test.")] = "2,3,4,6,8,12,16,24,32,48,64",
     max_tokens: Annotated[int, Option(min=1, metavar="N", help="Each model's budget.")] = 600_000,
@@ -226,10 +230,16 @@ class _Output:
         from nmt.probes import pictures, tables
 
         found = {"format": JSON_FORMAT, "probe": self.name, "settings": settings, "results": rows}
-        table = getattr(tables, f"{self.name}_table")
+        table, figure = {
+            "gradient": (tables.gradient_table, pictures.gradient_figure),
+            "influence": (tables.influence_table, pictures.influence_figure),
+            "recall": (partial(tables.recall_table, settings=settings), pictures.recall_figure),
+            "capacity": (partial(tables.capacity_table, settings=settings), pictures.capacity_figure),
+            "speed": (tables.speed_table, pictures.speed_figure),
+        }[self.name]
         print(json.dumps(found, ensure_ascii=False) if self.as_json else as_text(table(rows)), flush=True)
         with picture_style():
-            save_picture(getattr(pictures, f"{self.name}_figure")(rows), self.plot)
+            save_picture(figure(rows), self.plot)
         note(f"Wrote {self.plot}")
 
 

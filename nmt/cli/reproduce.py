@@ -99,7 +99,7 @@ def command(
             print(json.dumps({"format": 1, "runs": runs, "side_by_side": len(slots), "seconds": total}))
         return
 
-    with claimed(plan):
+    with claimed(plan, replacing=bool(outdated)):
         longest_first = sorted(jobs, key=lambda job: -seconds[job.name])
         failures = run_jobs(longest_first, slots, outdated, plan.folder / "logs")
         examiner = Examiner(plan, failures, slots[0], edges)

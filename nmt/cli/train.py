@@ -5,9 +5,18 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from nmt.cli.options import Assignments, ConfigName, Data, Device, Encoding, Langs, MaxPairs, Threads
-
-AttentionName = Literal["none", "bahdanau", "luong-global", "luong-local-m", "luong-local-p", "luong", "luong-local"]
+from nmt.cli.options import (
+    Assignments,
+    AttentionName,
+    CellName,
+    ConfigName,
+    Data,
+    Device,
+    Encoding,
+    Langs,
+    MaxPairs,
+    Threads,
+)
 
 
 def command(
@@ -17,7 +26,7 @@ def command(
     score: Annotated[
         Literal["dot", "general", "concat", "location"] | None, Option(help="Luong's score. [default: general]")
     ] = None,
-    cell: Annotated[Literal["lstm", "gru", "elman", "linear"] | None, Option(help="The cell. [default: lstm]")] = None,
+    cell: Annotated[CellName | None, Option(help="The cell. [default: lstm]")] = None,
     data: Data = None,
     langs: Langs = None,
     encoding: Encoding = None,

@@ -5,6 +5,7 @@ import html
 import io
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -20,16 +21,20 @@ from nmt.evaluation.tables import Table, length_table, overall_table
 SENTENCES_PER_BUCKET = 20
 
 
-def render_page(report: Report, title: str | None = None, lead: Sequence[Table | Figure] = ()) -> str:
-    """`report` must have buckets. The tables and figures of `lead` stand first."""
+def render_page(
+    report: Report, title: str | None = None, lead: Sequence[Table | Figure] = (), drawn: Report | None = None
+) -> str:
+    """`report` must have buckets. `lead` stands first, and the curves and sentences may be those of fewer systems."""
+    drawn = drawn or report
+    single_runs = replace(drawn, results=[(result.members or [result])[0] for result in drawn.results])
     with picture_style():
         by_length = [
-            f'<div class="pair">{_image(length_figure(report, [measure]), f"{name} by source length")}'
+            f'<div class="pair">{_image(length_figure(drawn, [measure]), f"{name} by source length")}'
             f"{_table(length_table(report, measure))}</div>"
             for measure, name in MEASURES.items()
         ]
         opening = "\n".join(map(_block, lead))
-        training = training_figure(report)
+        training = training_figure(single_runs)
         training_section = f"<h2>Training</h2>{_image(training, 'Training curves')}" if training else ""
     remarks = [*report.notes, *(f"{MEASURES[metric]}: {text}" for metric, text in report.signatures.items())]
     return Template((files("nmt.evaluation") / "page.html").read_text(encoding="utf-8")).substitute(
@@ -38,7 +43,7 @@ def render_page(report: Report, title: str | None = None, lead: Sequence[Table |
         by_length="\n".join(by_length),
         training=training_section,
         # Inside a script element, only `<` can end the data.
-        data=json.dumps(_sentence_data(report), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
+        data=json.dumps(_sentence_data(single_runs), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
     )
 
 

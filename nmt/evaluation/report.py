@@ -71,6 +71,8 @@ class Result:
     """One for each of the report's buckets."""
     statistics: np.ndarray
     """A row for each sentence, as `Scorer` counts them."""
+    members: Sequence["Result"] = ()
+    """What was pooled into this one. Its text is the first's."""
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,8 @@ def pooled(report: Report, groups: Mapping[str, Sequence[Result]]) -> Report:
     systems = [replace(group[0].system, name=name) for name, group in groups.items()]
     statistics = np.stack([np.mean([one.statistics for one in group], axis=0) for group in groups.values()], axis=1)
     results = _results(report.scorer, systems, statistics, report.buckets, baseline=0)
+    members = ([member for one in group for member in one.members or [one]] for group in groups.values())
+    results = [replace(result, members=group) for result, group in zip(results, members, strict=True)]
     return replace(report, results=results, baseline=results[0])
 
 

@@ -1,4 +1,4 @@
-"""One system's BLEU as a share of another's. What makes long sentences harder for both cancels out."""
+"""One system's BLEU as a share of another's. What lowers both by one factor cancels out."""
 
 from dataclasses import dataclass
 

@@ -21,9 +21,10 @@ LONGEST_SOURCE = 200  # Time grows with the cube of the length.
 
 
 def influence(model: Seq2Seq, source: Ids, target: Ids) -> np.ndarray:
-    """(T, S): the norm of the gradient of log p(target subword t) at the embedding of source subword j.
+    """(T, S): the norm of the gradient of target subword t's log-odds at the embedding of source subword j.
 
-    The pair is copied once for each output, so that one backward pass serves many.
+    That of its log-probability would vanish wherever a model is sure. The pair is copied once for each output,
+    so that one backward pass serves many.
     """
     rows, ops = [], Ops()
     for outputs in torch.arange(len(target) + 1, device=model.device).split(OUTPUTS_AT_ONCE):
@@ -31,8 +32,9 @@ def influence(model: Seq2Seq, source: Ids, target: Ids) -> np.ndarray:
         embedded = model.embed(model.source_embedding, batch.source.tokens).detach().requires_grad_()
         features = model.follow(ops, *model.encode(ops, batch.source, embedded), batch.target)
         own = outputs * len(outputs) + torch.arange(len(outputs), device=model.device)  # Copy i at step outputs[i].
-        log_probs = ops.linear(features[own], model.output).log_softmax(-1)
-        (gradient,) = torch.autograd.grad(log_probs.gather(1, batch.target.tokens[own, None]).sum(), embedded)
+        logits, wanted = ops.linear(features[own], model.output), batch.target.tokens[own, None]
+        log_odds = logits.gather(1, wanted)[:, 0] - logits.scatter(1, wanted, -torch.inf).logsumexp(1)
+        (gradient,) = torch.autograd.grad(log_odds.sum(), embedded)
         rows.append(batch.source.pad(gradient).cpu().double().norm(dim=-1))
     return torch.cat(rows).numpy()
 
@@ -70,6 +72,7 @@ def measure_influence(name: str, run: Run, pairs: Sequence[tuple[str, str]], par
     return {
         "name": name,
         "attention": model.settings.attention,
+        "source_words": [text_length(source, run.languages[0]) for source, _ in pairs],
         "example": {"source": source_pieces, "target": target_pieces, "sizes": matrices[0].tolist()},
         "mean_sizes": by_output([matrix @ averaging(matrix.shape[1]).T for matrix in matrices]).tolist(),
         "strongest": by_output([matrix.max(1) for matrix in matrices]).tolist(),

@@ -104,8 +104,14 @@ def capacity_figure(rows: Sequence[Row]) -> Figure:
         for width, seeds in grouped(group, lambda row: row["width"]).items():
             accuracies = np.transpose([[copy["accuracy"] for copy in row["copies"]] for row in seeds])
             _draw_seeds(axes, lengths, accuracies, widths.index(width))
+            unseen = np.array(lengths) > max(row["trained_up_to"] for row in seeds)
+            hollow = look(widths.index(width)) | {"linestyle": "none", "markerfacecolor": "white"}
+            axes.plot(np.array(lengths)[unseen], np.median(accuracies, axis=1)[unseen], **hollow)
         _accuracy_axes(axes, lengths, capacity.CHANCE)
-        axes.set(title="no attention" if attention == "none" else attention, xlabel="length of the sequence")
+        axes.set(
+            title="no attention" if attention == "none" else attention,
+            xlabel="length (hollow: longer than any in training)",
+        )
     panels[0].set_ylabel("share of symbols copied rightly")
     _add_legend(figure, [f"width {width}" for width in widths])
     return figure

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from itertools import groupby, takewhile
+from itertools import takewhile
 from statistics import median
 
 import torch
@@ -92,7 +92,7 @@ class Trial:
         updates = 0
         while updates < self.max_updates and sum(recent) < FLAWLESS_BATCHES:
             loss, accuracy = attempt(self.mixed)
-            recent.append(accuracy)
+            recent.append(attempt(False)[1] if self.mixed and accuracy == 1 else accuracy)
             optimizer.zero_grad()
             loss.backward()
             if nn.utils.clip_grad_norm_(model.parameters(), CLIP).isfinite():
@@ -128,20 +128,3 @@ def find_cliff(rungs: Sequence[Row]) -> Row:
 
 def measure_recall(lab: Lab, bases: Sequence[Trial], distances: Sequence[int], seeds: Sequence[int]) -> list[Row]:
     return lab.sweep("recall", partial(_climb, sorted(distances), seeds), bases)
-
-
-def cliff_movement(rows: Sequence[Row], factor: str) -> float | None:
-    """How many times farther the cliff lies at the largest `factor` than at the smallest: a median over the other."""
-    other = "width" if factor == "truncation" else "truncation"
-
-    def size(row: Row, key: str) -> float:
-        return row[key] or float("inf")
-
-    ratios = []
-    for _, group in groupby(
-        sorted(rows, key=lambda row: (size(row, other), size(row, factor))), lambda row: row[other]
-    ):
-        first, *rest = group
-        if rest and first["solved_up_to"] and rest[-1]["solved_up_to"]:
-            ratios.append(rest[-1]["solved_up_to"] / first["solved_up_to"])
-    return median(ratios) if ratios else None

@@ -64,5 +64,6 @@ def _in_worker(lab: Lab, work: Callable[[Lab, Job], list[Row]], job: Job) -> lis
 def _code_digest(module: str) -> str:
     """Whoever changes a cell must not be shown the old one's results."""
     package = Path(__file__).parent.parent
-    files = [Path(module), *sorted(package.glob("model/**/*.py")), *sorted(package.glob("training/*.py"))]
+    used = ("settings.py", "model/**/*.py", "training/*.py", "decoding/*.py")
+    files = [Path(module), *(path for pattern in used for path in sorted(package.glob(pattern)))]
     return digest([path.read_text("utf-8") for path in files])

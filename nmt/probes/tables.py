@@ -1,5 +1,6 @@
 """What the probes found, as tables."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from statistics import median
@@ -50,29 +51,49 @@ def influence_table(rows: Sequence[Row]) -> Table:
         for part in range(parts)
     ]
     title = "The gradient at the source subword that moves an output most (and its share of all that output's)"
-    return Table(title, ["place in the output", *(row["name"] for row in rows)], cells)
+    words = rows[0]["source_words"]
+    note = (
+        f"Of the reference subword's log-odds. Means over {len(words)} sources of {min(words)} to {max(words)} words."
+    )
+    return Table(title, ["place in the output", *(row["name"] for row in rows)], cells, [note])
 
 
-def recall_table(rows: Sequence[Row]) -> Table:
-    def cliff(row: Row) -> str:
-        solved, failed = row["solved_up_to"], row["fails_at"]
-        return f"{solved}-{failed}" if solved and failed else f"past {solved}" if solved else f"below {failed}"
+def _cliff(row: Row) -> str:
+    solved, failed = row["solved_up_to"], row["fails_at"]
+    return f"{solved}-{failed}" if solved and failed else f"past {solved}" if solved else f"below {failed}"
 
+
+def cliff_movement(rows: Sequence[Row], factor: str) -> str | None:
+    """From the smallest `factor` to the largest, with the other at its largest, where that limits least."""
+    other = "width" if factor == "truncation" else "truncation"
+    ordered = sorted(rows, key=lambda row: (row[other] or math.inf, row[factor] or math.inf))
+    first, *rest = (row for row in ordered if row[other] == ordered[-1][other])
+    if not rest:
+        return None
+    before, after = _cliff(first), _cliff(rest[-1])
+    move = f"nowhere from {before}" if before == after else f"from {before} to {after}"
+    return f"{move} as the {factor} goes from {first[factor]} to {rest[-1][factor] or 'none'}"
+
+
+def recall_table(rows: Sequence[Row], settings: Row) -> Table:
     cuts = list(grouped(rows, lambda row: row["truncation"]))
     cells = [
-        [name, str(width), *map(cliff, group)]
+        [name, str(width), *map(_cliff, group)]
         for (name, width), group in grouped(rows, lambda row: (subject_name(row), row["width"])).items()
     ]
-    notes = [f"Between the last distance with a median accuracy of {recall.SOLVED:.0%}, and the next that was tried."]
+    notes = [
+        f"Between the last distance with a median accuracy of {recall.SOLVED:.0%} over {len(settings['seeds'])} "
+        f"seeds, and the next. Each model had up to {settings['updates']:,} updates at rate {settings['rate']:g}, on "
+        + ("all distances up to its own." if settings["mixed"] else "its own distance alone.")
+    ]
     for name, group in grouped(rows, subject_name).items():
-        moves = {factor: recall.cliff_movement(group, factor) for factor in ("truncation", "width")}
-        if said := [f"x{times:.1f} with the {factor}" for factor, times in moves.items() if times]:
-            notes.append(f"{name}: from the smallest setting to the largest, the cliff moves {' and '.join(said)}.")
+        if moves := [move for factor in ("truncation", "width") if (move := cliff_movement(group, factor))]:
+            notes.append(f"{name}: it moves {', and '.join(moves)}.")
     header = ["cell", "width", *(f"cut at {cut}" if cut else "no cut" for cut in cuts)]
     return Table("The cliff, in steps", header, cells, notes)
 
 
-def capacity_table(rows: Sequence[Row]) -> Table:
+def capacity_table(rows: Sequence[Row], settings: Row) -> Table:
     lengths = [copy["length"] for copy in rows[0]["copies"]]
 
     def carried(row: Row) -> str:
@@ -84,14 +105,18 @@ def capacity_table(rows: Sequence[Row]) -> Table:
             attention,
             str(width),
             ", ".join(map(carried, seeds)),
+            ", ".join(str(row["trained_up_to"]) for row in seeds),
             *(f"{median(row['copies'][place]['accuracy'] for row in seeds):.2f}" for place in range(len(lengths))),
         ]
         for (attention, width), seeds in grouped(rows, lambda row: (row["attention"], row["width"])).items()
     ]
-    note = f"Carried: the longest length up to which {capacity.CARRIED:.0%} of the symbols are right, for each seed."
-    return Table(
-        "Symbols copied rightly, by length", ["attention", "width", "carried", *map(str, lengths)], cells, [note]
-    )
+    notes = [
+        f"Carried: the longest length up to which {capacity.CARRIED:.0%} of the symbols are right, for each seed.",
+        f"Training lengths grow as they are mastered, over {settings['max_tokens']:,} tokens. Past `trained up to` a "
+        "model has seen nothing, and a larger budget may move both figures.",
+    ]
+    header = ["attention", "width", "carried", "trained up to", *map(str, lengths)]
+    return Table("Symbols copied rightly, by length", header, cells, notes)
 
 
 def speed_table(rows: Sequence[Row]) -> Table:

@@ -23,6 +23,7 @@ class Curve:
     name: str
     shares: list[Share | None]
     fixed: Result
+    by_seed: Sequence["Curve"] = ()
 
     @classmethod
     def of(cls, name: str, report: Report, fixed: Result, attention: Result, brevity_penalty: bool = True) -> "Curve":
@@ -30,7 +31,9 @@ class Curve:
             bleu_share(report.scorer, fixed.statistics[lines], attention.statistics[lines], brevity_penalty)
             for lines in (bucket.lines for bucket in report.buckets)
         ]
-        return cls(name, shares, fixed)
+        seeds = list(zip(fixed.members, attention.members, strict=False))
+        by_seed = [cls.of(name, report, *pair, brevity_penalty) for pair in seeds] if len(seeds) > 1 else []
+        return cls(name, shares, fixed, by_seed)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Panel:
     unit: str
     buckets: list[Bucket]
     cap: int | None = None
+    reading: str = ""
 
     def is_past_cap(self, bucket: Bucket) -> bool:
         return self.cap is not None and (bucket.max is None or bucket.max > self.cap)
@@ -80,8 +84,13 @@ class Panel:
         if self.ends:
             short, long = (self.buckets[place].label for place in self.ends)
             rows.append([f"{long} over {short}", *(_percent(self.kept(curve)) for curve in self.curves)])
+        if self.ends and any(curve.by_seed for curve in self.curves):
+            by_seed = ([self.kept(seed) for seed in curve.by_seed] for curve in self.curves)
+            rows.append(
+                ["that, by seed", *(", ".join(f"{one.value:.0%}" if one else "-" for one in each) for each in by_seed)]
+            )
         rows.append(["with length, the share", *map(self.verdict, self.curves)])
-        return Table(self.title, [self.unit, *(curve.name for curve in self.curves)], rows)
+        return Table(self.title, [self.unit, *(curve.name for curve in self.curves)], rows, [self.reading])
 
     def as_dict(self) -> dict[str, Any]:
         def curve_dict(curve: Curve) -> dict[str, Any]:
@@ -102,6 +111,17 @@ class Panel:
 
 def _percent(share: Share | None) -> str:
     return "-" if share is None else "{:.0f}% ({:.0f}-{:.0f})".format(*(100 * x for x in share.as_dict().values()))
+
+
+READINGS = {
+    "cap": "Shares are BLEU over attention's on the same sentences, with 95% intervals. A share falls if that at the "
+    "longest length within the training cap, over that at the shortest, lies clearly below 100%: then unseen lengths "
+    f"do not explain it. Near the floor is under {FLOOR:.0f} BLEU on the shortest sentences, which shows little.",
+    "ending": "If it still falls without the brevity penalty, outputs that end early do not explain it.",
+    "join": "Every row holds the same sentences. If it still falls, harder text does not explain it.",
+    "budget": "A fall that fades as the budget grows was undertraining. The last column is how a model with attention "
+    "falls for being weaker alone: a bottleneck falls further.",
+}
 
 
 def controls_figure(panels: Sequence[Panel]) -> Figure:

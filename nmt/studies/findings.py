@@ -16,15 +16,18 @@ from nmt.evaluation.pictures import picture_style, save_picture
 from nmt.evaluation.report import MEASURES, EvaluationSet, Report, Result, build_report, pooled
 from nmt.evaluation.tables import Table, length_table, report_tables, save_tables, score_cell
 from nmt.files import write_atomic
-from nmt.studies.controls import FLOOR, Curve, Panel, controls_figure
+from nmt.studies.controls import FLOOR, READINGS, Curve, Panel, controls_figure
 from nmt.studies.jobs import Slot, model_of
 from nmt.studies.plan import Arm, Job, StudyPlan, TestSet, budget_name
 
-READING_SHARES = (
-    "Shares are a fixed vector's BLEU over attention's on the same sentences, with 95% intervals. A share falls if its "
-    "interval at the longest length within the training cap, over that at the shortest, lies below 100%. Near the "
-    f"floor is under {FLOOR:.0f} BLEU on the shortest sentences: such a model is undertrained, and shows little."
-)
+REPORT_FILES = ["report.html", "tables.md", "tables.tex", "scores.csv", "scores.json", "controls.json"]
+REPORT_FILES += [f"{picture}.{suffix}" for picture in ("bleu-by-length", "controls") for suffix in ("png", "pdf")]
+
+
+def delete_report(folder: Path) -> None:
+    """So that no part of an earlier one passes for the present runs'."""
+    for name in REPORT_FILES:
+        (folder / name).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -39,8 +42,7 @@ class Findings:
     panels: list[Panel]
 
     def save(self, folder: Path) -> None:
-        for suffix in ("png", "pdf", "json"):  # Those of an earlier call would pass for this one's.
-            (folder / f"controls.{suffix}").unlink(missing_ok=True)
+        delete_report(folder)
         for suffix in ("png", "pdf"):
             save_length_plot(self.figure, folder / f"bleu-by-length.{suffix}")
             if self.panels:
@@ -56,7 +58,7 @@ class Findings:
         if self.panels:
             with picture_style():
                 lead.insert(1, controls_figure(self.panels))
-        write_atomic(folder / "report.html", render_page(self.variants, self.title, lead))
+        write_atomic(folder / "report.html", render_page(self.variants, self.title, lead, self.figure))
 
 
 class Examiner:
@@ -76,8 +78,6 @@ class Examiner:
         for panel, scores in self._controls(test, variants):
             panels.append(panel)
             tables += [*scores, panel.table()]
-        if panels:
-            tables[-1] = replace(tables[-1], footnotes=[READING_SHARES])
         return Findings(f"{self.study.title or self.plan.name}: {test.name}", runs, variants, figure, tables, panels)
 
     def _score(self, jobs: Sequence[Job], pairs: list[Pair]) -> Report:
@@ -102,19 +102,33 @@ class Examiner:
                 }
             )
         header = [key for key in rows[0] if any(row[key] for row in rows)]
-        config, seeds_run = self.proper[0].config, {job.config.training.seed for job in self.jobs}
-        notes = [
-            f"Ours: cased sacreBLEU, beam {config.search.beam}. Each run has {config.training.max_tokens:,} target "
-            f"tokens from {self.plan.data.report.pairs['train']:,} pairs of {self.plan.corpus.name} "
-            f"({config.data.langs}), {len(self.plan.data.vocabulary):,} subwords, and the preset {config.preset}.",
-            "Intervals (95%) cover the choice of test sentences, not the seed. "
-            + (f"Scores pool {len(seeds_run)} seeds." if len(seeds_run) > 1 else "There is one seed."),
-            *([f"* differs from {variants.baseline.system.name}"] if any("*" in row["BLEU"] for row in rows) else []),
-            *([f"Published: {self.study.paper}"] if self.study.paper else []),
-            *(f"Missing: {name} failed: {reason}" for name, reason in self.failures.items()),
-        ]
         title = f"{self.study.title or self.plan.name}: {runs.sentences:,} sentences of {test.name}"
-        return Table(title, header, [[row[key] or "-" for key in header] for row in rows], notes)
+        return Table(title, header, [[row[key] or "-" for key in header] for row in rows], list(self._notes(variants)))
+
+    def _notes(self, variants: Report) -> Iterator[str]:
+        config, data, corpus = self.proper[0].config, self.plan.data, self.plan.corpus
+        yield (
+            f"Ours: cased sacreBLEU, beam {config.search.beam}, the preset {config.preset}, {len(data.vocabulary):,} "
+            f"subwords. Each run has {config.training.max_tokens:,} target tokens of {corpus.name}, "
+            f"{'a synthetic corpus that' if corpus.sources == ['demo'] else 'which'} holds {data.report.read:,} pairs."
+        )
+        if self.study.paper:
+            yield f"Published: {self.study.paper}"
+        pooling = any(len(result.members) > 1 for result in variants.results)
+        yield (
+            f"{'Seeds are pooled' if pooling else 'There is one seed'}. Intervals (95%) cover the choice of test "
+            f"sentences, not the seed, and * marks a difference from {variants.baseline.system.name}."
+        )
+        if config.training.short_first:
+            yield (
+                f"For every variant, the longest sentences come in only by {config.training.short_first:.0%} of the "
+                "budget (training.short_first), so they are the least trained."
+            )
+        if weak := [
+            one.system.name for one in variants.results if max(each.bleu or 0 for each in one.by_length) < FLOOR
+        ]:
+            yield f"Undertrained, with less than {FLOOR:.0f} BLEU at every length: {', '.join(weak)}."
+        yield from (f"Missing: {name} failed: {reason}" for name, reason in self.failures.items())
 
     def _controls(self, test: TestSet, variants: Report) -> Iterator[tuple[Panel, list[Table]]]:
         """Each control that has all of its runs, with a table of the scores behind it if no other has them."""
@@ -129,12 +143,14 @@ class Examiner:
         unaided = [job.arm.variant for job in self.proper if job.config.model.attention == "none"]
         names = dict.fromkeys(name for name in [*unaided, compare.fixed] if caps[name] >= cap)
         curves = {name: Curve.of(name, variants, results[name], attention) for name in names}
-        yield panel(f"Does it fall within the training cap? BLEU over {compare.attention}'s", [*curves.values()]), []
+        title = f"Does it fall within the training cap? BLEU over {compare.attention}'s"
+        yield panel(title, [*curves.values()], reading=READINGS["cap"]), []
 
         whole = curves[compare.fixed]
         lenient = Curve.of("without the brevity penalty", variants, fixed, attention, brevity_penalty=False)
         lengths = length_table(_only(variants, [fixed, attention]), "length_ratio")
-        yield panel(f"Do its outputs merely end early? {versus}", [replace(whole, name="BLEU"), lenient]), [lengths]
+        title = f"Do its outputs merely end early? {versus}"
+        yield panel(title, [replace(whole, name="BLEU"), lenient], reading=READINGS["ending"]), [lengths]
 
         _, *arms = dict.fromkeys(job.arm for job in self.plan.jobs if job.arm.variant == compare.fixed)
         for arm in [arm for arm in arms if arm.join and test is self.plan.test_sets[0]]:
@@ -142,24 +158,28 @@ class Examiner:
                 title, scores = f"Are long sentences merely harder? {versus}", length_table(joined, "bleu")
                 header = ["joined by", "lines", *scores.header[2:]]
                 scores = replace(scores, title="BLEU on the same short sentences, joined", header=header)
-                yield Panel(title, [_curve(arm, joined)], "the same sentences, joined by", joined.buckets), [scores]
+                unit = "the same sentences, joined by"
+                yield Panel(title, [_curve(arm, joined)], unit, joined.buckets, reading=READINGS["join"]), [scores]
 
         reports = {
             arm: self._pair(arm, compare.attention, test.pairs, variants.buckets) for arm in arms if not arm.join
         }
         if smaller := {arm: report for arm, report in reports.items() if report}:
             by_budget = [*(_curve(arm, report) for arm, report in smaller.items()), replace(whole, name=budget_name(1))]
-            scores = length_table(_only(variants, [one for each in smaller.values() for one in each.results]), "bleu")
-            yield (
-                panel(f"Is it only undertrained? {versus}", by_budget),
-                [replace(scores, title="BLEU at smaller budgets")],
+            least, weakest = next(iter(smaller.items()))
+            by_budget.append(
+                Curve.of(f"attention, {budget_name(least.budget)}", variants, weakest.results[1], attention)
             )
+            scores = length_table(_only(variants, [one for each in smaller.values() for one in each.results]), "bleu")
+            scores = replace(scores, title="BLEU at smaller budgets")
+            yield panel(f"Is it only undertrained? {versus}", by_budget, reading=READINGS["budget"]), [scores]
 
     def _pair(self, arm: Arm, attention: str, pairs: list[Pair], buckets: list[Bucket]) -> Report | None:
         """A control's fixed vector and attention, in that order."""
         both = (arm, arm._replace(variant=attention))
         jobs = [job for job in self.jobs if job.arm in both]
-        if len({job.arm for job in jobs}) < 2:
+        seeds = [job.config.training.seed for job in jobs]
+        if not (jobs := [job for job in jobs if seeds.count(job.config.training.seed) == 2]):
             return None
         return _by_arm(replace(self._score(jobs, pairs), buckets=buckets), jobs)
 

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from nmt.data.prepare import prepare
+from nmt.data.prepare import VOCABULARY_FILE, prepare
 from nmt.errors import NmtError
-from nmt.files import check_writable, write_atomic
+from nmt.files import check_writable, locked, write_atomic
 from nmt.runs import read_facts
-from nmt.studies.plan import VOCABULARY_FILE, Job, StudyPlan
+from nmt.studies.findings import delete_report
+from nmt.studies.plan import Job, StudyPlan
 from nmt.training.plan import changed_settings
 
 MARK = ".study"
-FREE = {"data.sources", "data.vocabulary", "training.save_every", "training.save_minutes", "training.accumulate"}
+FREE = {"data.sources", "data.vocabulary"}
+FREE |= {f"training.{key}" for key in ("save_every", "save_minutes", "report_every", "tensorboard", "accumulate")}
 """These change no result."""
 
 
@@ -41,16 +41,11 @@ def check_folder(folder: Path) -> None:
 
 
 @contextmanager
-def claimed(plan: StudyPlan) -> Iterator[None]:
+def claimed(plan: StudyPlan, replacing: bool) -> Iterator[None]:
     plan.folder.mkdir(parents=True, exist_ok=True)
     (plan.folder / MARK).touch()
-    lock = FileLock(plan.folder / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise NmtError(f"a study is live in {plan.folder}. Wait for it, or use another --out.") from None
-    try:
+    with locked(plan.folder, f"a study is live in {plan.folder}. Wait for it, or use another --out."):
+        for folder in [plan.folder, *filter(Path.is_dir, plan.folder.glob("on-*"))] if replacing else []:
+            delete_report(folder)
         write_atomic(plan.folder / VOCABULARY_FILE, plan.data.vocabulary.model)
         yield
-    finally:
-        lock.release()

@@ -1,12 +1,10 @@
 """Runs a study's jobs side by side, each in a process of its own, so that one's failure costs no other."""
 
-import multiprocessing
 import os
 import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +16,7 @@ from nmt.console import note, progress, warn
 from nmt.cores import usable_cores
 from nmt.errors import NmtError
 from nmt.hardware import find_device
-from nmt.processes import caught_signals, follow_parent
+from nmt.processes import Worker, caught_signals, follow_parent
 from nmt.runs import Run
 from nmt.studies.estimate import trained_tokens
 from nmt.studies.plan import Job
@@ -47,7 +45,7 @@ def model_of(job: Job, slot: Slot) -> Model:
 def run_jobs(jobs: Sequence[Job], slots: Sequence[Slot], replaced: Collection[str], logs: Path) -> dict[str, str]:
     """In the order given, but an ensemble after its members. Returns why each job that failed did."""
     waiting, free = list(jobs), list(slots)
-    running: dict[BaseProcess, tuple[Job, Slot]] = {}
+    running: dict[Worker, tuple[Job, Slot]] = {}
     failures: dict[str, str] = {}
     logs.mkdir(exist_ok=True)
     with caught_signals() as caught, progress("study", sum(job.tokens for job in jobs) or None) as show:
@@ -60,7 +58,7 @@ def run_jobs(jobs: Sequence[Job], slots: Sequence[Slot], replaced: Collection[st
                 elif free:
                     slot = free.pop(0)
                     arguments = (job, slot, job.name in replaced, logs / f"{job.name}.log")
-                    process = multiprocessing.get_context("spawn").Process(target=_work, args=arguments)
+                    process = Worker(target=_work, args=arguments)
                     process.start()
                     running[process] = (job, slot)
                     waiting.remove(job)

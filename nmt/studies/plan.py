@@ -12,7 +12,7 @@ from nmt.config import Layer, flattened
 from nmt.console import note, warn
 from nmt.data.corpus import Corpus, evaluation_pairs
 from nmt.data.folders import corpus_stem
-from nmt.data.prepare import Prepared, joined, prepare
+from nmt.data.prepare import VOCABULARY_FILE, Prepared, joined, prepare
 from nmt.data.reader import Pair
 from nmt.data.vocabulary import Vocabulary
 from nmt.errors import NmtError, UsageError
@@ -25,7 +25,6 @@ from nmt.text import text_length
 from nmt.training.plan import make_plan
 
 STUDIES_FOLDER = Path("studies")
-VOCABULARY_FILE = "sentencepiece.model"
 
 
 class Arm(NamedTuple):
@@ -115,6 +114,11 @@ def plan_study(
             find_score(configs[variant].model)
         except NmtError as error:
             raise NmtError(f"variant {variant}: {error}") from None
+    for key in [key for choice in choices for key in choice]:
+        if key == "training.patience" or all(
+            key in study.layer(one) for one in configs if not study.variant(one).ensemble
+        ):
+            warn(f"{key} has no effect here: the study sets it for every run")
     folder = out or STUDIES_FOLDER / "-".join([name, corpus.name, *corpus.languages])
     extra_sets = [_read_test_set(source, settings, folder) for source in tests]
     given = settings.data.vocabulary
@@ -127,8 +131,8 @@ def plan_study(
         raise UsageError("two --test sets have the same name")
 
     arms = list(_arms(study))
-    join = arms[-1].join
-    short = max(1, configs[arms[-1].variant].data.max_length // (join or 1))
+    join = study.compare and study.compare.join
+    short = max(1, configs[study.compare.fixed].data.max_length // join) if study.compare and join else 0
     joined_pairs, joined_buckets = _join_short(test_sets[0].pairs, corpus.languages[0], short, join or 0)
     if join and not joined_pairs:
         warn(f"the join control is left out: the test set has too few sentences of up to {short} words")

@@ -1,48 +1,38 @@
 """Taking charge of a run folder without harming what is in it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-
-from filelock import FileLock, Timeout
+from contextlib import ExitStack, contextmanager, suppress
 
 from nmt.config import dump_config
 from nmt.data.prepare import Prepared
 from nmt.errors import NmtError
-from nmt.files import check_writable, is_partial, write_atomic
+from nmt.files import LOCK, check_writable, is_partial, locked, write_atomic
 from nmt.runs import Run
 from nmt.settings import Config
-
-LOCK = ".lock"
 
 
 @contextmanager
 def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
-    """Locks the folder. The system frees the lock when the process ends, however it ends."""
     check_writable(run.config_file)
     made = [folder for folder in (run.path, *run.path.parents) if not folder.exists()]
-    run.path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(run.path / LOCK)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise NmtError(
-            f"a run is live in {run.path}. Use another --out, or stop it and then use --resume or --overwrite."
-        ) from None
-    try:
-        if run.exists and not may_hold_run:
-            raise NmtError(
-                f"{run.path} holds a run. Go on with --resume, replace it with --overwrite, or name another --out."
-            )
-        for leftover in filter(is_partial, run.path.iterdir()):
-            leftover.unlink()
-        yield
-    finally:
-        lock.release()
-        if made and not run.exists:  # A refused start leaves nothing behind.
-            with suppress(OSError):
-                (run.path / LOCK).unlink(missing_ok=True)
-                for folder in made:
-                    folder.rmdir()
+    refusal = f"a run is live in {run.path}. Use another --out, or stop it and then use --resume or --overwrite."
+    with ExitStack() as lock:
+        lock.enter_context(locked(run.path, refusal))
+        try:
+            if run.exists and not may_hold_run:
+                raise NmtError(
+                    f"{run.path} holds a run. Go on with --resume, replace it with --overwrite, or name another --out."
+                )
+            for leftover in filter(is_partial, run.path.iterdir()):
+                leftover.unlink()
+            yield
+        finally:
+            lock.close()
+            if made and not run.exists:  # A refused start leaves nothing behind.
+                with suppress(OSError):
+                    (run.path / LOCK).unlink(missing_ok=True)
+                    for folder in made:
+                        folder.rmdir()
 
 
 def start_afresh(run: Run, config: Config, data: Prepared, languages: tuple[str, str]) -> None:
