@@ -164,9 +164,9 @@ def recall(
 def capacity(
     attention: Annotated[str, Option(metavar="KIND,...", help="As in `nmt train`.")] = "none,bahdanau",
     cell: Annotated[CellName, Option(help="The cell.")] = "lstm",
-    widths: Widths = "16,32,64,128",
+    widths: Widths = "8,32,128",
     lengths: Annotated[str, Option(metavar="N,...", help="Lengths to test.")] = "2,3,4,6,8,12,16,24,32,48,64",
-    max_tokens: Annotated[int, Option(min=1, metavar="N", help="Each model's budget.")] = 600_000,
+    max_tokens: Annotated[int, Option(min=1, metavar="N", help="Each model's budget.")] = 1_000_000,
     seeds: Seeds = "1",
     fresh: Fresh = False,
     plot: Plot = None,

@@ -21,7 +21,7 @@ SYMBOLS, FIRST_SYMBOL = 16, EOS + 1
 CHANCE, CARRIED = 1 / SYMBOLS, 0.9
 EMBEDDING_SIZE, ATTENTION_SIZE = 32, 32
 TEST_SEQUENCES = 100
-GOOD_LOSS, GROWTH = 0.25, 1.03  # The longest training sequence grows by this much after a batch of long ones goes well.
+GOOD_LOSS, GROWTH = 0.5, 1.03  # The longest training sequence grows by this much after a batch of long ones goes well.
 
 
 def random_sequences(random: np.random.Generator, count: int, length: int) -> np.ndarray:
@@ -48,7 +48,7 @@ class Trial:
 
     def _train(self, model: Seq2Seq) -> int:
         """Lengths grow as they are mastered, so each model spends its tokens near its own limit. Returns the last."""
-        settings = TrainingSettings(learning_rate=0.02, label_smoothing=0.0, batch_tokens=500, decay=0.4)
+        settings = TrainingSettings(learning_rate=0.01, label_smoothing=0.0, batch_tokens=500, decay=0.4)
         learner = Learner(model, settings, torch.float32, Team())
         random = np.random.default_rng([self.seed, 0])
         longest, spent, step = 3.0, 0.0, 0
