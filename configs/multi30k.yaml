@@ -1,4 +1,4 @@
-# The benchmark model, in float32. At this budget its validation BLEU passes that of OpenNMT-py's 1,300 steps.
+# The benchmark model, in float32. At this budget its validation BLEU matches that of OpenNMT-py's 1,300 steps.
 data:
   sources: [multi30k]
   langs: en-de
