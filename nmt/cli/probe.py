@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -230,13 +230,14 @@ class _Output:
         from nmt.probes import pictures, tables
 
         found = {"format": JSON_FORMAT, "probe": self.name, "settings": settings, "results": rows}
-        table, figure = {
+        views: dict[str, tuple[Callable, Callable]] = {
             "gradient": (tables.gradient_table, pictures.gradient_figure),
             "influence": (tables.influence_table, pictures.influence_figure),
             "recall": (partial(tables.recall_table, settings=settings), pictures.recall_figure),
             "capacity": (partial(tables.capacity_table, settings=settings), pictures.capacity_figure),
             "speed": (tables.speed_table, pictures.speed_figure),
-        }[self.name]
+        }
+        table, figure = views[self.name]
         print(json.dumps(found, ensure_ascii=False) if self.as_json else as_text(table(rows)), flush=True)
         with picture_style():
             save_picture(figure(rows), self.plot)
