@@ -187,7 +187,7 @@ def test_speed_times_a_scan_that_equals_its_loop(nmt):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["gradient", "--cells", "rnn"], "--cells takes some of elman"),
+        (["gradient", "--cells", "rnn"], "--cells takes some of lstm"),
         (["gradient", "--radius", "nan"], "--radius takes numbers"),
         (["gradient", "--input-scale", "nan"], "--input-scale"),
         (["gradient", "--src", "a.en"], "--src needs -m"),

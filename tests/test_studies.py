@@ -202,11 +202,11 @@ def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(nmt, 
     no.resume_file.unlink()
     written = soft.weights_file.stat().st_mtime_ns
     assert "All are done" in nmt(*arguments).stderr and not (out / "controls.json").exists()
-    study_of(STUDY.replace("data.max_length: 7", "data.max_length: 8"), tmp_path)
-    assert "data.max_length was 7, not 8" in nmt(*arguments, status=1).stderr and no.config.data.max_length == 7
+    study_of(STUDY.replace("data.max_length: 7", "data.max_length: 18"), tmp_path)
+    assert "data.max_length was 7, not 18" in nmt(*arguments, status=1).stderr and no.config.data.max_length == 7
     study_of((tmp_path / "mine.yaml").read_text() + "compare: {fixed: no, attention: soft, join: 2}", tmp_path)
     assert "the same sentences, joined by" in nmt(*arguments, "--overwrite").stdout
-    assert Run(no.path).config.data.max_length == 8 and soft.weights_file.stat().st_mtime_ns == written
+    assert Run(no.path).config.data.max_length == 18 and soft.weights_file.stat().st_mtime_ns == written
 
 
 def test_a_folder_of_other_files_is_left_alone(nmt, toy_corpus, tmp_path):
