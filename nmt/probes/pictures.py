@@ -148,7 +148,7 @@ def _log_ticks(axes: Axes, ticks: Sequence[int]) -> None:
     labels, last = [], 0.0
     for tick in ticks:
         has_room = tick >= last * (ticks[-1] / ticks[0]) ** (1 / 10)
-        labels.append(f"{tick:,}" if has_room else "")
+        labels.append((f"{tick // 1000}k" if tick % 1000 == 0 else f"{tick:,}") if has_room else "")
         last = tick if has_room else last
     axes.set_xscale("log")
     axes.set_xticks(ticks, labels, fontsize=8)
