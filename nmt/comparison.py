@@ -17,11 +17,10 @@ from nmt.data.folders import read_segments
 from nmt.errors import NmtError, UsageError
 from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges
 from nmt.evaluation.report import EvaluationSet, Report, System, Weights, build_report
-from nmt.evaluation.tables import printable
 from nmt.files import write_atomic
 from nmt.runs import Run, find_runs
 from nmt.settings import SearchSettings
-from nmt.text import join_langs, read_parallel, split_langs, unequal_lengths
+from nmt.text import join_langs, printable, read_parallel, split_langs, unequal_lengths
 
 if TYPE_CHECKING:
     from nmt.decoding.translator import Translator
@@ -129,6 +128,9 @@ def evaluate(
         model_labels = [str(run.path) for run in _comparable_runs()]
     labels, paths = zip(*map(split_label, model_labels + hypothesis_labels), strict=True)
     opened = [Model.open(path, search, device, threads) for path in paths[: len(model_labels)]]
+    for model in opened:  # Before any other has spent time on translating.
+        if model.search["coverage_penalty"] and not model.has_attention:
+            raise NmtError(f"a coverage penalty needs attention, and {model.name} has none")
     files = paths[len(opened) :]
     names = system_names(labels, [*(model.name for model in opened), *(Path(path).name for path in files)], paths)
     baseline_index = _find_baseline(baseline, names, paths)

@@ -128,6 +128,11 @@ def normalize(line: str) -> str:
     return " ".join(unicodedata.normalize("NFC", line).split())
 
 
+def printable(text: str) -> str:
+    """Without control characters, which a terminal would obey, and without a file name's undecodable bytes."""
+    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+
+
 def looks_tokenized(lines: Sequence[str]) -> bool:
     return sum(line.rstrip().endswith(" .") for line in lines) > 0.4 * len(lines)
 

@@ -80,3 +80,9 @@ def test_a_model_without_attention_is_refused(nmt, tiny_runs):
 )
 def test_wrong_usage(nmt, arguments, message):
     assert message in nmt("align", *arguments, status=2).stderr
+
+
+def test_a_refused_line_keeps_its_number_in_the_file(nmt, tiny_runs):
+    text = "He sees us.\nShe sings.\n" + "he " * 5000
+    done = nmt("align", "-m", tiny_runs["bahdanau"], "--src", "-", "--lines", "2-", stdin=text, status=1)
+    assert "line 3 has" in done.stderr

@@ -70,12 +70,16 @@ def command(
     chosen = _choose_lines(lines, len(texts[0]))
     truths = _read_gold(gold, texts, chosen, gold_base, encoding) if gold else None
     sources, *targets = ([text[line] for line in chosen] for text in texts)
-    found = {
-        name: align_tokenized(model, sources, targets[0], shift)
-        if tokenized
-        else model.load().align(sources, targets[0] if targets else None, shift)
-        for name, model in open_aligners(models or [], given(beam=beam), device, threads).items()
-    }
+    aligners = open_aligners(models or [], given(beam=beam), device, threads)
+    from nmt.decoding.translator import numbered_as
+
+    with numbered_as(chosen):
+        found = {
+            name: align_tokenized(model, sources, targets[0], shift)
+            if tokenized
+            else model.load().align(sources, targets[0] if targets else None, shift)
+            for name, model in aligners.items()
+        }
 
     links = "".join("\t".join(each.pharaoh() for each in row) + "\n" for row in zip(*found.values(), strict=True))
     if output or not (show or gold):

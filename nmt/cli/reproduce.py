@@ -71,7 +71,7 @@ def command(
     from nmt.evaluation.tables import as_text, length_table
     from nmt.hardware import find_device, use_threads
     from nmt.studies.estimate import estimate_seconds, side_by_side
-    from nmt.studies.findings import Examiner
+    from nmt.studies.examiner import Examiner
     from nmt.studies.folder import check_folder, claimed, outdated_jobs
     from nmt.studies.jobs import find_slots, run_jobs, unfinished
     from nmt.studies.plan import plan_study

@@ -32,13 +32,13 @@ def command(
         raise NmtError(f"there is nothing to score: {src} is empty")
 
     from nmt.decoding.streams import json_line
-    from nmt.decoding.translator import Translator, counting_from, perplexity, windows
+    from nmt.decoding.translator import Translator, numbered_as, perplexity, windows
 
     translator = Translator.load([run.path for run in runs], device, threads)
     done, log_prob, tokens = 0, 0.0, 0
     with output_stream(output) as stream, progress("scoring", len(sources), quiet=stream.isatty()) as update:
         for window in zip(windows(sources), windows(targets), strict=True):
-            with counting_from(done):
+            with numbered_as(range(done, len(sources))):
                 scores = translator.score(*window)
             for score in scores:
                 line = f"{score.log_prob:.6f}"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nmt.text import COMPRESSIONS, normalize
+from nmt.text import COMPRESSIONS, normalize, printable
 
 Pair = tuple[str, str]
 Languages = tuple[str, str]
@@ -46,5 +46,5 @@ def one_line(text: str) -> str:
 
 def shortened(text: str) -> str:
     """Text that is safe to show on one line of a terminal."""
-    text = "".join("\ufffd" if ord(char) < 0x20 or 0x7F <= ord(char) < 0xA0 else char for char in normalize(text))
+    text = printable(normalize(text))
     return text if len(text) <= EXAMPLE_CHARACTERS else text[: EXAMPLE_CHARACTERS - 3] + "..."

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from nmt.decoding.alignment import pharaoh
 from nmt.decoding.sentences import split_sentences
-from nmt.decoding.translator import WINDOW_LINES, LineTooLong, Translation, Translator
+from nmt.decoding.translator import WINDOW_LINES, Translation, Translator, numbered_as
 
 PATIENCE_SECONDS = 0.05  # How long a line of a pipe waits for others to share a batch with.
 
@@ -58,10 +58,8 @@ def translate_window(
         for number, line in enumerate(lines, first)
         for sentence in (split_sentences(line) if split else [line])
     ]
-    try:
+    with numbered_as([number for number, _ in sentences]):
         found = translator.search([sentence for _, sentence in sentences], n_best)
-    except LineTooLong as error:
-        raise LineTooLong(sentences[error.index][0], error.subwords) from None
     results = [Result(*sentence, one) for sentence, best in zip(sentences, found, strict=True) for one in best]
     if align:
         alignments = translator.align([one.source for one in results], [one.translation.text for one in results])

@@ -43,12 +43,12 @@ class LineTooLong(NmtError):
 
 
 @contextmanager
-def counting_from(first: int) -> Iterator[None]:
-    """For work on a part of the input: a refused line gets its number in the whole."""
+def numbered_as(indices: Sequence[int]) -> Iterator[None]:
+    """For work on these lines of the input: a refused one gets its number in the whole."""
     try:
         yield
     except LineTooLong as error:
-        raise LineTooLong(first + error.index, error.subwords) from None
+        raise LineTooLong(indices[error.index], error.subwords) from None
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ class Translator:
         texts: list[str] = []
         with progress("translating", len(lines)) as update:
             for window in windows(lines):
-                with counting_from(len(texts)):
+                with numbered_as(range(len(texts), len(lines))):
                     texts += [best.text for best, *_ in self.search(window)]
                 update(len(texts))
         return texts

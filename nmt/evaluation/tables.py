@@ -71,11 +71,6 @@ def report_tables(report: Report, measures: Sequence[str] = ("bleu",)) -> list[T
     return [overall_table(report), *(length_table(report, measure) for measure in measures if report.buckets)]
 
 
-def printable(text: str) -> str:
-    """Without control characters, which a terminal would obey, and without a file name's undecodable bytes."""
-    return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
-
-
 def score_cell(scores: Scores, measure: str, decimals: int = 1) -> str:
     value = getattr(scores, measure)
     if value is None:

@@ -14,6 +14,15 @@ from nmt.evaluation.shares import Share, bleu_share
 from nmt.evaluation.tables import THIN, Table
 
 FLOOR = 10.0  # Below this BLEU on short sentences, a system has little to lose.
+READINGS = {
+    "cap": "Shares are BLEU over attention's on the same sentences, with 95% intervals. A share falls if that at the "
+    "longest length within the training cap, over that at the shortest, lies clearly below 100%: then unseen lengths "
+    f"do not explain it. Near the floor is under {FLOOR:.0f} BLEU on the shortest sentences, which shows little.",
+    "ending": "If it still falls without the brevity penalty, outputs that end early do not explain it.",
+    "join": "Every row holds the same sentences. If it still falls, harder text does not explain it.",
+    "budget": "A fall that fades as the budget grows was undertraining. The last column is how a model with attention "
+    "falls for being weaker alone: a bottleneck falls further.",
+}
 
 
 @dataclass(frozen=True)
@@ -111,17 +120,6 @@ class Panel:
 
 def _percent(share: Share | None) -> str:
     return "-" if share is None else "{:.0f}% ({:.0f}-{:.0f})".format(*(100 * x for x in share.as_dict().values()))
-
-
-READINGS = {
-    "cap": "Shares are BLEU over attention's on the same sentences, with 95% intervals. A share falls if that at the "
-    "longest length within the training cap, over that at the shortest, lies clearly below 100%: then unseen lengths "
-    f"do not explain it. Near the floor is under {FLOOR:.0f} BLEU on the shortest sentences, which shows little.",
-    "ending": "If it still falls without the brevity penalty, outputs that end early do not explain it.",
-    "join": "Every row holds the same sentences. If it still falls, harder text does not explain it.",
-    "budget": "A fall that fades as the budget grows was undertraining. The last column is how a model with attention "
-    "falls for being weaker alone: a bottleneck falls further.",
-}
 
 
 def controls_figure(panels: Sequence[Panel]) -> Figure:
