@@ -16,7 +16,7 @@ from rich.cells import cell_len, set_cell_size
 
 from nmt.evaluation.links import Gold
 from nmt.evaluation.pictures import picture_style, save_picture
-from nmt.evaluation.tables import printable
+from nmt.text import printable
 
 MAX_WORDS = 200
 SHADES, SHADES_FROM = "░▒▓█", (0.1, 0.3, 0.5, 0.75)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 import torch
@@ -84,7 +83,7 @@ def score_copies(sources: Sequence[list[int]], outputs: Sequence[list[int]]) -> 
 
 def _one(lab: Lab, trial: Trial) -> list[Row]:
     row = lab.result(trial)
-    carried = [copy["length"] for copy in takewhile(lambda copy: copy["accuracy"] >= CARRIED, row["copies"])]
+    carried = [copy["length"] for copy in row["copies"] if copy["accuracy"] >= CARRIED]
     del row["lengths"], row["max_tokens"]
     return [row | {"longest_carried": max(carried, default=None)}]
 

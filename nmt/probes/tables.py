@@ -111,7 +111,7 @@ def capacity_table(rows: Sequence[Row], settings: Row) -> Table:
         for (attention, width), seeds in grouped(rows, lambda row: (row["attention"], row["width"])).items()
     ]
     notes = [
-        f"Carried: the longest length up to which {capacity.CARRIED:.0%} of the symbols are right, for each seed.",
+        f"Carried: the longest length at which {capacity.CARRIED:.0%} of the symbols are right, for each seed.",
         f"Training lengths grow as they are mastered, over {settings['max_tokens']:,} tokens. Past `trained up to` a "
         "model has seen nothing, and a larger budget may move both figures.",
     ]
