@@ -119,10 +119,9 @@ class Examiner:
         }
         if smaller := {arm: report for arm, report in reports.items() if report}:
             by_budget = [*(_curve(arm, report) for arm, report in smaller.items()), replace(whole, name=budget_name(1))]
-            least, weakest = next(iter(smaller.items()))
-            by_budget.append(
-                Curve.of(f"attention, {budget_name(least.budget)}", variants, weakest.results[1], attention)
-            )
+            weaker = {arm: report.results[1] for arm, report in smaller.items()}
+            match = min(weaker, key=lambda arm: abs(_on_shortest(weaker[arm]) - _on_shortest(fixed)))
+            by_budget.append(Curve.of(f"attention, {budget_name(match.budget)}", variants, weaker[match], attention))
             scores = length_table(_only(variants, [one for each in smaller.values() for one in each.results]), "bleu")
             scores = replace(scores, title="BLEU at smaller budgets")
             yield panel(f"Is it only undertrained? {versus}", by_budget, reading=READINGS["budget"]), [scores]
@@ -135,6 +134,10 @@ class Examiner:
         if not (jobs := [job for job in jobs if seeds.count(job.config.training.seed) == 2]):
             return None
         return _by_arm(replace(self._score(jobs, pairs), buckets=buckets), jobs)
+
+
+def _on_shortest(result: Result) -> float:
+    return next(scores.bleu for scores in result.by_length if scores.bleu is not None)
 
 
 def _curve(arm: Arm, pair: Report) -> Curve:
