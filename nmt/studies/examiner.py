@@ -93,7 +93,7 @@ class Examiner:
         cap, versus = min(caps[compare.fixed], caps[compare.attention]), f"{compare.fixed} over {compare.attention}"
         panel = partial(Panel, unit=f"source {variants.length_unit}", buckets=variants.buckets, cap=cap)
 
-        unaided = [job.arm.variant for job in self.proper if job.config.model.attention == "none"]
+        unaided = [job.arm.variant for job in self.proper if job.trains and job.config.model.attention == "none"]
         names = dict.fromkeys(name for name in [*unaided, compare.fixed] if caps[name] >= cap)
         curves = {name: Curve.of(name, variants, results[name], attention) for name in names}
         title = f"Does it fall within the training cap? BLEU over {compare.attention}'s"
