@@ -96,7 +96,7 @@ def _outputs(report: Report, result: Result, lines: list[int], sources: list[str
 
 
 def _block(block: Table | Figure) -> str:
-    content = _table(block) if isinstance(block, Table) else _image(block, "The figures of the tables below")
+    content = _table(block) if isinstance(block, Table) else _image(block, "Curves of the figures in the tables")
     return f'<div class="pair">{content}</div>'
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from nmt.evaluation.curves import save_length_plot
+from nmt.evaluation.curves import length_figure, save_length_plot
 from nmt.evaluation.page import render_page
 from nmt.evaluation.pictures import picture_style, save_picture
 from nmt.evaluation.report import MEASURES, Report
@@ -48,8 +48,7 @@ class Findings:
         if self.panels:
             controls = {"format": 1, "panels": [panel.as_dict() for panel in self.panels]}
             write_atomic(folder / "controls.json", json.dumps(controls, ensure_ascii=False) + "\n")
-        lead: list[Table | Figure] = [*self.tables]
-        if self.panels:
-            with picture_style():
-                lead.insert(1, controls_figure(self.panels))
+        with picture_style():
+            figures = [length_figure(self.figure), *([controls_figure(self.panels)] if self.panels else [])]
+        lead: list[Table | Figure] = [self.tables[0], *figures, *self.tables[1:]]
         write_atomic(folder / "report.html", render_page(self.variants, self.title, lead, self.figure))
