@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -223,3 +224,9 @@ def test_public_corpora(corpora):
     assert [len(pairs) for pairs in everything(multi30k)] == [29_000, 1014, 1000]
     languages, pairs = evaluation_pairs(str(corpora / "newstest" / "newstest2014.fr"), None, None)
     assert (languages, len(pairs)) == (("en", "fr"), 3003)
+
+
+def test_a_folder_named_demo_is_read_only_if_asked_for(nmt, toy_corpus, tmp_path):
+    shutil.copytree(toy_corpus, tmp_path / "demo")
+    assert "Read 400 pairs" in nmt("info", "--data", "demo").stdout
+    assert "Read 40,000 pairs" in nmt("info", "-c", "demo").stdout

@@ -32,10 +32,12 @@ def command(
     if path and Run(Path(path)).exists:
         model, path = path, None
     if path or data or config:
+        from nmt.data.corpus import as_given
         from nmt.data.prepare import survey
         from nmt.training.plan import make_plan
 
-        flags = given(**{"data.sources": [path] if path else data, "data.langs": langs, "data.encoding": encoding})
+        sources = as_given([path] if path else data)
+        flags = given(**{"data.sources": sources, "data.langs": langs, "data.encoding": encoding})
         plan = make_plan(config, [flags, parse_assignments(assignments or [])], None, resume=False)
         report = survey(plan.corpus, plan.config.data)
         report.require_training_pairs(plan.corpus.name)

@@ -56,13 +56,19 @@ def command(
     After an interruption, the same command goes on. With no data, on the built-in synthetic corpus.
     """
     from nmt.config import parse_assignments
+    from nmt.data.corpus import as_given
     from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges, parse_edges
     from nmt.studies.study import find_study, read_study
 
     path, edges = find_study(study), DEFAULT_EDGES if buckets is None else parse_edges(buckets)
     design, chosen_seeds = read_study(path), None if seeds is None else parse_seeds(seeds)
     check_edges(edges)
-    flags = {"data.sources": data, "data.langs": langs, "data.encoding": encoding, "data.max_pairs": max_pairs}
+    flags = {
+        "data.sources": as_given(data),
+        "data.langs": langs,
+        "data.encoding": encoding,
+        "data.max_pairs": max_pairs,
+    }
     choices = [
         given(**flags, **{"training.max_tokens": max_tokens, "search.beam": beam}),
         parse_assignments(assignments or []),

@@ -1,7 +1,7 @@
 """The one way from what `--data` names to pairs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
@@ -59,6 +59,11 @@ class Corpus:
         return stamp(file for reader in chain(*self.splits.values()) for file in reader.files)
 
 
+def as_given(sources: Iterable[str | Path] | None) -> list[str] | None:
+    """What `--data` names, as settings. There `demo` is always built in, so a path of that name gets `./`."""
+    return ["./demo" if name == "demo" and Path(name).exists() else name for name in map(str, sources or [])] or None
+
+
 def open_corpus(sources: list[str], langs: str | None, encoding: str | None) -> Corpus:
     """The sources as one corpus, split by split. Without `langs`, the first source settles the languages."""
     languages = split_langs(langs) if langs else None
@@ -84,7 +89,7 @@ def open_corpus(sources: list[str], langs: str | None, encoding: str | None) -> 
 
 def evaluation_pairs(source: str, langs: str | None, encoding: str | None) -> tuple[Languages, list[Pair]]:
     """All of a single file, a corpus's test split, or else the split that training would hold out."""
-    corpus = open_corpus([source], langs, encoding)
+    corpus = open_corpus(as_given([source]) or [], langs, encoding)
     if Path(corpus.sources[0]).is_file():
         pairs = list(corpus.pairs("train"))
     else:
@@ -97,7 +102,9 @@ def evaluation_pairs(source: str, langs: str | None, encoding: str | None) -> tu
 
 
 def _open_source(source: str, wanted: Languages | None, encoding: str | None) -> tuple[str, str, Splits]:
-    """A source's name, its form in a config, and its readers. An existing path wins over a name."""
+    """A source's name, its form in a config, and its readers. An existing path wins over a hub's name."""
+    if source == "demo":
+        return source, source, _open_demo(wanted or ("en", "fr"))
     path = Path(source).expanduser() if source.startswith("~/") else Path(source)
     if source and path.is_dir():
         path = path.resolve()
@@ -106,8 +113,6 @@ def _open_source(source: str, wanted: Languages | None, encoding: str | None) ->
         # The file itself is not resolved: the name of a link tells the format, and the other side lies beside it.
         path = path.parent.resolve() / path.name
         return corpus_stem(path), str(path), {"train": [open_file(path, wanted, encoding)]}
-    if source == "demo":
-        return source, source, _open_demo(wanted or ("en", "fr"))
     if source in hub.NAMED or source.startswith("hf:"):
         return source.removeprefix("hf:").partition(":")[0].rpartition("/")[2], source, hub.open_hub(source, wanted)
     if source == "-" or (source and path.exists()):

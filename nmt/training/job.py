@@ -12,6 +12,7 @@ import torch
 from nmt.checkpoint import copy_tensors, load_tensors, weights_of
 from nmt.config import dump_config
 from nmt.console import duration, note, warn
+from nmt.data.corpus import as_given
 from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
 from nmt.errors import NmtError, UsageError
@@ -63,7 +64,7 @@ def train(
     """Trains a model, and returns its run folder. The arguments are the flags of `nmt train`; `settings` is `--set`."""
     if resume and overwrite:
         raise UsageError("--resume and --overwrite do not go together")
-    data = data and [str(source) for source in ([data] if isinstance(data, str | Path) else data)]
+    data = as_given([data] if isinstance(data, str | Path) else data)
     init = init and str(init)
     arguments = locals()
     flags = {key: arguments[name] for name, key in FLAGS.items() if arguments[name] is not None}
