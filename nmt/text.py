@@ -133,8 +133,9 @@ def printable(text: str) -> str:
     return re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
 
 
-def looks_tokenized(lines: Sequence[str]) -> bool:
-    return sum(line.rstrip().endswith(" .") for line in lines) > 0.4 * len(lines)
+def looks_tokenized(lines: Sequence[str], share: float) -> bool:
+    """Whether more than this share of the lines end in a detached full stop."""
+    return sum(line.rstrip().endswith(" .") for line in lines) > share * len(lines)
 
 
 def base_language(code: str) -> str:

@@ -133,7 +133,7 @@ def _preprocessing_warnings(sample: list[Pair], languages: Languages) -> list[st
     for language, lines in zip(languages, zip(*sample, strict=True), strict=False):
         if sum("@@ " in line or line.startswith("\u2581") for line in lines) > 0.05 * len(lines):
             warnings.append(f"the {language} text is already split into subwords (@@ or \u2581). Give nmt plain text.")
-        elif looks_tokenized(lines):
+        elif looks_tokenized(lines, 0.3):
             warnings.append(
                 f"the {language} text looks tokenized. Give nmt plain text, or its BLEU will not compare with others'."
             )

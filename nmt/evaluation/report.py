@@ -201,7 +201,7 @@ def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
 
 
 def _system_notes(system: System, four_grams: np.ndarray, buckets: Sequence[Bucket]) -> Iterator[str]:
-    if looks_tokenized(system.outputs):
+    if looks_tokenized(system.outputs, 0.5):
         yield f"{system.name} looks tokenized: BLEU compares with published figures only on plain text"
     yield from _text_notes(system.name, system.outputs)
     barren = [bucket.label for bucket in buckets if bucket.sentences and not four_grams[bucket.lines].any()]
