@@ -56,7 +56,7 @@ class Lab:
 
 def _in_worker(lab: Lab, work: Callable[[Lab, Job], list[Row]], job: Job) -> list[Row]:
     use_threads(1)
-    torch.set_flush_denormal(True)  # A vanishing gradient passes through denormals, which are a hundred times slower.
+    torch.set_flush_denormal(True)  # A vanishing gradient passes through denormals, which some CPUs compute slowly.
     return work(lab, job)
 
 

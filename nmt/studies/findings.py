@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from nmt.evaluation.curves import length_figure, save_length_plot
+from nmt.evaluation.curves import length_figure
 from nmt.evaluation.page import render_page
 from nmt.evaluation.pictures import picture_style, save_picture
 from nmt.evaluation.report import MEASURES, Report
@@ -37,18 +37,18 @@ class Findings:
 
     def save(self, folder: Path) -> None:
         delete_report(folder)
-        for suffix in ("png", "pdf"):
-            save_length_plot(self.figure, folder / f"bleu-by-length.{suffix}")
+        with picture_style():
+            figures = {"bleu-by-length": length_figure(self.figure)}
             if self.panels:
-                with picture_style():
-                    save_picture(controls_figure(self.panels), folder / f"controls.{suffix}")
+                figures["controls"] = controls_figure(self.panels)
+            for name, figure in figures.items():
+                for suffix in ("png", "pdf"):
+                    save_picture(figure, folder / f"{name}.{suffix}")
         for name in ("tables.md", "tables.tex", "scores.csv"):
             save_tables(self.runs, folder / name, [*self.tables, *report_tables(self.variants, list(MEASURES))])
         write_atomic(folder / "scores.json", json.dumps(self.runs.as_dict(), ensure_ascii=False) + "\n")
         if self.panels:
             controls = {"format": 1, "panels": [panel.as_dict() for panel in self.panels]}
             write_atomic(folder / "controls.json", json.dumps(controls, ensure_ascii=False) + "\n")
-        with picture_style():
-            figures = [length_figure(self.figure), *([controls_figure(self.panels)] if self.panels else [])]
-        lead: list[Table | Figure] = [self.tables[0], *figures, *self.tables[1:]]
+        lead: list[Table | Figure] = [self.tables[0], *figures.values(), *self.tables[1:]]
         write_atomic(folder / "report.html", render_page(self.variants, self.title, lead, self.figure))

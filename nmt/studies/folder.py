@@ -15,7 +15,7 @@ from nmt.training.plan import changed_settings
 MARK = ".study"
 FREE = {"data.sources", "data.vocabulary"}
 FREE |= {f"training.{key}" for key in ("save_every", "save_minutes", "report_every", "tensorboard", "accumulate")}
-"""These change no result."""
+"""A run that differs only in these is still the study's."""
 
 
 def outdated_jobs(plan: StudyPlan, threads: int | None) -> dict[str, str]:
