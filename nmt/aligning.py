@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from nmt.comparison import Model, split_label, system_names
 from nmt.console import note
 from nmt.errors import NmtError
 from nmt.evaluation.tokenized import between_tokens, detokenize
 from nmt.runs import find_runs
+from nmt.systems import Model, split_label, system_names
 
 if TYPE_CHECKING:
     from nmt.decoding.alignment import Alignment
@@ -17,7 +17,7 @@ def open_aligners(specs: Sequence[str], search: dict[str, Any], device: str, thr
     """Runs with attention, by name: those given, or else the newest."""
     if not specs:
         runs = find_runs()
-        specs = [str(next((run for run in reversed(runs) if run.config.model.attention != "none"), runs[-1]).path)]
+        specs = [str(next((run for run in reversed(runs) if run.has_attention), runs[-1]).path)]
         note(f"Using {specs[0]}")
     labels, paths = zip(*map(split_label, specs), strict=True)
     models = [Model.open(path, search, device, threads) for path in paths]

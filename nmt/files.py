@@ -1,5 +1,6 @@
 """The one way to save: a file is either whole or as it was before."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -69,3 +70,8 @@ def check_writable(path: Path) -> None:
         raise NmtError(f"cannot write {path}: {existing} is not a folder")
     if not os.access(existing, os.W_OK):
         raise NmtError(f"cannot write {path}: no permission to write to {existing}")
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

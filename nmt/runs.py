@@ -1,16 +1,18 @@
 """A run folder: what lies where, and how to find one. Needs no torch."""
 
 import json
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nmt.config import check_format, read_config
+from nmt.config import check_format, read_config, validated
 from nmt.console import note, warn
 from nmt.errors import NmtError
-from nmt.settings import FORMAT, Config
+from nmt.files import digest
+from nmt.settings import FORMAT, Config, SearchSettings
 from nmt.text import split_langs
 
 RUNS_FOLDER = Path("runs")
@@ -95,6 +97,14 @@ class Run:
         return self.path / f"test.{source}", self.path / f"test.{target}"
 
     @property
+    def test_digests(self) -> list[str | None]:
+        return [digest(path) if path.is_file() else None for path in self.test_files]
+
+    @property
+    def has_attention(self) -> bool:
+        return self.config.model.attention != "none"
+
+    @property
     def max_training_length(self) -> int:
         return self.config.data.max_length * self.config.data.join
 
@@ -141,6 +151,14 @@ def read_facts(path: Path) -> dict[str, Any]:
         raise NmtError(f"{path} is truncated or damaged ({error})") from error
     check_format(facts.get("format", FORMAT), path)
     return facts
+
+
+def search_settings(runs: Sequence[Run], overrides: Mapping[str, Any]) -> SearchSettings:
+    """The first run's, with `overrides`, for a search by all of the runs together."""
+    settings = validated(SearchSettings, {**dict(runs[0].config.search), **overrides}, "search.")
+    if settings.coverage_penalty and not any(run.has_attention for run in runs):
+        raise NmtError(f"a coverage penalty needs attention, and {runs[0].path} has none")
+    return settings
 
 
 def find_runs(folder: Path = RUNS_FOLDER) -> list[Run]:

@@ -22,6 +22,7 @@ LAYERS = [
     {"cli"},
     {"aligning", "probes", "studies"},
     {"comparison", "training"},
+    {"systems", "eval_texts"},
     {"decoding"},
     {"checkpoint", "hardware"},
     {"model"},

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
-from nmt import comparison
-from nmt.comparison import Model, evaluate
+from nmt import systems
+from nmt.comparison import evaluate
 from nmt.errors import NmtError, UsageError
 from nmt.runs import Run
+from nmt.systems import Model
 from nmt.text import read_lines
 
 SOURCES = ["the cat", "", "the old man sees a very small dog in the big garden today"]
@@ -194,7 +195,7 @@ def test_the_cache_is_keyed_by_weights_input_search_and_version(runs, loads, mon
     assert translates(beam=2) and not translates()
     Path("src.en").write_text("the dog\na cat\nthe man\n")
     assert translates()
-    monkeypatch.setattr(comparison, "__version__", "999")
+    monkeypatch.setattr(systems, "__version__", "999")
     assert translates()
     weights = Run(run).weights_file.read_bytes()
     Run(run).weights_file.write_bytes(weights[:-4] + bytes([weights[-4] ^ 1]) + weights[-3:])
@@ -230,3 +231,11 @@ def test_attention_for_the_page_fits_the_words_and_is_cached(runs, loads):
     assert [[len(row) for row in pair] for pair in weights] == [[2] * 5, [], [13] * 9]
     assert local(SOURCES, OUTPUTS) == weights and without(SOURCES, OUTPUTS) is None
     assert loads == ["luong-local-p"]
+
+
+def test_a_coverage_penalty_without_attention_is_refused_before_anything_is_translated(runs, loads):
+    with pytest.raises(NmtError, match="coverage penalty needs attention"):
+        evaluate([runs["bahdanau"], runs["none"]], coverage_penalty=0.2)
+    assert not loads
+    evaluate(f"{runs['none']}+{runs['bahdanau']}", source="src.en", references="ref.fr", coverage_penalty=0.2)
+    assert loads == ["none+bahdanau"]

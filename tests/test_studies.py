@@ -167,6 +167,9 @@ def test_jobs_get_a_gpu_or_a_core_each(monkeypatch):
     monkeypatch.setattr("torch.cuda.set_device", lambda _: None)
     assert jobs.find_slots("cuda", 8, 9) == [("cuda:0", 4), ("cuda:1", 4)]
     assert jobs.find_slots("cuda:1", 8, 9) == [("cuda:1", 8)]
+    assert jobs.find_slots("cuda", 8, 9, at_once=3) == [("cuda:0", 2), ("cuda:1", 2), ("cuda:0", 2)]
+    assert jobs.find_slots("cuda:1", 8, 2, at_once=3) == [("cuda:1", 4)] * 2
+    assert jobs.find_slots("cpu", 8, 9, at_once=1) == [("cpu", 8)]
 
 
 def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(nmt, toy_corpus, tmp_path):

@@ -52,7 +52,7 @@ def command(
     Prints a line of Pharaoh links (SOURCE-TARGET, from 0) for each pair, with a tab between models.
     """
     from nmt.aligning import align_tokenized, open_aligners
-    from nmt.comparison import read_files
+    from nmt.eval_texts import read_files
 
     if (gold or tokenized) and not ref:
         raise UsageError(f"{'--gold' if gold else '--tokenized'} needs --ref, the translation to link to")

@@ -75,9 +75,10 @@ def command(
 
     With neither -m nor --hyp, compares every run under runs/ that shares the newest run's test set.
     """
-    from nmt.comparison import evaluate, split_label
+    from nmt.comparison import evaluate
     from nmt.evaluation.buckets import parse_edges
     from nmt.evaluation.tables import check_table_path, report_tables, save_tables
+    from nmt.systems import split_label
 
     measures = list(dict.fromkeys(choice.name for choice in measure or [Measure.bleu]))
     if by_length or buckets or measure:

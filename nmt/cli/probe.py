@@ -104,9 +104,10 @@ def _probe_runs(
     device: str,
     threads: int | None,
 ) -> None:
-    from nmt.comparison import read_texts, split_label, system_names
+    from nmt.eval_texts import read_texts
     from nmt.probes.influence import choose_lines, measure_influence
     from nmt.runs import Run
+    from nmt.systems import split_label, system_names
 
     if (src is None) != (ref is None):
         raise UsageError("--src and --ref go together")

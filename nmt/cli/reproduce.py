@@ -21,8 +21,7 @@ from nmt.cli.options import (
     given,
     parse_seeds,
 )
-from nmt.console import duration, note, warn
-from nmt.errors import NmtError
+from nmt.console import note, warn
 
 
 def command(
@@ -47,6 +46,9 @@ def command(
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Train again the runs whose settings have changed.")] = False,
     estimate: Annotated[bool, Option("--estimate", help="Say how long it would take, and stop.")] = False,
+    at_once: Annotated[
+        int | None, Option("--jobs", min=1, metavar="N", help="Runs at a time. [default: one for each GPU, or core]")
+    ] = None,
     as_json: AsJson = False,
     device: Device = "auto",
     threads: Threads = None,
@@ -75,55 +77,31 @@ def command(
     ]
 
     from nmt.evaluation.tables import as_text, length_table
-    from nmt.hardware import find_device, use_threads
-    from nmt.studies.estimate import estimate_seconds, side_by_side
-    from nmt.studies.examiner import Examiner
-    from nmt.studies.folder import check_folder, claimed, outdated_jobs
-    from nmt.studies.jobs import find_slots, run_jobs, unfinished
-    from nmt.studies.plan import plan_study
+    from nmt.hardware import find_device
+    from nmt.studies.findings import Findings
+    from nmt.studies.plan import TestSet, plan_study
+    from nmt.studies.schedule import Schedule
 
-    place = find_device(device)
+    def show(test_set: TestSet, findings: Findings) -> None:
+        if not as_json:
+            summary, *controls = findings.tables
+            print(*map(as_text, [summary, length_table(findings.figure, "bleu"), *controls]), sep="\n\n", end="\n\n")
+        elif test_set is plan.test_sets[0]:
+            print(json.dumps(findings.runs.as_dict(), ensure_ascii=False))
+        for message in findings.runs.notes:
+            warn(message)
+        note(f"Wrote {test_set.folder / 'report.html'}, with figures and tables beside it")
+
+    find_device(device)  # Refuses a missing one before the corpus is read.
     plan = plan_study(
         design, path.stem, config, choices, seeds=chosen_seeds, tests=test or [], out=out, threads=threads
     )
     if plan.corpus.sources == ["demo"]:
         note("Using the built-in corpus, which is synthetic. For real data: --data europarl --langs en-fr")
-    check_folder(plan.folder)
-    outdated = outdated_jobs(plan, threads)
-    if outdated and not overwrite:
-        name, reason = next(iter(outdated.items()))
-        raise NmtError(f"{plan.folder} holds another {name}: {reason}. Use another --out, or --overwrite.")
-    jobs, runs = unfinished(plan.jobs, outdated), sum(job.trains for job in plan.jobs)
-    slots = find_slots(device, threads, max(1, len(jobs)))
-    use_threads(slots[0].threads)
-    seconds = estimate_seconds(jobs, outdated, plan.data, place)
-    total = side_by_side(list(seconds.values()), len(slots))
-    outlook = f"About {duration(total)} to go, {len(slots)} at a time on {place.type}." if jobs else "All are done."
-    note(f"Study {plan.folder}: {runs} runs of up to {max(job.tokens for job in plan.jobs):,} target tokens. {outlook}")
-    if estimate:
-        if as_json:
-            print(json.dumps({"format": 1, "runs": runs, "side_by_side": len(slots), "seconds": total}))
-        return
-
-    with claimed(plan, replacing=bool(outdated)):
-        longest_first = sorted(jobs, key=lambda job: -seconds[job.name])
-        failures = run_jobs(longest_first, slots, outdated, plan.folder / "logs")
-        examiner = Examiner(plan, failures, slots[0], edges)
-        for test_set in plan.test_sets if examiner.proper else []:
-            findings = examiner.examine(test_set)
-            findings.save(test_set.folder)
-            if not as_json:
-                summary, *controls = findings.tables
-                print(
-                    *map(as_text, [summary, length_table(findings.figure, "bleu"), *controls]), sep="\n\n", end="\n\n"
-                )
-            elif test_set is plan.test_sets[0]:
-                print(json.dumps(findings.runs.as_dict(), ensure_ascii=False))
-            for message in findings.runs.notes:
-                warn(message)
-            note(f"Wrote {test_set.folder / 'report.html'}, with figures and tables beside it")
-    if failures:
-        name, reason = next(iter(failures.items()))
-        raise NmtError(
-            f"{len(failures)} of {len(plan.jobs)} failed, and the same command tries them again. {name}: {reason}"
-        )
+    schedule = Schedule(plan, overwrite, device, threads, at_once)
+    note(schedule.outlook())
+    if not estimate:
+        schedule.carry_out(edges, show)
+    elif as_json:
+        sizes = {"runs": schedule.runs, "side_by_side": len(schedule.slots), "seconds": schedule.seconds}
+        print(json.dumps({"format": 1, **sizes}))

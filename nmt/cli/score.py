@@ -22,7 +22,7 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Print the natural log-probability of each given translation, and on stderr the perplexity of all."""
-    from nmt.comparison import read_files
+    from nmt.eval_texts import read_files
     from nmt.runs import choose_runs
 
     runs = choose_runs(models)

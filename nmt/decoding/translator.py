@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 import torch
 
 from nmt.checkpoint import load_model
-from nmt.config import validated
 from nmt.console import progress
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Vocabulary
@@ -21,7 +20,7 @@ from nmt.decoding.search import Hypothesis, Search, beam_width
 from nmt.errors import NmtError
 from nmt.hardware import adapt_threads, find_device, use_threads
 from nmt.model.seq2seq import Seq2Seq
-from nmt.runs import Run
+from nmt.runs import Run, search_settings
 from nmt.settings import SearchSettings
 from nmt.text import normalize
 
@@ -107,7 +106,7 @@ class Translator:
         runs = [Run.open(one) for one in ([path] if isinstance(path, str | Path) else path)]
         if not runs:
             raise NmtError("an ensemble needs at least one run")
-        settings = validated(SearchSettings, dict(runs[0].config.search) | search, "search.")
+        settings = search_settings(runs, search)
         for run in runs[1:]:
             if run.vocabulary_file.read_bytes() != runs[0].vocabulary_file.read_bytes():
                 raise NmtError(f"{runs[0].path} and {run.path} have different vocabularies, so they are no ensemble")
@@ -116,10 +115,7 @@ class Translator:
         place = find_device(device)
         use_threads(threads)
         models, vocabularies = zip(*(load_model(run, place) for run in runs), strict=True)
-        translator = cls(models, vocabularies[0], settings, batch_size)
-        if settings.coverage_penalty and not translator.has_attention:
-            raise NmtError(f"a coverage penalty needs attention, and {runs[0].path} has none")
-        return translator
+        return cls(models, vocabularies[0], settings, batch_size)
 
     @property
     def has_attention(self) -> bool:

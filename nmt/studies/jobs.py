@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import torch
 
-from nmt.comparison import Model
 from nmt.config import as_layer
 from nmt.console import note, progress, warn
 from nmt.cores import usable_cores
@@ -20,6 +19,7 @@ from nmt.processes import Worker, caught_signals, follow_parent
 from nmt.runs import Run
 from nmt.studies.estimate import trained_tokens
 from nmt.studies.plan import Job
+from nmt.systems import Model
 from nmt.training.job import train
 
 
@@ -28,14 +28,14 @@ class Slot(NamedTuple):
     threads: int
 
 
-def find_slots(device: str, threads: int | None, jobs: int) -> list[Slot]:
-    """A job for each GPU, or for each core. Spare cores are shared out."""
+def find_slots(device: str, threads: int | None, jobs: int, at_once: int | None = None) -> list[Slot]:
+    """Room for `at_once` of the jobs, by default one for each GPU or core. The GPUs and cores are shared out."""
     place, cores = find_device(device), threads or usable_cores()
+    devices = [str(place)]
     if place.type == "cuda" and ":" not in device:
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    else:
-        devices = [str(place)] * (min(cores, jobs) if place.type == "cpu" else 1)
-    return [Slot(name, max(1, cores // len(devices))) for name in devices]
+    count = min(jobs, at_once or (cores if place.type == "cpu" else len(devices)))
+    return [Slot(devices[index % len(devices)], max(1, cores // count)) for index in range(count)]
 
 
 def model_of(job: Job, slot: Slot) -> Model:
@@ -47,6 +47,7 @@ def run_jobs(jobs: Sequence[Job], slots: Sequence[Slot], replaced: Collection[st
     waiting, free = list(jobs), list(slots)
     running: dict[Worker, tuple[Job, Slot]] = {}
     failures: dict[str, str] = {}
+    trained = {job.name: trained_tokens(job) for job in jobs}
     logs.mkdir(exist_ok=True)
     with caught_signals() as caught, progress("study", sum(job.tokens for job in jobs) or None) as show:
         while (waiting or running) and not caught:
@@ -66,12 +67,15 @@ def run_jobs(jobs: Sequence[Job], slots: Sequence[Slot], replaced: Collection[st
             for ended in [process for process in running if process.exitcode is not None and not caught]:
                 job, slot = running.pop(ended)
                 free.append(slot)
+                trained[job.name] = trained_tokens(job)
                 if ended.exitcode:
                     failures[job.name] = _last_words(ended.exitcode, logs / f"{job.name}.log")
                     warn(f"{job.name} failed: {failures[job.name]}")
                 else:
                     note(f"{job.name} is done")
-            show(sum(map(trained_tokens, jobs)), ", ".join(job.name for job, _ in running.values()))
+            live = [job for job, _ in running.values()]
+            trained |= {job.name: trained_tokens(job) for job in live}
+            show(sum(trained.values()), ", ".join(job.name for job in live))
         for each in running:
             each.terminate()  # A run that is training saves first.
         for each in running:
