@@ -196,7 +196,9 @@ def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(nmt, 
     assert len({path.read_bytes() for path in out.glob("runs/*/sentencepiece.model")}) == 1
     assert all(10000 <= run.log()[-1]["target_tokens"] < 10300 for run in (no, soft))
     assert json.loads((out / "on-news/scores.json").read_bytes())["sentences"] == 10
-    assert len(json.loads((out / "controls.json").read_bytes())["panels"]) == 3
+    _, _, budgets = json.loads((out / "controls.json").read_bytes())["panels"]
+    names = ["1/4 of the budget", "the whole budget", "attention, 1/4 of the budget"]
+    assert [curve["name"] for curve in budgets["curves"]] == names
     page = (out / "report.html").read_text("utf-8")
     assert all(text in page for text in ("A &lt;b&gt;small", "Nobody 1999", "<td>10.0</td>", "broken failed"))
     assert "<b>" not in page and (out / "controls.pdf").exists() and (out / "bleu-by-length.png").exists()

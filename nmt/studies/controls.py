@@ -20,8 +20,8 @@ READINGS = {
     f"do not explain it. Near the floor is under {FLOOR:.0f} BLEU on the shortest sentences, which shows little.",
     "ending": "If it still falls without the brevity penalty, outputs that end early do not explain it.",
     "join": "Every row holds the same sentences. If it still falls, harder text does not explain it.",
-    "budget": "A fall that fades as the budget grows was undertraining. The last column is the run with attention "
-    "that is nearest to the fixed vector on short sentences. It shows the fall that comes from being weaker alone.",
+    "budget": "A fall that fades as the budget grows was undertraining. The columns for attention set its smaller runs "
+    "against its whole one, and so show the fall that comes from being weaker alone.",
 }
 
 

@@ -119,9 +119,10 @@ class Examiner:
         }
         if smaller := {arm: report for arm, report in reports.items() if report}:
             by_budget = [*(_curve(arm, report) for arm, report in smaller.items()), replace(whole, name=budget_name(1))]
-            weaker = {arm: report.results[1] for arm, report in smaller.items()}
-            match = min(weaker, key=lambda arm: abs(_on_shortest(weaker[arm]) - _on_shortest(fixed)))
-            by_budget.append(Curve.of(f"attention, {budget_name(match.budget)}", variants, weaker[match], attention))
+            by_budget += [
+                Curve.of(f"attention, {budget_name(arm.budget)}", variants, report.results[1], attention)
+                for arm, report in smaller.items()
+            ]
             scores = length_table(_only(variants, [one for each in smaller.values() for one in each.results]), "bleu")
             scores = replace(scores, title="BLEU at smaller budgets")
             yield panel(f"Is it only undertrained? {versus}", by_budget, reading=READINGS["budget"]), [scores]
@@ -134,10 +135,6 @@ class Examiner:
         if not (jobs := [job for job in jobs if seeds.count(job.config.training.seed) == 2]):
             return None
         return _by_arm(replace(self._score(jobs, pairs), buckets=buckets), jobs)
-
-
-def _on_shortest(result: Result) -> float:
-    return next(scores.bleu for scores in result.by_length if scores.bleu is not None)
 
 
 def _curve(arm: Arm, pair: Report) -> Curve:
