@@ -52,9 +52,8 @@ def influence_table(rows: Sequence[Row]) -> Table:
     ]
     title = "The gradient at the source subword that moves an output most (and its share of all that output's)"
     words = rows[0]["source_words"]
-    note = (
-        f"Of the reference subword's log-odds. Means over {len(words)} sources of {min(words)} to {max(words)} words."
-    )
+    span = " to ".join(map(str, sorted({min(words), max(words)})))
+    note = f"Of the reference subword's log-odds. Means over {len(words)} sources of {span} words."
     return Table(title, ["place in the output", *(row["name"] for row in rows)], cells, [note])
 
 
