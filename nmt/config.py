@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast, get_args
 
 import yaml
 from pydantic import ValidationError
@@ -146,17 +147,26 @@ def validated(kind: type[S], values: Mapping[str, Any], origin: str = "") -> S:
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        fault = error.errors()[0]
+        fault = min(error.errors(), key=lambda one: one["type"] == "missing")  # A misspelt key is also a missing one.
         if fault["type"] == "value_error":
             raise NmtError(origin + fault["msg"].removeprefix("Value error, ")) from None
         key = ".".join(map(str, fault["loc"]))
         if fault["type"] == "extra_forbidden":
-            raise NmtError(f"unknown setting {origin}{key}. Did you mean {suggest(key, kind.model_fields)}?") from None
+            *groups, name = map(str, fault["loc"])
+            nearest = suggest(name, reduce(_group_of, groups, cast(Any, kind)).model_fields)
+            raise NmtError(f"{origin}{key} is not a setting. Did you mean {nearest}?") from None
+        if fault["type"] == "missing":
+            raise NmtError(f"{origin}{key} is missing") from None
         given = repr(fault["input"])[:60] if not isinstance(fault["input"], list | dict) else "a list or a group"
         message = f"{origin}{key} cannot be {given}: {fault['msg'][0].lower()}{fault['msg'][1:]}."
         if fault["type"] == "literal_error":
             message += f" Did you mean {suggest(given, fault['ctx']['expected'].replace(' or', ',').split(', '))}?"
         raise NmtError(message) from None
+
+
+def _group_of(kind: type[Settings], name: str) -> Any:
+    annotation = kind.model_fields[name].annotation
+    return (get_args(annotation) or [annotation])[0]  # Of `Group | None`, the group.
 
 
 def build_config(layer: Layer, origin: str = "") -> Config:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from nmt.errors import NmtError
 
+JSON_FORMAT = 1  # Of what commands print and write. Run folders and configs have `settings.FORMAT`.
 LOCK = ".lock"
 _PARTIAL = re.compile(r"\.(.+)\.\d+\.partial")
 

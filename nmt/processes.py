@@ -7,26 +7,28 @@ import sys
 import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from multiprocessing.context import SpawnContext, SpawnProcess
+from types import ModuleType
 
 from nmt.errors import NmtError
 
 
 class Worker(SpawnProcess):
-    """Starts deaf to Ctrl-C, which would otherwise end its imports with a traceback."""
+    """Starts deaf to Ctrl-C, which would otherwise end its imports with a traceback, and runs only nmt's code."""
 
     def start(self) -> None:
-        if sys.platform == "win32":
-            return super().start()
-        resource_tracker.ensure_running()  # Its start would lift the block.
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            return super().start()
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        with ExitStack() as undo:
+            # A spawned process runs the main module again, and a user's script that calls `train` may have no guard.
+            undo.callback(sys.modules.update, __main__=sys.modules["__main__"])
+            sys.modules["__main__"] = ModuleType("__main__")
+            if sys.platform != "win32":
+                resource_tracker.ensure_running()  # Its start would lift the block.
+                before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+            super().start()
 
 
 class _Context(SpawnContext):

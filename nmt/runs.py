@@ -16,6 +16,7 @@ from nmt.settings import FORMAT, Config, SearchSettings
 from nmt.text import split_langs
 
 RUNS_FOLDER = Path("runs")
+VOCABULARY_FILE = "sentencepiece.model"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Run:
 
     @property
     def vocabulary_file(self) -> Path:
-        return self.path / "sentencepiece.model"
+        return self.path / VOCABULARY_FILE
 
     @property
     def log_file(self) -> Path:

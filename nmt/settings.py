@@ -219,3 +219,9 @@ class Config(Settings):
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     search: SearchSettings = SearchSettings()
+
+    @model_validator(mode="after")
+    def _can_search(self) -> Self:
+        if self.search.coverage_penalty and self.model.attention == "none":
+            raise ValueError("search.coverage_penalty needs attention, and model.attention is none")
+        return self

@@ -239,3 +239,8 @@ def test_a_coverage_penalty_without_attention_is_refused_before_anything_is_tran
     assert not loads
     evaluate(f"{runs['none']}+{runs['bahdanau']}", source="src.en", references="ref.fr", coverage_penalty=0.2)
     assert loads == ["none+bahdanau"]
+
+
+def test_a_mistyped_argument_is_refused_with_no_model_too():
+    with pytest.raises(NmtError, match="bylength is not a setting"):
+        evaluate(hypotheses="hyp.fr", references="ref.fr", bylength=True)

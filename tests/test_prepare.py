@@ -232,3 +232,10 @@ def test_an_unusable_cache_names_the_variable(corpus, cache):
     cache.write_text("a file")
     with pytest.raises(NmtError, match="Set NMT_CACHE"):
         prepare(corpus(train=numbered(5)), DEFAULT)
+
+
+def test_workers_do_not_run_a_users_unguarded_script_again(tmp_path):
+    script = "from nmt.data.workers import map_chunks\nprint(*map_chunks(len, [('a', 'b')] * 3, 200_000, 'x', 2))"
+    (tmp_path / "mine.py").write_text(script)
+    done = subprocess.run([sys.executable, tmp_path / "mine.py"], capture_output=True, text=True, timeout=100)
+    assert done.stdout == "3\n", done.stderr

@@ -15,13 +15,15 @@ import sacrebleu
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt.config import presets
+from nmt import train
+from nmt.config import as_layer, presets
 from nmt.errors import NmtError
 from nmt.evaluation.report import EvaluationSet, System, build_report, pooled
 from nmt.runs import Run
 from nmt.studies import jobs
 from nmt.studies.controls import Curve, Panel
 from nmt.studies.estimate import side_by_side
+from nmt.studies.folder import claimed, outdated_jobs
 from nmt.studies.plan import plan_study
 from nmt.studies.study import read_study
 
@@ -85,7 +87,9 @@ def test_the_join_control_holds_the_same_sentences_at_every_length(toy_corpus):
     [
         ("", "holds `variants`"),
         ("variants: {}", "variants cannot be"),
-        ("variant: {a: {}}", "variant"),
+        ("variant: {a: {}}", "yaml: variant is not a setting. Did you mean variants"),
+        ("variants: {a: {}}\ncompare: {fixed: a}", "yaml: compare.attention is missing"),
+        ("variants: {a: {}}\ncompare: {budget: [0.5]}", "compare.budget is not a setting. Did you mean budgets"),
         ("variants: {a: {model.atention: none}}", "Did you mean model.attention"),
         ("variants: {a: {training.max_tokens: 5}}", "all runs of a study share"),
         ("variants: {a: {extends: a}}", "a is not a variant trained before a"),
@@ -132,7 +136,7 @@ def test_verdicts_tell_a_bottleneck_from_its_look_alikes():
         undertrained=garbling(0.7, 0.9),
     )
     attention, *others = report.results
-    panel = Panel("", [], "words", report.buckets, cap=30)
+    panel = Panel("cap", "", [], "words", report.buckets, cap=30)
 
     def verdicts(panel, **how):
         return [panel.verdict(Curve.of("", report, one, attention, **how)) for one in others]
@@ -170,6 +174,7 @@ def test_jobs_get_a_gpu_or_a_core_each(monkeypatch):
     assert jobs.find_slots("cuda", 8, 9, at_once=3) == [("cuda:0", 2), ("cuda:1", 2), ("cuda:0", 2)]
     assert jobs.find_slots("cuda:1", 8, 2, at_once=3) == [("cuda:1", 4)] * 2
     assert jobs.find_slots("cpu", 8, 9, at_once=1) == [("cpu", 8)]
+    assert jobs.find_slots("cpu", 2, 9, at_once=9) == [("cpu", 1)] * 2
 
 
 def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(nmt, toy_corpus, tmp_path):
@@ -196,9 +201,14 @@ def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(nmt, 
     assert len({path.read_bytes() for path in out.glob("runs/*/sentencepiece.model")}) == 1
     assert all(10000 <= run.log()[-1]["target_tokens"] < 10300 for run in (no, soft))
     assert json.loads((out / "on-news/scores.json").read_bytes())["sentences"] == 10
-    _, _, budgets = json.loads((out / "controls.json").read_bytes())["panels"]
-    names = ["1/4 of the budget", "the whole budget", "attention, 1/4 of the budget"]
-    assert [curve["name"] for curve in budgets["curves"]] == names
+    panels = {panel["control"]: panel["curves"] for panel in json.loads((out / "controls.json").read_bytes())["panels"]}
+    assert list(panels) == ["cap", "ending", "budget"]
+    assert [one["brevity_penalty"] for one in panels["ending"]] == [
+        True,
+        False,
+    ]
+    pairs = [("no_budget0.25", "soft_budget0.25"), ("no", "soft"), ("soft_budget0.25", "soft")]
+    assert [(curve["system"], curve["over"]) for curve in panels["budget"]] == pairs
     page = (out / "report.html").read_text("utf-8")
     assert all(text in page for text in ("A &lt;b&gt;small", "Nobody 1999", "<td>10.0</td>", "broken failed"))
     assert "<b>" not in page and (out / "controls.pdf").exists() and (out / "bleu-by-length.png").exists()
@@ -210,8 +220,40 @@ def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(nmt, 
     study_of(STUDY.replace("data.max_length: 7", "data.max_length: 18"), tmp_path)
     assert "data.max_length was 7, not 18" in nmt(*arguments, status=1).stderr and no.config.data.max_length == 7
     study_of((tmp_path / "mine.yaml").read_text() + "compare: {fixed: no, attention: soft, join: 2}", tmp_path)
-    assert "the same sentences, joined by" in nmt(*arguments, "--overwrite").stdout
+    assert "the same sentences, joined by" in nmt(*arguments, "--overwrite", "--beam", "2").stdout
+    assert Run(soft.path).config.search.beam == 2
     assert Run(no.path).config.data.max_length == 18 and soft.weights_file.stat().st_mtime_ns == written
+
+
+def test_a_run_that_cannot_go_on_is_outdated_and_a_moved_one_still_repeats(toy_corpus, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = planned(study_of(STUDY, tmp_path), toy_corpus, **{"training.max_tokens": 300})
+    job, settings = plan.jobs[0], as_layer(plan.jobs[0].config)
+    with claimed(plan, []):
+        train(settings.pop("preset"), settings=settings, out=job.run.path, threads=1, max_minutes=0)
+    resume, weights = job.run.resume_file, job.run.weights_file
+
+    def reason_without(path, content=None):
+        whole = path.read_bytes()
+        path.unlink() if content is None else path.write_bytes(content)
+        reason = outdated_jobs(plan, 1).get(job.name, "")
+        path.write_bytes(whole)
+        return reason
+
+    assert "lost its resume state" in reason_without(resume) and "damaged" in reason_without(resume, b"x")
+    train(out=job.run.path, resume=True, threads=1)
+    assert not outdated_jobs(plan, 1) and not reason_without(resume) and not reason_without(resume, b"x")
+    assert "lost its weights" in reason_without(weights) and "damaged" in reason_without(weights, b"x")
+
+    moved = Run(job.run.path.rename("moved"))
+    shutil.rmtree(plan.folder)
+    again = Run(train(moved.config_file, out="again", threads=1))
+    assert again.log()[-1]["loss"] == moved.log()[-1]["loss"]
+
+
+def test_a_search_that_a_variant_cannot_do_is_refused_before_training(toy_corpus, tmp_path):
+    with pytest.raises(NmtError, match=r"variant no: search\.coverage_penalty needs attention"):
+        planned(study_of(STUDY, tmp_path), toy_corpus, **{"search.coverage_penalty": 0.2})
 
 
 def test_a_folder_of_other_files_is_left_alone(nmt, toy_corpus, tmp_path):

@@ -162,8 +162,8 @@ def _draw(rows: "list[list[Heatmap]]", show: bool, plot: Path | None) -> None:
 
 def _print_error(found: "dict[str, list[Alignment]]", truths: "list[Gold]", as_json: bool) -> None:
     from nmt.evaluation.links import diagonal, links_table, score_links
-    from nmt.evaluation.report import JSON_FORMAT
     from nmt.evaluation.tables import as_text
+    from nmt.files import JSON_FORMAT
 
     scores = [(name, score_links((each.links for each in alignments), truths)) for name, alignments in found.items()]
     pairs = next(iter(found.values()))

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from nmt.cli.options import Assignments, ConfigName, Data, Encoding, Langs, given
 from nmt.errors import UsageError
+from nmt.files import JSON_FORMAT
 
 
 def command(
@@ -25,7 +26,6 @@ def command(
     """Describe a run, or a corpus as training would see it."""
     from nmt.config import parse_assignments
     from nmt.runs import Run, choose_runs
-    from nmt.settings import FORMAT
 
     if sum(map(bool, (path, model, data))) > 1:
         raise UsageError("name one run or one corpus")
@@ -47,7 +47,7 @@ def command(
         run = Run(Path(model)) if model and Run(Path(model)).exists else choose_runs((model and [model]) or None)[0]
         facts = run.summary()
         lines = _describe(facts)
-    print(json.dumps({"format": FORMAT, **facts}, ensure_ascii=False) if as_json else "\n".join(lines))
+    print(json.dumps({"format": JSON_FORMAT, **facts}, ensure_ascii=False) if as_json else "\n".join(lines))
 
 
 def _describe(facts: dict[str, Any]) -> list[str]:

@@ -14,11 +14,11 @@ from nmt.cli.options import AsJson, AttentionName, CellName, Device, Encoding, S
 from nmt.cli.outputs import check_outputs
 from nmt.console import note
 from nmt.errors import UsageError
+from nmt.files import JSON_FORMAT
 
 if TYPE_CHECKING:
     import torch
 
-JSON_FORMAT = 1
 CELLS, ATTENTIONS = get_args(CellName), get_args(AttentionName)
 ALL_CELLS = "elman,gru,lstm,linear"
 ONLY_WITH_RUNS = ("src", "ref", "length", "sentences", "encoding")

@@ -22,6 +22,7 @@ from nmt.cli.options import (
     parse_seeds,
 )
 from nmt.console import note, warn
+from nmt.files import JSON_FORMAT
 
 
 def command(
@@ -47,7 +48,8 @@ def command(
     overwrite: Annotated[bool, Option("--overwrite", help="Train again the runs whose settings have changed.")] = False,
     estimate: Annotated[bool, Option("--estimate", help="Say how long it would take, and stop.")] = False,
     at_once: Annotated[
-        int | None, Option("--jobs", min=1, metavar="N", help="Runs at a time. [default: one for each GPU, or core]")
+        int | None,
+        Option("--jobs", min=1, metavar="N", help="Runs at a time. [default: one for each GPU, or core]"),
     ] = None,
     as_json: AsJson = False,
     device: Device = "auto",
@@ -103,5 +105,5 @@ def command(
     if not estimate:
         schedule.carry_out(edges, show)
     elif as_json:
-        sizes = {"runs": schedule.runs, "side_by_side": len(schedule.slots), "seconds": schedule.seconds}
-        print(json.dumps({"format": 1, **sizes}))
+        sizes = {"runs": schedule.runs, "jobs": len(schedule.slots), "seconds": schedule.seconds}
+        print(json.dumps({"format": JSON_FORMAT, **sizes}))

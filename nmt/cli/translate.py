@@ -47,7 +47,7 @@ def command(
         raise NmtError(f"cannot read {file}: no such file")
     runs = choose_runs(models)
     check_outputs([output], [file])
-    if align and all(run.config.model.attention == "none" for run in runs):
+    if align and not any(run.has_attention for run in runs):
         raise NmtError(f"--align needs attention, and {runs[0].path} has none")
 
     from nmt.decoding import streams

@@ -16,9 +16,9 @@ from nmt.data.store import TokenStore, write_store
 from nmt.data.vocabulary import Vocabulary
 from nmt.errors import NmtError
 from nmt.files import write_atomic
+from nmt.runs import VOCABULARY_FILE
 from nmt.settings import DataSettings
 
-VOCABULARY_FILE = "sentencepiece.model"
 VOCABULARY_SAMPLE = 200_000
 SURVEY_SAMPLE = 2000
 MAX_TRIMMED_SHARE = 0.02

@@ -11,9 +11,9 @@ import numpy as np
 from nmt.evaluation.buckets import THIN_BELOW, Bucket, split_by_length
 from nmt.evaluation.metrics import FOUR_GRAMS, OUTPUT_LENGTH, REFERENCE_LENGTH, Scorer
 from nmt.evaluation.significance import interval, p_value, resampled_sums
+from nmt.files import JSON_FORMAT
 from nmt.text import length_unit, looks_tokenized, text_length
 
-JSON_FORMAT = 1
 MEASURES = {"bleu": "BLEU", "chrf": "chrF", "length_ratio": "Length ratio"}
 _CHINESE_OR_JAPANESE = re.compile("[\u3040-\u30ff\u4e00-\u9fff]")
 

@@ -32,6 +32,8 @@ class Curve:
     name: str
     shares: list[Share | None]
     fixed: Result
+    attention: Result
+    brevity_penalty: bool
     by_seed: Sequence["Curve"] = ()
 
     @classmethod
@@ -42,19 +44,19 @@ class Curve:
         ]
         seeds = list(zip(fixed.members, attention.members, strict=False))
         by_seed = [cls.of(name, report, *pair, brevity_penalty) for pair in seeds] if len(seeds) > 1 else []
-        return cls(name, shares, fixed, by_seed)
+        return cls(name, shares, fixed, attention, brevity_penalty, by_seed)
 
 
 @dataclass(frozen=True)
 class Panel:
     """Curves over the same buckets that together answer one question."""
 
+    control: str  # A key of READINGS.
     title: str
     curves: list[Curve]
     unit: str
     buckets: list[Bucket]
     cap: int | None = None
-    reading: str = ""
 
     def is_past_cap(self, bucket: Bucket) -> bool:
         return self.cap is not None and (bucket.max is None or bucket.max > self.cap)
@@ -74,12 +76,16 @@ class Panel:
         short, long = (curve.shares[place] for place in self.ends) if self.ends else (None, None)
         return long.over(short) if short and long else None
 
-    def verdict(self, curve: Curve) -> str:
-        kept = self.kept(curve)
-        if kept is None or self.ends is None:
+    def trend(self, curve: Curve) -> str:
+        if (kept := self.kept(curve)) is None:
             return "cannot tell"
-        verdict = "falls" if kept.interval[1] < 1 else "rises" if kept.interval[0] > 1 else "no clear fall"
-        return verdict + ", near the floor" * ((curve.fixed.by_length[self.ends[0]].bleu or 0) < FLOOR)
+        return "falls" if kept.interval[1] < 1 else "rises" if kept.interval[0] > 1 else "no clear fall"
+
+    def is_near_floor(self, curve: Curve) -> bool:
+        return self.ends is not None and (curve.fixed.by_length[self.ends[0]].bleu or 0) < FLOOR
+
+    def verdict(self, curve: Curve) -> str:
+        return self.trend(curve) + ", near the floor" * self.is_near_floor(curve)
 
     def table(self) -> Table:
         def label(bucket: Bucket) -> str:
@@ -99,23 +105,28 @@ class Panel:
                 ["that, by seed", *(", ".join(f"{one.value:.0%}" if one else "-" for one in each) for each in by_seed)]
             )
         rows.append(["with length, the share", *map(self.verdict, self.curves)])
-        return Table(self.title, [self.unit, *(curve.name for curve in self.curves)], rows, [self.reading])
+        return Table(self.title, [self.unit, *(curve.name for curve in self.curves)], rows, [READINGS[self.control]])
 
     def as_dict(self) -> dict[str, Any]:
         def curve_dict(curve: Curve) -> dict[str, Any]:
             kept = self.kept(curve)
             buckets = [
-                {"min": bucket.min, "max": bucket.max, "share": share and share.as_dict(), "fixed_bleu": scores.bleu}
+                {"min": bucket.min, "max": bucket.max, "share": share and share.as_dict(), "bleu": scores.bleu}
                 for bucket, share, scores in zip(self.buckets, curve.shares, curve.fixed.by_length, strict=True)
             ]
             return {
                 "name": curve.name,
+                "system": curve.fixed.system.name,
+                "over": curve.attention.system.name,
+                "brevity_penalty": curve.brevity_penalty,
                 "buckets": buckets,
-                "kept": kept and kept.as_dict(),
-                "verdict": self.verdict(curve),
+                "long_over_short": kept and kept.as_dict(),
+                "trend": self.trend(curve),
+                "near_floor": self.is_near_floor(curve),
             }
 
-        return {"title": self.title, "unit": self.unit, "cap": self.cap, "curves": [*map(curve_dict, self.curves)]}
+        heading = {name: getattr(self, name) for name in ("control", "title", "unit", "cap")}
+        return heading | {"curves": [*map(curve_dict, self.curves)]}
 
 
 def _percent(share: Share | None) -> str:

@@ -8,7 +8,7 @@ from nmt.data.reader import Pair
 from nmt.evaluation.buckets import Bucket
 from nmt.evaluation.report import EvaluationSet, Report, Result, build_report, pooled
 from nmt.evaluation.tables import Table, length_table, score_cell
-from nmt.studies.controls import FLOOR, READINGS, Curve, Panel
+from nmt.studies.controls import FLOOR, Curve, Panel
 from nmt.studies.findings import Findings
 from nmt.studies.jobs import Slot, model_of
 from nmt.studies.plan import Arm, Job, StudyPlan, TestSet, budget_name
@@ -97,13 +97,13 @@ class Examiner:
         names = dict.fromkeys(name for name in [*unaided, compare.fixed] if caps[name] >= cap)
         curves = {name: Curve.of(name, variants, results[name], attention) for name in names}
         title = f"Does it fall within the training cap? BLEU over {compare.attention}'s"
-        yield panel(title, [*curves.values()], reading=READINGS["cap"]), []
+        yield panel("cap", title, [*curves.values()]), []
 
         whole = curves[compare.fixed]
         lenient = Curve.of("without the brevity penalty", variants, fixed, attention, brevity_penalty=False)
         lengths = length_table(_only(variants, [fixed, attention]), "length_ratio")
         title = f"Do its outputs merely end early? {versus}"
-        yield panel(title, [replace(whole, name="BLEU"), lenient], reading=READINGS["ending"]), [lengths]
+        yield panel("ending", title, [replace(whole, name="BLEU"), lenient]), [lengths]
 
         _, *arms = dict.fromkeys(job.arm for job in self.plan.jobs if job.arm.variant == compare.fixed)
         for arm in [arm for arm in arms if arm.join and test is self.plan.test_sets[0]]:
@@ -112,7 +112,7 @@ class Examiner:
                 header = ["joined by", "lines", *scores.header[2:]]
                 scores = replace(scores, title="BLEU on the same short sentences, joined", header=header)
                 unit = "the same sentences, joined by"
-                yield Panel(title, [_curve(arm, joined)], unit, joined.buckets, reading=READINGS["join"]), [scores]
+                yield Panel("join", title, [_curve(arm, joined)], unit, joined.buckets), [scores]
 
         reports = {
             arm: self._pair(arm, compare.attention, test.pairs, variants.buckets) for arm in arms if not arm.join
@@ -125,7 +125,7 @@ class Examiner:
             ]
             scores = length_table(_only(variants, [one for each in smaller.values() for one in each.results]), "bleu")
             scores = replace(scores, title="BLEU at smaller budgets")
-            yield panel(f"Is it only undertrained? {versus}", by_budget, reading=READINGS["budget"]), [scores]
+            yield panel("budget", f"Is it only undertrained? {versus}", by_budget), [scores]
 
     def _pair(self, arm: Arm, attention: str, pairs: list[Pair], buckets: list[Bucket]) -> Report | None:
         """A control's fixed vector and attention, in that order."""

@@ -11,7 +11,7 @@ from nmt.evaluation.page import render_page
 from nmt.evaluation.pictures import picture_style, save_picture
 from nmt.evaluation.report import MEASURES, Report
 from nmt.evaluation.tables import Table, report_tables, save_tables
-from nmt.files import write_atomic
+from nmt.files import JSON_FORMAT, write_atomic
 from nmt.studies.controls import Panel, controls_figure
 
 REPORT_FILES = ["report.html", "tables.md", "tables.tex", "scores.csv", "scores.json", "controls.json"]
@@ -48,7 +48,7 @@ class Findings:
             save_tables(self.runs, folder / name, [*self.tables, *report_tables(self.variants, list(MEASURES))])
         write_atomic(folder / "scores.json", json.dumps(self.runs.as_dict(), ensure_ascii=False) + "\n")
         if self.panels:
-            controls = {"format": 1, "panels": [panel.as_dict() for panel in self.panels]}
+            controls = {"format": JSON_FORMAT, "panels": [panel.as_dict() for panel in self.panels]}
             write_atomic(folder / "controls.json", json.dumps(controls, ensure_ascii=False) + "\n")
         lead: list[Table | Figure] = [self.tables[0], *figures.values(), *self.tables[1:]]
         write_atomic(folder / "report.html", render_page(self.variants, self.title, lead, self.figure))

@@ -29,12 +29,12 @@ class Slot(NamedTuple):
 
 
 def find_slots(device: str, threads: int | None, jobs: int, at_once: int | None = None) -> list[Slot]:
-    """Room for `at_once` of the jobs, by default one for each GPU or core. The GPUs and cores are shared out."""
+    """Room for `at_once` of the jobs, but no more than there are cores. By default, one for each GPU or core."""
     place, cores = find_device(device), threads or usable_cores()
     devices = [str(place)]
     if place.type == "cuda" and ":" not in device:
         devices = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    count = min(jobs, at_once or (cores if place.type == "cpu" else len(devices)))
+    count = min(jobs, max(cores, len(devices)), at_once or (cores if place.type == "cpu" else len(devices)))
     return [Slot(devices[index % len(devices)], max(1, cores // count)) for index in range(count)]
 
 
@@ -90,7 +90,7 @@ def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> None:
     with log.open("ab") as file:
         os.dup2(file.fileno(), sys.stderr.fileno())
     try:
-        if job.trains and (overwrite or not _is_trained(job.run)):
+        if job.trains and (overwrite or not is_trained(job.run)):
             settings = {key: value for key, value in as_layer(job.config).items() if key != "preset"}
             mode = {"overwrite": overwrite, "resume": not overwrite, **slot._asdict()}
             train(job.config.preset, settings=settings, out=job.run.path, **mode)
@@ -102,13 +102,13 @@ def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> None:
 
 def unfinished(jobs: Sequence[Job], replaced: Collection[str]) -> list[Job]:
     def is_done(job: Job) -> bool:
-        trained = all(path.name not in replaced and _is_trained(Run(path)) for path in job.paths)
+        trained = all(path.name not in replaced and is_trained(Run(path)) for path in job.paths)
         return trained and all(map(model_of(job, Slot("cpu", 1)).has_translated, job.sources))
 
     return [job for job in jobs if not is_done(job)]
 
 
-def _is_trained(run: Run) -> bool:
+def is_trained(run: Run) -> bool:
     """Also if its resume state has been deleted since, as one may do to save space."""
     with suppress(NmtError, OSError):
         facts = run.summary()

@@ -12,13 +12,13 @@ from nmt.config import Layer, flattened
 from nmt.console import note, warn
 from nmt.data.corpus import Corpus, evaluation_pairs
 from nmt.data.folders import corpus_stem
-from nmt.data.prepare import VOCABULARY_FILE, Prepared, joined, prepare
+from nmt.data.prepare import Prepared, joined, prepare
 from nmt.data.reader import Pair
 from nmt.data.vocabulary import Vocabulary
 from nmt.errors import NmtError, UsageError
 from nmt.evaluation.buckets import Bucket, consecutive
 from nmt.model.attention import find_score
-from nmt.runs import Run
+from nmt.runs import VOCABULARY_FILE, Run
 from nmt.settings import Config
 from nmt.studies.study import Study
 from nmt.text import text_length

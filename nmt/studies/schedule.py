@@ -21,7 +21,7 @@ class Schedule:
         self.plan, self.outdated = plan, outdated_jobs(plan, threads)
         if self.outdated and not overwrite:
             name, reason = next(iter(self.outdated.items()))
-            raise NmtError(f"{plan.folder} holds another {name}: {reason}. Use another --out, or --overwrite.")
+            raise NmtError(f"{plan.folder} cannot keep its run {name}: {reason}. Use another --out, or --overwrite.")
         jobs = unfinished(plan.jobs, self.outdated)
         self.place, self.slots = find_device(device), find_slots(device, threads, max(1, len(jobs)), at_once)
         use_threads(self.slots[0].threads)
@@ -38,7 +38,7 @@ class Schedule:
     def carry_out(self, edges: Sequence[int], show: Callable[[TestSet, Findings], None]) -> None:
         """Reports on each test set with the jobs that ended well, and only then raises for those that failed."""
         plan = self.plan
-        with claimed(plan, replacing=bool(self.outdated)):
+        with claimed(plan, self.outdated):
             failures = run_jobs(self.jobs, self.slots, self.outdated, plan.folder / "logs")
             examiner = Examiner(plan, failures, self.slots[0], edges)
             for test_set in plan.test_sets if examiner.proper else []:

@@ -63,6 +63,9 @@ def _read(config: str | Path | None, chosen: Layer) -> tuple[Layer, Layer]:
     if config is not None and Path(config).is_file():
         from_file = read_layer(Path(config))
         build_config({key: value for key, value in from_file.items() if key not in INTERDEPENDENT}, f"{config}: ")
+        run, vocabulary = Run(Path(config).parent), from_file.get("data.vocabulary")
+        if vocabulary and Path(config) == run.config_file and run.exists and not Path(vocabulary).expanduser().exists():
+            from_file["data.vocabulary"] = str(run.vocabulary_file)  # The same bytes, in a run that has moved.
         config = from_file.get("preset")
     preset, asked = {} if config is None else preset_layer(str(config)), overlay(from_file, chosen)
     if "data.sources" in asked:
