@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nmt.config import validated
 from nmt.console import note, warn
 from nmt.errors import NmtError, UsageError
 from nmt.eval_texts import read_texts
 from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges
 from nmt.evaluation.report import Report, System, build_report
-from nmt.runs import Run, find_runs
-from nmt.settings import SearchSettings
+from nmt.runs import Run, find_runs, search_settings
 from nmt.systems import Model, split_label, system_names
 
 Location = str | os.PathLike[str]
@@ -39,7 +37,7 @@ def evaluate(
 
     `search` overrides the runs' search settings, such as `beam=1`.
     """
-    validated(SearchSettings, search, "search.")  # A mistyped argument lands here, even with no model to search with.
+    search_settings([], search)  # A mistyped argument lands here, even with no model to search with.
     model_labels, hypothesis_labels, reference_paths = map(_strings, (models, hypotheses, references))
     edges = buckets if buckets is not None else DEFAULT_EDGES if by_length else None
     if edges is not None:

@@ -1,6 +1,7 @@
 """Failures that a user can act on. `nmt.cli.main` turns them into a message and an exit status."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -11,9 +12,18 @@ class NmtError(Exception):
 
 
 class UsageError(NmtError):
-    """Arguments that do not go together."""
+    """Arguments that are out of range, or do not go together."""
 
     exit_status = 2
+
+
+@contextmanager
+def as_usage() -> Iterator[None]:
+    """For checks that flags share with files: a bad flag is wrong usage."""
+    try:
+        yield
+    except NmtError as error:
+        raise UsageError(*error.args) from None
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

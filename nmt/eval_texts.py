@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from nmt.console import warn
 from nmt.data.folders import read_segments
@@ -37,10 +36,9 @@ def read_texts(
     elif data is not None:
         from nmt.data.corpus import evaluation_pairs
 
-        languages, pairs = evaluation_pairs(os.fspath(data), join_langs(*languages) if languages else None, encoding)
-        for run in runs:
-            if Path(data).is_file() and str(Path(data).resolve()) in run.config.data.sources:
-                warn(f"{run.path} was trained on {data}. Leave --data out to score it on its held-out test set.")
+        trained_on = {str(run.path): run.config.data.sources for run in runs}
+        direction = join_langs(*languages) if languages else None
+        languages, pairs = evaluation_pairs(os.fspath(data), direction, encoding, trained_on)
         sources, targets = [pair[0] for pair in pairs], [[pair[1] for pair in pairs]]
     else:
         sources, *targets = _read_own_test_set(runs)

@@ -1,10 +1,10 @@
 """The one way to save: a file is either whole or as it was before."""
 
-import hashlib
 import os
 import re
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nmt.errors import NmtError
@@ -20,19 +20,34 @@ def atomic(path: Path) -> Iterator[Path]:
     if path.exists() and not (path.is_file() or path.is_dir()):
         yield path  # A device or a pipe, such as /dev/null, must not be replaced.
         return
-    target = path.resolve()
+    target, stream = path.resolve(), _standard_stream(path)
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
+            if stream:  # Replacing the file behind /dev/stdout would lose what `>>` was to keep.
+                with partial.open("rb") as written, open(stream, "wb", closefd=False) as sink:
+                    shutil.copyfileobj(written, sink)
+                return
             with partial.open("r+b") as written:
                 os.fsync(written.fileno())
+            with suppress(OSError):
+                shutil.copymode(target, partial)  # A private file stays private.
             os.replace(partial, target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise NmtError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _standard_stream(path: Path) -> int | None:
+    """The descriptor of stdout or stderr, if that leads to this file."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(descriptor), path.stat()):
+                return descriptor
+    return None
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:
@@ -71,8 +86,3 @@ def check_writable(path: Path) -> None:
         raise NmtError(f"cannot write {path}: {existing} is not a folder")
     if not os.access(existing, os.W_OK):
         raise NmtError(f"cannot write {path}: no permission to write to {existing}")
-
-
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

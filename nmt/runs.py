@@ -10,8 +10,8 @@ from typing import Any
 
 from nmt.config import check_format, read_config, validated
 from nmt.console import note, warn
-from nmt.errors import NmtError
-from nmt.files import digest
+from nmt.digests import file_digest
+from nmt.errors import NmtError, as_usage
 from nmt.settings import FORMAT, Config, SearchSettings
 from nmt.text import split_langs
 
@@ -99,7 +99,7 @@ class Run:
 
     @property
     def test_digests(self) -> list[str | None]:
-        return [digest(path) if path.is_file() else None for path in self.test_files]
+        return [file_digest(path) if path.is_file() else None for path in self.test_files]
 
     @property
     def has_attention(self) -> bool:
@@ -156,16 +156,18 @@ def read_facts(path: Path) -> dict[str, Any]:
 
 def search_settings(runs: Sequence[Run], overrides: Mapping[str, Any]) -> SearchSettings:
     """The first run's, with `overrides`, for a search by all of the runs together."""
-    settings = validated(SearchSettings, {**dict(runs[0].config.search), **overrides}, "search.")
-    if settings.coverage_penalty and not any(run.has_attention for run in runs):
+    own = dict(runs[0].config.search) if runs else {}
+    with as_usage():
+        settings = validated(SearchSettings, {**own, **overrides}, "search.")
+    if settings.coverage_penalty and runs and not any(run.has_attention for run in runs):
         raise NmtError(f"a coverage penalty needs attention, and {runs[0].path} has none")
     return settings
 
 
 def find_runs(folder: Path = RUNS_FOLDER) -> list[Run]:
-    """The runs with weights under `folder`, oldest first by recorded start time. Never empty."""
+    """The runs with weights under `folder`, at any depth, oldest first by recorded start time. Never empty."""
     started = {}
-    for weights in sorted(folder.glob("*/model.safetensors")):
+    for weights in sorted(folder.glob("**/*/model.safetensors")):
         try:
             run = Run.open(weights.parent)
             started[run] = run.facts.get("started", "")

@@ -1,24 +1,26 @@
 """The systems that a command names: their labels, and runs whose translations are cached."""
 
-import hashlib
 import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from nmt import __version__
-from nmt.console import note
+from nmt.console import counted, note
+from nmt.digests import code_digest, file_digest, value_digest
 from nmt.errors import NmtError
 from nmt.evaluation.report import System, Weights
-from nmt.files import digest, write_atomic
+from nmt.files import write_atomic
 from nmt.runs import Run, search_settings
 from nmt.text import printable
 
 if TYPE_CHECKING:
     from nmt.decoding.translator import Translator
+
+TRANSLATING_CODE = ("__init__.py", "text.py", "data/vocabulary.py", "model/**/*.py", "decoding/*.py")
 
 
 @dataclass
@@ -52,17 +54,21 @@ class Model:
 
     def system(self, name: str, sources: list[str]) -> System:
         def translate() -> list[str]:
-            note(f"Translating {len(sources):,} lines with {name}")
-            return self.load().translate(sources)
+            note(f"Translating {counted(len(sources), 'line')} with {name}")
+            translator = self.load()  # One endless line must not cost the whole test set its score.
+            return translator.translate([line if translator.accepts(line) else "" for line in sources])
 
         outputs = self._cached("translations", [sources, self.search], translate)
         cap = min(run.max_training_length for run in self.runs)
         log = self.runs[0].log() if len(self.runs) == 1 else []
         return System(name, outputs, self.search, cap, log, self.attention)
 
-    def attention(self, sources: list[str], outputs: list[str]) -> list[Weights] | None:
-        def align() -> list[Weights]:
-            return [found.weights.astype(float).round(2).tolist() for found in self.load().align(sources, outputs)]
+    def attention(self, sources: list[str], outputs: list[str]) -> list[Weights | None] | None:
+        def align() -> list[Weights | None]:
+            translator = self.load()
+            fits = [all(map(translator.accepts, pair)) for pair in zip(sources, outputs, strict=True)]
+            found = iter(translator.align(compress(sources, fits), compress(outputs, fits)))
+            return [next(found).weights.astype(float).round(2).tolist() if fit else None for fit in fits]
 
         return self._cached("attention", [sources, outputs], align) if self.has_attention else None
 
@@ -71,10 +77,11 @@ class Model:
 
     def _cache_file(self, kind: str, inputs: list[Any]) -> Path:
         models = [
-            [digest(run.weights_file), digest(run.vocabulary_file), run.config.model.model_dump()] for run in self.runs
+            [file_digest(run.weights_file), file_digest(run.vocabulary_file), run.config.model.model_dump()]
+            for run in self.runs
         ]
-        key = hashlib.sha256(json.dumps([__version__, models, inputs]).encode()).hexdigest()
-        return self.runs[0].cache_folder / f"{kind}-{key[:32]}.json"
+        key = value_digest([code_digest(*TRANSLATING_CODE), models, inputs])
+        return self.runs[0].cache_folder / f"{kind}-{key}.json"
 
     def _cached(self, kind: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
         path = self._cache_file(kind, inputs)

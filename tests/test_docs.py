@@ -29,7 +29,7 @@ LAYERS = [
     {"data", "evaluation"},
     {"runs"},
     {"config"},
-    {"text", "files", "settings", "console", "cores", "processes"},
+    {"text", "files", "digests", "settings", "console", "cores", "processes"},
     {"errors"},
 ]
 

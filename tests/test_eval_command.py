@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 import sacrebleu
 
-from nmt import systems
+from nmt import digests, systems
 from nmt.comparison import evaluate
 from nmt.errors import NmtError, UsageError
-from nmt.runs import Run
+from nmt.eval_texts import read_texts
+from nmt.runs import Run, find_runs
 from nmt.systems import Model
 from nmt.text import read_lines
 
@@ -181,7 +182,7 @@ def test_a_model_scores_as_its_translation_does_and_a_second_time_without_torch(
     assert "torch" not in imported(done)
 
 
-def test_the_cache_is_keyed_by_weights_input_search_and_version(runs, loads, monkeypatch):
+def test_the_cache_is_keyed_by_weights_input_search_and_code(runs, loads, monkeypatch):
     run = runs["bahdanau"]
 
     def translates(beam=1):
@@ -195,8 +196,13 @@ def test_the_cache_is_keyed_by_weights_input_search_and_version(runs, loads, mon
     assert translates(beam=2) and not translates()
     Path("src.en").write_text("the dog\na cat\nthe man\n")
     assert translates()
-    monkeypatch.setattr(systems, "__version__", "999")
-    assert translates()
+    package = shutil.copytree(Path(digests.__file__).parent, Path("package").resolve())
+    monkeypatch.setattr(digests, "__file__", str(package / "digests.py"))
+    monkeypatch.setattr(systems, "code_digest", digests.code_digest.__wrapped__)
+    assert not translates()
+    for edited in ("__init__.py", "decoding/search.py", "model/attention.py", "model/fast/lstm.py"):
+        (package / edited).write_bytes((package / edited).read_bytes() + b"# edited")
+        assert translates()
     weights = Run(run).weights_file.read_bytes()
     Run(run).weights_file.write_bytes(weights[:-4] + bytes([weights[-4] ^ 1]) + weights[-3:])
     assert translates()
@@ -244,3 +250,47 @@ def test_a_coverage_penalty_without_attention_is_refused_before_anything_is_tran
 def test_a_mistyped_argument_is_refused_with_no_model_too():
     with pytest.raises(NmtError, match="bylength is not a setting"):
         evaluate(hypotheses="hyp.fr", references="ref.fr", bylength=True)
+
+
+def test_a_source_too_long_to_translate_costs_only_its_own_line(runs):
+    Path("src.en").write_text("He sees us.\n" + "word " * 5000 + "\nShe sees us.\n")
+    for _ in ("translated", "cached"):
+        report = evaluate(runs["bahdanau"], source="src.en", references="ref.fr", beam=1)
+        assert any("no output for 1 line, first line 2" in note for note in report.notes)
+    system = report.results[0].system
+    assert [bool(line) for line in system.outputs] == [True, False, True]
+    assert [each and len(each[0]) for each in system.attention(report.test_set.sources, system.outputs)] == [3, None, 3]
+
+
+@pytest.mark.parametrize(
+    ("trained_on", "scored_on", "warns"),
+    [
+        (["with"], "with", False),
+        (["without"], "without", False),
+        (["with", "without"], "with", False),
+        (["with", "without"], "without", True),
+        (["with"], "without", False),
+        (["with"], "with/test.en", False),
+        (["with"], "with/train.en", True),
+        (["with/train.fr"], "with/train.en", True),
+    ],
+)
+def test_scoring_on_training_pairs_is_warned_of(trained_on, scored_on, warns, toy_corpus, capsys):
+    shutil.copytree(toy_corpus, "with")
+    shutil.copytree(toy_corpus, "without", ignore=shutil.ignore_patterns("test.*"))
+    sources = [str(Path(source).resolve()) for source in trained_on]
+    Path("config.yaml").write_text(json.dumps({"data": {"sources": sources, "langs": "en-fr"}}))
+    read_texts([Run(Path())], data=scored_on)
+    assert ("may know these pairs" in capsys.readouterr().err) == warns
+
+
+def test_runs_are_found_at_any_depth(runs):
+    Path("runs/trial/two").mkdir(parents=True)
+    newest = runs["luong-local-p"].rename("runs/trial/two/p")
+    assert [run.path for run in find_runs()] == [runs["none"], runs["bahdanau"], newest]
+
+
+@pytest.mark.parametrize("search", [{"length_penalty": -1}, {"coverage_penalty": float("nan")}, {"temperature": 0}])
+def test_a_search_flag_out_of_range_is_wrong_usage(search, runs):
+    with pytest.raises(UsageError, match=next(iter(search))):
+        Model.open(str(runs["bahdanau"]), search)

@@ -181,7 +181,8 @@ def test_speed_times_a_scan_that_equals_its_loop(nmt):
     rows = json.loads(done.stdout)["results"]
     assert [(row["length"], row["sequences"]) for row in rows] == [(3, 100), (100, 3)]
     assert all(row["scan_difference"] < 1e-5 and min(row["seconds"].values()) > 0 for row in rows)
-    assert tables.speed_table(rows).header[2:] == list(rows[0]["seconds"])
+    assert list(rows[0]["seconds"]) == ["linear_loop", "linear_scan", "lstm"]
+    assert tables.speed_table(rows).header[2:] == ["linear, step loop", "linear, scan", "lstm, as in training"]
 
 
 @pytest.mark.parametrize(

@@ -131,6 +131,30 @@ def test_resume_refuses_other_settings_and_other_data_by_name(toy_corpus, tmp_pa
     assert saved_step(train_toy(toy_corpus, out, resume=True)) == 12  # The same pairs, from another folder.
 
 
+def test_resume_refuses_another_origin_but_follows_a_moved_one(toy_corpus, tmp_path):
+    base, scratch = (train_toy(toy_corpus, tmp_path / name, max_steps=1) for name in ("base", "scratch"))
+    other = train_toy(toy_corpus, tmp_path / "other", {"data.vocabulary_size": 400}, max_steps=1)
+    tuned = train_toy(toy_corpus, tmp_path / "tuned", init=base, max_steps=2)
+    for run, init in ((scratch, base), (tuned, other)):
+        with pytest.raises(NmtError, match=r"training\.init was"):
+            train(out=run, init=init, resume=True, max_steps=3)
+    with pytest.raises(NmtError, match=r"data\.vocabulary was"):
+        train(out=scratch, settings={"data.vocabulary": Run(other).vocabulary_file}, resume=True)
+    assert Run(scratch).config.training.init is None and saved_step(tuned) == 2
+    train(out=scratch, settings={"data.vocabulary": Run(base).vocabulary_file}, resume=True)
+    copy = shutil.copytree(base, tmp_path / "copy")
+    assert saved_step(train(out=tuned, init=copy, resume=True, max_steps=3)) == 3
+    assert saved_step(train(out=tuned, init=copy.rename(tmp_path / "moved"), resume=True, max_steps=4)) == 4
+
+
+def test_a_run_goes_on_as_it_began_after_its_preset_was_tuned(toy_corpus, tmp_path, monkeypatch):
+    began = Run(train_toy(toy_corpus, tmp_path / "run", config="small", max_minutes=0)).config
+    (tmp_path / "small.yaml").write_text("model: {cell: gru}\ntraining: {learning_rate: 0.5}")
+    monkeypatch.setattr("nmt.config.presets", lambda: {"small": tmp_path / "small.yaml"})
+    run = train_toy(toy_corpus, tmp_path / "run", config="small", resume=True)
+    assert Run(run).config == began and saved_step(run) == 12
+
+
 def torchrun(*arguments):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -17,6 +17,7 @@ from models import assert_same_run, toy_flags, train_toy, weights_in
 from nmt import NmtError, Translator, train
 from nmt.data.batches import Batches, Position
 from nmt.data.corpus import Corpus
+from nmt.errors import UsageError
 from nmt.model.fast.products import Product
 from nmt.runs import Run, read_facts
 from nmt.training import trainer
@@ -163,6 +164,29 @@ def test_bad_input_is_refused_by_name_and_leaves_nothing(arguments, status, mess
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("flags", [{"score": "dot"}, {"epochs": 0}, {"join": 100}, {"seed": 2**32}])
+def test_a_flag_out_of_range_is_wrong_usage(flags, tmp_path):
+    with pytest.raises(UsageError, match=next(iter(flags))):
+        train(**flags, out=tmp_path)
+
+
+@pytest.mark.parametrize(("data", "has_test"), [("c", True), ("c", False), ("c/test.fr", True)])
+def test_a_run_cannot_take_over_its_corpuss_test_files(data, has_test, toy_corpus, tmp_path):
+    corpus = shutil.copytree(toy_corpus, tmp_path / "c", ignore=None if has_test else shutil.ignore_patterns("test.*"))
+    before = {path: path.read_bytes() for path in corpus.iterdir()}
+    (tmp_path / "link").symlink_to(corpus)
+    for out in (corpus, tmp_path / "link"):
+        with pytest.raises(NmtError, match="holds the corpus"):
+            train_toy(tmp_path / data, out, overwrite=True)
+    assert {path: path.read_bytes() for path in corpus.iterdir()} == before
+
+
+def test_python_settings_come_in_groups_and_as_paths_too(toy_corpus, tmp_path):
+    vocabulary = FIXTURES / "format-1/sentencepiece.model"
+    run = Run(train_toy(toy_corpus, tmp_path, {"model": {"layers": 2}, "data.vocabulary": vocabulary}, max_steps=1))
+    assert run.config.model.layers == 2 and run.vocabulary_file.read_bytes() == vocabulary.read_bytes()
+
+
 def test_the_best_weights_are_kept_and_patience_stops_the_run(toy_corpus, tmp_path, monkeypatch):
     scripted, seen = iter([5.0, 9.0, 7.0, 8.0, 1.0, 99.0, 1.0, 1.0]), []
 
@@ -207,6 +231,10 @@ def test_a_run_stopped_before_its_first_validation_translates(toy_corpus, nmt):
     facts = json.loads(nmt("info", "--json").stdout)
     assert (facts["step"], facts["finished"], facts["settings"]["model"]["hidden_size"]) == (1, False, 16)
     assert "Read 400 pairs" in nmt("info", toy_corpus).stdout
+    corpus = json.loads(nmt("info", toy_corpus, "--json").stdout)
+    assert (facts["kind"], corpus["kind"], corpus["read"], corpus["pairs"]["test"]) == ("run", "corpus", 400, 12)
+    assert corpus.keys() >= {"format", "preset", "languages", "dropped", "lengths", "held_out", "overlap", "warnings"}
+    assert "go with a corpus" in nmt("info", facts["path"], "-c", "small", status=2).stderr
 
 
 def test_saves_come_by_time(toy_corpus, tmp_path, monkeypatch):
@@ -245,20 +273,6 @@ def test_tensorboard_gets_the_logged_loss(toy_corpus, tmp_path):
 def test_a_long_run_on_a_cpu_says_so(toy_corpus, tmp_path, capsys):
     train_toy(toy_corpus, tmp_path, max_steps=10**9, max_minutes=0)
     assert "--max-pairs" in capsys.readouterr().err
-
-
-def test_a_format_1_run_still_opens_translates_and_fine_tunes(toy_corpus, tmp_path):
-    run = shutil.copytree(FIXTURES / "format-1", tmp_path / "moved")
-    sources = (run / "test.en").read_text("utf-8").splitlines()
-    assert (
-        Translator.load(run).translate(sources) == (FIXTURES / "format-1.expected.fr").read_text("utf-8").splitlines()
-    )
-    assert Run(run).summary()["step"] == Run(run).config.training.max_steps
-    tuned = train(
-        data=toy_corpus, init=run, max_steps=3, out=tmp_path / "tuned", settings={"training.learning_rate": 1e-4}
-    )
-    assert Run(tuned).facts["valid_bleu"] > 30
-    assert Run(train(out=run, resume=True, max_steps=303)).log()[-1]["step"] == 303
 
 
 def test_the_plain_path_needs_nothing_of_the_fast_one(toy_corpus, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@ import gzip
 import itertools
 import json
 import math
+import pickle
 import shutil
 import subprocess
 import sys
@@ -228,3 +229,14 @@ def test_a_long_input_is_read_no_further_ahead_than_two_windows():
     first = next(arriving_windows(str(number) for number in lines))
     time.sleep(0.2)
     assert first[0] == "0" and next(lines) <= 2 * WINDOW_LINES + 2
+
+
+def test_bad_arguments_raise_errors_that_cross_processes(translator):
+    with pytest.raises(NmtError, match="n_best"):
+        translator.search(["He sees us."], 0)
+    for ids in ([-1], [5, len(translator.vocabulary)]):
+        with pytest.raises(NmtError, match="target 2 has an id outside"):
+            translator.score(["a", "b"], ["c", ids])
+    with pytest.raises(NmtError) as refused:
+        translator.translate(["word " * 5000])
+    assert str(pickle.loads(pickle.dumps(refused.value))) == str(refused.value)

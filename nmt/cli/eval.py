@@ -47,7 +47,7 @@ def command(
         list[str] | None, Option(metavar="[NAME=]FILE", help="Any system's translations. Repeatable.")
     ] = None,
     data: Annotated[str | None, Option(metavar="SOURCE", help="Use this corpus's test set.")] = None,
-    src: Annotated[str | None, Option(metavar="FILE", help="The source text. [default: the first run's]")] = None,
+    src: Annotated[str | None, Option(metavar="FILE", help="The source text of --ref.")] = None,
     ref: Annotated[list[str] | None, Option(metavar="FILE", help="A reference translation. Repeatable.")] = None,
     langs: Langs = None,
     by_length: Annotated[bool, Option("--by-length", help="Also score by source length, and plot it.")] = False,

@@ -31,6 +31,8 @@ def command(
         raise UsageError("name one run or one corpus")
     if path and Run(Path(path)).exists:
         model, path = path, None
+    if not (path or data) and (model or not config) and (config or assignments or langs or encoding):
+        raise UsageError("-c, --set, --langs and --encoding go with a corpus: a run has its own settings")
     if path or data or config:
         from nmt.data.corpus import as_given
         from nmt.data.prepare import survey
@@ -41,11 +43,11 @@ def command(
         plan = make_plan(config, [flags, parse_assignments(assignments or [])], None, resume=False)
         report = survey(plan.corpus, plan.config.data)
         report.require_training_pairs(plan.corpus.name)
-        facts = {"preset": plan.config.preset, **report.as_json()}
+        facts = {"kind": "corpus", "preset": plan.config.preset, **report.as_json()}
         lines = [*report.lines(), f"Preset: {plan.config.preset}"]
     else:
         run = Run(Path(model)) if model and Run(Path(model)).exists else choose_runs((model and [model]) or None)[0]
-        facts = run.summary()
+        facts = {"kind": "run", **run.summary()}
         lines = _describe(facts)
     print(json.dumps({"format": JSON_FORMAT, **facts}, ensure_ascii=False) if as_json else "\n".join(lines))
 

@@ -6,7 +6,7 @@ from typer import Option
 
 from nmt.cli.options import Device, Encoding, Models, Output, Threads
 from nmt.cli.outputs import check_outputs, output_stream
-from nmt.console import note, progress
+from nmt.console import counted, note, progress
 from nmt.errors import NmtError
 
 
@@ -51,4 +51,5 @@ def command(
                 stream.write(line + "\n")
                 done, log_prob, tokens = done + 1, log_prob + score.log_prob, tokens + len(score.tokens)
             update(done)
-    note(f"Perplexity {perplexity(log_prob, tokens):.4g} over {tokens:,} subwords and end marks of {done:,} lines.")
+    size = f"{tokens:,} subwords and end marks of {counted(done, 'line')}"
+    note(f"Perplexity {perplexity(log_prob, tokens):.4g} over {size}.")

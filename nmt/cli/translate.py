@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from nmt.cli.options import Beam, CoveragePenalty, Device, Encoding, LengthPenalty, Models, Output, Threads, given
 from nmt.cli.outputs import check_outputs, output_stream
-from nmt.console import note, progress, warn
+from nmt.console import counted, note, progress, warn
 from nmt.errors import NmtError, UsageError
 
 
@@ -83,4 +83,5 @@ def command(
             cut_off += len({one.number for one in results if one.translation.hit_limit})
             update(done, "lines")
     if cut_off:
-        warn(f"{cut_off:,} of {done:,} lines stopped at the output limit: the model may be repeating itself there.")
+        share = f"{cut_off:,} of {counted(done, 'line')}"
+        warn(f"{share} stopped at the output limit: the model may be repeating itself there.")

@@ -1,6 +1,5 @@
 """The cache that runs share. An entry counts only while its manifest matches both its origin and its files."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -13,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from nmt.console import note
+from nmt.digests import value_digest
 from nmt.errors import NmtError
 from nmt.files import write_atomic
 
@@ -28,13 +28,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "nmt"
 
 
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps([VERSION, value]).encode()).hexdigest()[:24]
-
-
 def stamp(files: Iterable[Path]) -> str:
     """Changes when one of the files does. The status time catches an edit that keeps size and modification time."""
-    return digest([(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files])
+    states = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in files]
+    return value_digest(states)
 
 
 def _checksum(path: Path) -> list[int]:
@@ -56,7 +53,7 @@ class Entry:
 
     def _seal(self, facts: dict[str, Any]) -> str:
         files = sorted(file for file in self.folder.iterdir() if not file.name.startswith((".", "manifest")))
-        return digest([self._origin, facts, [(file.name, _checksum(file)) for file in files]])
+        return value_digest([VERSION, self._origin, facts, [(file.name, _checksum(file)) for file in files]])
 
     def facts(self) -> dict[str, Any] | None:
         """What `finish` recorded; None if the entry is absent, unfinished, stale or damaged."""
@@ -77,7 +74,7 @@ class Entry:
 @contextmanager
 def locked_entry(name: str, key: Any, origin: str) -> Iterator[Entry]:
     """The entry for `key`, for this process alone. A new origin takes the place of the old one."""
-    folder = cache_folder() / f"{name}-{digest(key)}"
+    folder = cache_folder() / f"{name}-{value_digest([VERSION, key])}"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(f"{folder}.lock")

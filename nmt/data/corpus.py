@@ -1,14 +1,14 @@
 """The one way from what `--data` names to pairs."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from nmt.console import note
+from nmt.console import note, warn
 from nmt.data import hub
 from nmt.data.cache import locked_entry, stamp
 from nmt.data.folders import corpus_stem, open_file, open_folder
@@ -50,13 +50,17 @@ class Corpus:
         return [text for reader in chain(*self.splits.values()) for text in reader.notes]
 
     @property
+    def files(self) -> list[Path]:
+        return [file for reader in chain(*self.splits.values()) for file in reader.files]
+
+    @property
     def key(self) -> list[Any]:
         """Tells this corpus from others in the cache."""
         return [self.sources, self.languages, self.encoding]
 
     def stamp(self) -> str:
         """Tells this state of the corpus from earlier ones."""
-        return stamp(file for reader in chain(*self.splits.values()) for file in reader.files)
+        return stamp(self.files)
 
 
 def as_given(sources: Iterable[str | Path] | None) -> list[str] | None:
@@ -87,18 +91,36 @@ def open_corpus(sources: list[str], langs: str | None, encoding: str | None) -> 
     return Corpus("+".join(names)[:MAX_NAME_CHARACTERS], recorded, languages, encoding, splits)
 
 
-def evaluation_pairs(source: str, langs: str | None, encoding: str | None) -> tuple[Languages, list[Pair]]:
-    """All of a single file, a corpus's test split, or else the split that training would hold out."""
+def evaluation_pairs(
+    source: str, langs: str | None, encoding: str | None, trained_on: Mapping[str, list[str]] | None = None
+) -> tuple[Languages, list[Pair]]:
+    """All of a single file, a corpus's test split, or else the split that training would hold out.
+
+    `trained_on` has each model's `data.sources`, to warn of one that knows the pairs.
+    """
     corpus = open_corpus(as_given([source]) or [], langs, encoding)
     if Path(corpus.sources[0]).is_file():
         pairs = list(corpus.pairs("train"))
     else:
         pairs = list(corpus.pairs("test")) or select(corpus, DataSettings(), sample_size=0).test
+    for name, sources in (trained_on or {}).items():
+        if _may_be_known(corpus, sources):
+            warn(f"{name} was trained on {source}, and may know these pairs. Its own test set is held out.")
     if not pairs:
         raise NmtError(f"{source} has no test pairs. Name a file of pairs, or give --src and --ref.")
     for text in corpus.notes:
         note(text)
     return corpus.languages, pairs
+
+
+def _may_be_known(corpus: Corpus, trained_on: list[str]) -> bool:
+    """Whether training on those sources may have covered the corpus's `evaluation_pairs`."""
+    (source,) = corpus.sources
+    if Path(source).is_file():
+        in_folder = str(Path(source).parent) in trained_on and "train" in Path(source).name.lower()
+        return in_folder or any(str(file) in trained_on for file in corpus.files)
+    # Beside other sources, it gave up other pairs to the test set, or none.
+    return source in trained_on and len(trained_on) > 1 and not corpus.splits["test"]
 
 
 def _open_source(source: str, wanted: Languages | None, encoding: str | None) -> tuple[str, str, Splits]:

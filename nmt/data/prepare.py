@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from itertools import chain, compress, cycle, islice, repeat
 from typing import Any
 
-from nmt.data.cache import Entry, digest, locked_entry
+from nmt.data.cache import Entry, locked_entry
 from nmt.data.corpus import Corpus
 from nmt.data.reader import NOT_USED, Pair
 from nmt.data.report import Report, build_report
 from nmt.data.selection import Fate, select
 from nmt.data.store import TokenStore, write_store
 from nmt.data.vocabulary import Vocabulary
+from nmt.digests import value_digest
 from nmt.errors import NmtError
 from nmt.files import write_atomic
 from nmt.runs import VOCABULARY_FILE
@@ -22,6 +23,7 @@ from nmt.settings import DataSettings
 VOCABULARY_SAMPLE = 200_000
 SURVEY_SAMPLE = 2000
 MAX_TRIMMED_SHARE = 0.02
+FINGERPRINT_KIND = 1  # Not the cache's version: that may be raised, and stored runs must still resume.
 
 
 @dataclass(frozen=True)
@@ -75,8 +77,9 @@ def _build(
     store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads)
     if corpus.stamp() != stamp:
         raise NmtError(f"{corpus.name} changed while it was being read. Try again once it is complete.")
+    content = [_model_hash(vocabulary), store_hash, selection.valid, selection.test]
     facts = {
-        "fingerprint": digest([_model_hash(vocabulary), store_hash, selection.valid, selection.test]),
+        "fingerprint": value_digest([FINGERPRINT_KIND, content]),
         "report": report.as_json(),
         "valid": selection.valid,
         "test": selection.test,

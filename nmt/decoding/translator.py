@@ -40,6 +40,9 @@ class LineTooLong(NmtError):
         )
         self.index, self.subwords = index, subwords
 
+    def __reduce__(self) -> tuple[type, tuple[int, int]]:  # So that it can cross from a worker process.
+        return type(self), (self.index, self.subwords)
+
 
 @contextmanager
 def numbered_as(indices: Sequence[int]) -> Iterator[None]:
@@ -121,6 +124,9 @@ class Translator:
     def has_attention(self) -> bool:
         return any(model.settings.attention != "none" for model in self._models)
 
+    def accepts(self, line: str) -> bool:
+        return len(self.vocabulary.encode([line])[0]) <= MAX_SUBWORDS
+
     def translate(self, lines: Iterable[str]) -> list[str]:
         """One translation for each line, in order."""
         lines = _as_lines(lines)
@@ -134,6 +140,8 @@ class Translator:
 
     def search(self, lines: Iterable[str], n_best: int = 1) -> list[list[Translation]]:
         """Up to `n_best` translations of each line, best first. A line with no letters is copied."""
+        if n_best < 1:
+            raise NmtError(f"n_best cannot be {n_best}: it must be 1 or more")
         lines = _as_lines(lines)
         results = [[Translation(normalize(line))] for line in lines]
         worded = [index for index, line in enumerate(lines) if any(map(str.isalpha, line))]
@@ -201,6 +209,9 @@ class Translator:
             raise NmtError(f"there are {len(sources):,} sources and {len(targets):,} targets")
         texts = self._encode([target if isinstance(target, str) else "" for target in targets])
         ids = [text if isinstance(target, str) else list(target) for target, text in zip(targets, texts, strict=True)]
+        for number, target in enumerate(ids, start=1):
+            if target and not 0 <= min(target) <= max(target) < len(self.vocabulary):
+                raise NmtError(f"target {number} has an id outside the vocabulary, 0 to {len(self.vocabulary) - 1}")
         return list(zip(self._encode(sources), ids, strict=True))
 
     @torch.inference_mode()

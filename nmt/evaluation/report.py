@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from nmt.console import counted
 from nmt.evaluation.buckets import THIN_BELOW, Bucket, split_by_length
 from nmt.evaluation.metrics import FOUR_GRAMS, OUTPUT_LENGTH, REFERENCE_LENGTH, Scorer
 from nmt.evaluation.significance import interval, p_value, resampled_sums
@@ -42,7 +43,7 @@ class System:
     search: dict[str, Any] | None = None
     max_training_length: int | None = None
     log: list[dict[str, Any]] = field(default_factory=list)
-    attention: Callable[[list[str], list[str]], list[Weights] | None] | None = None
+    attention: Callable[[list[str], list[str]], list[Weights | None] | None] | None = None
     """Finds the attention for some sources and outputs, if the model has any. It is costly, so it waits to be asked."""
 
 
@@ -137,6 +138,7 @@ def build_report(
     buckets = split_by_length(test_set.lengths, edges) if edges else []
     notes = list(_reference_notes(test_set))
     for index, system in enumerate(systems):
+        notes.extend(_unanswered_notes(system, test_set.sources or []))
         notes.extend(_system_notes(system, statistics[:, index, FOUR_GRAMS], buckets))
     results = _results(scorer, systems, statistics, buckets, baseline)
     return Report(test_set, results, results[baseline], buckets, scorer, notes)
@@ -198,6 +200,13 @@ def _reference_notes(test_set: EvaluationSet) -> Iterator[str]:
     sample = "".join([*test_set.references[0][:100], *(test_set.sources or [])[:100]])
     if not test_set.target_language and len(_CHINESE_OR_JAPANESE.findall(sample)) > len(sample) / 10:
         yield "the text holds Chinese or Japanese: give --langs, which picks BLEU's tokenizer and the unit of length"
+
+
+def _unanswered_notes(system: System, sources: list[str]) -> Iterator[str]:
+    pairs = enumerate(zip(sources, system.outputs, strict=False), start=1)
+    if lines := [number for number, (source, output) in pairs if source.strip() and not output.strip()]:
+        cause = ": a model skips a source that is too long to translate" if system.search else ""
+        yield f"{system.name} has no output for {counted(len(lines), 'line')}, first line {lines[0]}{cause}"
 
 
 def _system_notes(system: System, four_grams: np.ndarray, buckets: Sequence[Bucket]) -> Iterator[str]:

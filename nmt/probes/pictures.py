@@ -13,7 +13,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from nmt.evaluation.pictures import COLORS, look
 from nmt.probes import capacity, recall
 from nmt.probes.sweep import Row
-from nmt.probes.tables import grouped, subject_name
+from nmt.probes.tables import METHOD_NAMES, grouped, subject_name
 
 DASHES = ("-", "--", ":", "-.")
 GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": (0, (4, 3)), "zorder": 1}
@@ -121,7 +121,7 @@ def speed_figure(rows: Sequence[Row]) -> Figure:
     figure = Figure(figsize=(5.6, 3.3), layout="constrained")
     axes, lengths = figure.subplots(), [row["length"] for row in rows]
     for index, method in enumerate(rows[0]["seconds"]):
-        axes.plot(lengths, [1000 * row["seconds"][method] for row in rows], **look(index), label=method)
+        axes.plot(lengths, [1000 * row["seconds"][method] for row in rows], **look(index), label=METHOD_NAMES[method])
     axes.set(xlabel="sequence length, at equal tokens", ylabel="milliseconds, forward and backward", yscale="log")
     for set_formatter in (axes.yaxis.set_major_formatter, axes.yaxis.set_minor_formatter):
         set_formatter(FuncFormatter(lambda value, _: f"{value:,g}" if f"{value:e}"[0] in "125" else ""))

@@ -15,9 +15,9 @@ from nmt.probes.sweep import Row
 
 # A cell, and the way through its sequences. All share the fast matrix products.
 METHODS = {
-    "linear, step loop": ("linear", Ops.recur),
-    "linear, scan": ("linear", FastOps.recur),
-    "lstm, as in training": ("lstm", FastOps.recur),
+    "linear_loop": ("linear", Ops.recur),
+    "linear_scan": ("linear", FastOps.recur),
+    "lstm": ("lstm", FastOps.recur),
 }
 
 
@@ -41,7 +41,7 @@ def measure_speed(
                 gradient, *_ = torch.autograd.grad(outputs[method].sum(), [inputs, *cell.parameters()])
                 gradient[0, 0].item()  # Waits for the device.
                 times[method].append((time.perf_counter() - start) * tokens / len(inputs))
-            difference = (outputs["linear, scan"] - outputs["linear, step loop"]).abs().max().item()
+            difference = (outputs["linear_scan"] - outputs["linear_loop"]).abs().max().item()
             seconds = {method: median(taken[1:]) for method, taken in times.items()}
             rows.append({"length": length, "sequences": sequences, "seconds": seconds, "scan_difference": difference})
             show(len(rows))

@@ -1,23 +1,23 @@
 """Runs many small trainings side by side, and remembers each, so that a sweep goes on where it stopped."""
 
-import inspect
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 
 from nmt.console import progress
 from nmt.cores import usable_cores
-from nmt.data.cache import cache_folder, digest
+from nmt.data.cache import cache_folder
+from nmt.digests import code_digest, value_digest
 from nmt.files import write_atomic
 from nmt.hardware import use_threads
 from nmt.processes import process_pool
+
+TRAINING_CODE = ("settings.py", "model/**/*.py", "training/*.py", "decoding/*.py")
 
 Job = TypeVar("Job")
 Row = dict[str, Any]
@@ -44,8 +44,9 @@ class Lab:
 
     def result(self, trial: Any) -> Row:
         """A dataclass's fields, and what its `run` finds or found before."""
-        key = [_code_digest(inspect.getfile(type(trial))), torch.__version__, self.device.type, asdict(trial)]
-        path = cache_folder() / "probes" / f"{digest(key)}.json"
+        code = code_digest(type(trial).__module__.removeprefix("nmt.").replace(".", "/") + ".py", *TRAINING_CODE)
+        key = [code, torch.__version__, self.device.type, asdict(trial)]
+        path = cache_folder() / "probes" / f"{value_digest(key)}.json"
         if not self.fresh:
             with suppress(OSError, ValueError, TypeError):
                 return asdict(trial) | json.loads(path.read_bytes())
@@ -58,12 +59,3 @@ def _in_worker(lab: Lab, work: Callable[[Lab, Job], list[Row]], job: Job) -> lis
     use_threads(1)
     torch.set_flush_denormal(True)  # A vanishing gradient passes through denormals, which some CPUs compute slowly.
     return work(lab, job)
-
-
-@cache
-def _code_digest(module: str) -> str:
-    """Whoever changes a cell must not be shown the old one's results."""
-    package = Path(__file__).parent.parent
-    used = ("settings.py", "model/**/*.py", "training/*.py", "decoding/*.py")
-    files = [Path(module), *(path for pattern in used for path in sorted(package.glob(pattern)))]
-    return digest([path.read_text("utf-8") for path in files])

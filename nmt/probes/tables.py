@@ -11,6 +11,7 @@ from nmt.probes import capacity, recall
 from nmt.probes.sweep import Row
 
 SHOWN_STEPS = (5, 10, 20, 50, 100, 200, 500, 1000)
+METHOD_NAMES = {"linear_loop": "linear, step loop", "linear_scan": "linear, scan", "lstm": "lstm, as in training"}
 
 
 def grouped(rows: Sequence[Row], key: Callable[[Row], Any]) -> dict[Any, list[Row]]:
@@ -124,6 +125,5 @@ def speed_table(rows: Sequence[Row]) -> Table:
         for row in rows
     ]
     note = f"The scan's outputs differ from the loop's by at most {max(row['scan_difference'] for row in rows):.1g}."
-    return Table(
-        "Milliseconds for a forward and backward pass", ["length", "sequences", *rows[0]["seconds"]], cells, [note]
-    )
+    header = ["length", "sequences", *(METHOD_NAMES[method] for method in rows[0]["seconds"])]
+    return Table("Milliseconds for a forward and backward pass", header, cells, [note])

@@ -171,7 +171,8 @@ def _budget_in_tokens(config: Config, data: Prepared) -> int:
 
 def _read_test_set(source: str, config: Config, folder: Path) -> TestSet:
     name = corpus_stem(Path(source)) if Path(source).is_file() else Path(source).resolve().name.replace(":", "-")
-    return TestSet(name, evaluation_pairs(source, config.data.langs, config.data.encoding)[1], folder / f"on-{name}")
+    _, pairs = evaluation_pairs(source, config.data.langs, config.data.encoding, {"each run": config.data.sources})
+    return TestSet(name, pairs, folder / f"on-{name}")
 
 
 def _join_short(pairs: list[Pair], language: str, longest: int, most: int) -> tuple[list[Pair], list[Bucket]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from nmt.console import duration
+from nmt.console import counted, duration
 from nmt.errors import NmtError
 from nmt.hardware import find_device, use_threads
 from nmt.studies.estimate import estimate_seconds, side_by_side
@@ -32,7 +32,7 @@ class Schedule:
 
     def outlook(self) -> str:
         left = f"About {duration(self.seconds)} to go, {len(self.slots)} at a time on {self.place.type}."
-        size = f"{self.runs} runs of up to {max(job.tokens for job in self.plan.jobs):,} target tokens"
+        size = f"{counted(self.runs, 'run')} of up to {max(job.tokens for job in self.plan.jobs):,} target tokens"
         return f"Study {self.plan.folder}: {size}. {left if self.jobs else 'All are done.'}"
 
     def carry_out(self, edges: Sequence[int], show: Callable[[TestSet, Findings], None]) -> None:

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 
 from nmt.checkpoint import copy_tensors, load_tensors, weights_of
-from nmt.config import dump_config
-from nmt.console import duration, note, warn
+from nmt.config import build_config, dump_config, flattened
+from nmt.console import counted, duration, note, warn
 from nmt.data.corpus import as_given
 from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
-from nmt.errors import NmtError, UsageError
+from nmt.errors import NmtError, UsageError, as_usage
 from nmt.files import write_atomic
 from nmt.hardware import find_device, find_precision, use_threads
 from nmt.model.attention import find_score
@@ -68,14 +68,23 @@ def train(
     init = init and str(init)
     arguments = locals()
     flags = {key: arguments[name] for name, key in FLAGS.items() if arguments[name] is not None}
+    with as_usage():
+        build_config({key: value for key, value in flags.items() if key != "model.score"})
+    assigned = {key: _as_text(value) for key, value in flattened(settings or {}, "").items()}
     place = find_device(device)
     use_threads(threads)
     with join_team(place) as team:
-        plan = make_plan(config, [flags, dict(settings or {})], out, resume)
+        plan = make_plan(config, [flags, assigned], out, resume)
         team.wait()  # Everyone has read the folder before the leader changes it.
         with claimed(plan.run, resume or overwrite) if team.leads else nullcontext():
             _carry_out(plan, team, place, threads, resume, max_minutes)
     return plan.run.path
+
+
+def _as_text(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_as_text, value))
+    return str(value) if isinstance(value, Path) else value
 
 
 def _carry_out(
@@ -141,8 +150,8 @@ def _prepare(plan: Plan, origin: Run | None, team: Team, threads: int | None) ->
 def _conclude(plan: Plan, trainer: Trainer, vocabulary_size: int) -> None:
     now, best, run = trainer.progress, trainer.progress.best, Run(plan.run.path)
     if now.finished and now.spent < 1:
-        note(f"Stopped early: no new best in {now.since_best} validations.")
-    note(f"Trained on {now.target_tokens:,} target tokens in {now.step:,} steps and {duration(now.seconds)}.")
+        note(f"Stopped early: no new best in {counted(now.since_best, 'validation')}.")
+    note(f"Trained on {now.target_tokens:,} target tokens in {counted(now.step, 'step')} and {duration(now.seconds)}.")
     if best:
         note(f"Kept the weights of step {best['step']:,}: validation BLEU {best['valid_bleu']:.1f} by greedy search.")
     loss = best["valid_loss"] if best else trainer.loss

@@ -1,5 +1,6 @@
 """From what the user asked for to a corpus, resolved settings and a folder. Needs no torch."""
 
+import filecmp
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ FREE_WITH_INIT = {"model.dropout", "model.window", "model.memory_span"}
 FIXED_WITH_RESUME = (
     "data.",
     "model.",
+    "training.init",
     "training.seed",
     "training.optimizer",
     "training.batch_tokens",
@@ -38,23 +40,39 @@ def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path |
         chosen = overlay(chosen, choice)
     if {"format", "preset"} & chosen.keys():
         raise UsageError("--set takes keys of the groups data, model, training and search. For a preset, use -c.")
-    attention = str(chosen.get("model.attention", "luong"))
+    preset, asked = _read(config, chosen)
+    inherits = resume or asked.get("training.init")  # Then a run's own attention is not known yet.
+    attention = str(overlay(preset, asked).get("model.attention", "luong" if inherits else "bahdanau"))
     if chosen.get("model.score") and not attention.startswith("luong"):
         raise UsageError(f"--score is for Luong's attention, not for {attention}")
-    preset, asked = _read(config, chosen)
     if out is None or not (resume and Run(Path(out)).exists):
         plan = _resolve(preset, asked, out)
         if not (resume and plan.run.exists):
             return plan
         out = plan.run.path
-    stored = as_layer(Run(Path(out)).config)
+    run = Run(Path(out))
+    stored = as_layer(run.config)
+    if preset.get("preset") == stored["preset"]:
+        preset = {}  # The run goes on as it began, also if a later nmt has tuned its preset.
     preset = _without_model(preset) if stored["training.init"] else preset
     plan = _resolve(overlay(stored, preset), asked, out, resuming=True)
-    if changes := changed_settings(
-        Run(Path(out)).config, plan.config, FIXED_WITH_RESUME, free={"data.sources", "data.vocabulary"}
-    ):
+    if changes := changed_settings(run.config, plan.config, FIXED_WITH_RESUME, _moved(run, plan.config)):
         raise NmtError(f"cannot resume {out} with other settings: {changes}. Use another --out, or --overwrite.")
     return plan
+
+
+def _moved(run: Run, config: Config) -> set[str]:
+    """The paths that may differ from the run's, since they lead to nothing else. The corpus is checked once read."""
+    moved, first, init = {"data.sources"}, run.config.training.init, config.training.init
+    if not (config.data.vocabulary and _differ(run.vocabulary_file, Path(config.data.vocabulary))):
+        moved.add("data.vocabulary")
+    if first and init and not _differ(Run(Path(first)).weights_file, Run(Path(init)).weights_file):
+        moved.add("training.init")
+    return moved
+
+
+def _differ(first: Path, second: Path) -> bool:
+    return first.is_file() and second.is_file() and not filecmp.cmp(first, second, shallow=False)
 
 
 def _read(config: str | Path | None, chosen: Layer) -> tuple[Layer, Layer]:
@@ -85,8 +103,8 @@ def _resolve(base: Layer, asked: Layer, out: str | Path | None, resuming: bool =
     attention = str(layer.get("model.attention"))
     if ATTENTION_ALIASES.get(attention, attention).startswith("luong") and not layer.get("model.score"):
         layer["model.score"] = "general"
-    if init:
-        layer["training.init"] = str(init.path.resolve())
+    if so_far.training.init:
+        layer["training.init"] = str(Path(so_far.training.init).resolve())
     if data.vocabulary:
         if init:
             raise UsageError("--init brings its own vocabulary, so data.vocabulary cannot be set")
@@ -97,6 +115,9 @@ def _resolve(base: Layer, asked: Layer, out: str | Path | None, resuming: bool =
     run = Run(RUNS_FOLDER / run_name(corpus, config) if out is None else Path(out))
     if init and init.path.resolve() == run.path.resolve():
         raise NmtError(f"--init {init.path} would train into that same folder. Name another with --out.")
+    tests = {(run.path / f"test.{language}").resolve() for language in corpus.languages}
+    if str(run.path.resolve()) in corpus.sources or tests & {file.resolve() for file in corpus.files}:
+        raise NmtError(f"{run.path} holds the corpus, and a run would replace its test files. Name another --out.")
     return Plan(config, corpus, run)
 
 
