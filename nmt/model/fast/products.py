@@ -7,6 +7,7 @@ from torch import Tensor
 
 # oneDNN compiles a kernel for each shape, at 0.6 ms and 0.6 MB. So shapes must be few, and so must those it keeps.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "256")  # torch holds on to the same kernels in a cache of its own.
 
 
 def _onednn_types() -> set[torch.dtype]:
