@@ -1,4 +1,4 @@
-"""Finds the models for `nmt align`, and runs them on plain or on tokenized text."""
+"""Finds the models for `nmt align`, runs them on plain or on tokenized text, and chooses what to draw."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,10 @@ from nmt.systems import Model, split_label, system_names
 
 if TYPE_CHECKING:
     from nmt.decoding.alignment import Alignment
+    from nmt.evaluation.heatmaps import Heatmap
+    from nmt.evaluation.links import Gold
+
+MAX_DRAWN = 5
 
 
 def open_aligners(specs: Sequence[str], search: dict[str, Any], device: str, threads: int | None) -> dict[str, Model]:
@@ -43,3 +47,25 @@ def align_tokenized(model: Model, sources: list[str], targets: list[str], shift:
         inside = None if window is None else between_tokens(window, *overlaps) > 0
         found.append(Alignment(source.split(), target.split(), between_tokens(weights, *overlaps), inside))
     return found
+
+
+def heatmap_rows(
+    found: "dict[str, list[Alignment]]", lines: list[int], truths: "list[Gold] | None"
+) -> "list[list[Heatmap]]":
+    """A row for each of the first sentences that can be drawn, with a heatmap for each model."""
+    from nmt.evaluation.heatmaps import MAX_WORDS, Heatmap
+
+    def heatmap(name: str, place: int) -> Heatmap:
+        one, title, truth = found[name][place], f"{name}, line {lines[place] + 1}", truths[place] if truths else None
+        return Heatmap(title, one.source_words, one.target_words, one.weights, one.window, truth)
+
+    drawable = [
+        place
+        for place, row in enumerate(zip(*found.values(), strict=True))
+        if all(0 < size <= MAX_WORDS for one in row for size in one.weights.shape)
+    ][:MAX_DRAWN]
+    if not drawable:
+        raise NmtError(f"there is nothing to draw: a heatmap needs 1 to {MAX_WORDS} words on each side")
+    if len(drawable) < len(lines):
+        note(f"Drawing {len(drawable)} of {len(lines):,} lines. Choose up to {MAX_DRAWN} with --lines.")
+    return [[heatmap(name, place) for name in found] for place in drawable]

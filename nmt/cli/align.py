@@ -1,7 +1,6 @@
 """`nmt align`."""
 
 import json
-import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -9,17 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from nmt.cli.options import Beam, Device, Encoding, Threads, given
+from nmt.cli.options import Beam, Device, Encoding, Threads, given, parse_lines
 from nmt.cli.outputs import check_outputs, output_stream
 from nmt.console import note
-from nmt.errors import NmtError, UsageError
+from nmt.errors import UsageError
 
 if TYPE_CHECKING:
     from nmt.decoding.alignment import Alignment
     from nmt.evaluation.heatmaps import Heatmap
     from nmt.evaluation.links import Gold
-
-MAX_DRAWN = 5
 
 
 def command(
@@ -51,7 +48,7 @@ def command(
 
     Prints a line of Pharaoh links (SOURCE-TARGET, from 0) for each pair, with a tab between models.
     """
-    from nmt.aligning import align_tokenized, open_aligners
+    from nmt.aligning import align_tokenized, heatmap_rows, open_aligners
     from nmt.eval_texts import read_files
 
     if (gold or tokenized) and not ref:
@@ -67,7 +64,7 @@ def command(
     check_outputs([plot, output], [src, ref, gold])
 
     texts = read_files([("--src", src), *([("--ref", ref)] if ref else [])], encoding)
-    chosen = _choose_lines(lines, len(texts[0]))
+    chosen = parse_lines(lines, len(texts[0]))
     truths = _read_gold(gold, texts, chosen, gold_base, encoding) if gold else None
     sources, *targets = ([text[line] for line in chosen] for text in texts)
     aligners = open_aligners(models or [], given(beam=beam), device, threads)
@@ -86,25 +83,9 @@ def command(
         with output_stream(output) as stream:
             stream.write(links)
     if show or plot:
-        _draw(_heatmaps(found, chosen, truths), show, plot)
+        _draw(heatmap_rows(found, chosen, truths), show, plot)
     if truths:
         _print_error(found, truths, as_json)
-
-
-def _choose_lines(ranges: str | None, count: int) -> list[int]:
-    """Indices from 0."""
-    if ranges is None:
-        return list(range(count))
-    chosen: list[int] = []
-    for part in ranges.split(","):
-        if not (match := re.fullmatch(r" *([0-9]{1,12})(-([0-9]{1,12})?)? *", part)):
-            raise UsageError(f"--lines takes numbers and ranges, such as 3,10-20,50-, not {part!r}")
-        first = int(match[1])
-        last = int(match[3] or count) if match[2] else first
-        if not 1 <= first <= last <= count:
-            raise UsageError(f"--lines {part}: the text has lines 1 to {count}")
-        chosen += range(first - 1, last)
-    return list(dict.fromkeys(chosen))
 
 
 def _read_gold(
@@ -117,36 +98,6 @@ def _read_gold(
     if base is None:
         note(f"Reading the gold links as {found_base}-based: only then do they all fit the text.")
     return [truths[line] for line in chosen]
-
-
-def _heatmaps(
-    found: "dict[str, list[Alignment]]", chosen: list[int], truths: "list[Gold] | None"
-) -> "list[list[Heatmap]]":
-    """A row for each of the first sentences that can be drawn."""
-    from nmt.evaluation.heatmaps import MAX_WORDS, Heatmap
-
-    rows: list[list[Heatmap]] = []
-    for place, line in enumerate(chosen):
-        row, truth = {name: alignments[place] for name, alignments in found.items()}, truths[place] if truths else None
-        if len(rows) < MAX_DRAWN and all(0 < size <= MAX_WORDS for each in row.values() for size in each.weights.shape):
-            rows.append(
-                [
-                    Heatmap(
-                        f"{name}, line {line + 1}",
-                        each.source_words,
-                        each.target_words,
-                        each.weights,
-                        each.window,
-                        truth,
-                    )
-                    for name, each in row.items()
-                ]
-            )
-    if not rows:
-        raise NmtError(f"there is nothing to draw: a heatmap needs 1 to {MAX_WORDS} words on each side")
-    if len(rows) < len(chosen):
-        note(f"Drawing {len(rows)} of {len(chosen):,} lines. Choose up to {MAX_DRAWN} with --lines.")
-    return rows
 
 
 def _draw(rows: "list[list[Heatmap]]", show: bool, plot: Path | None) -> None:

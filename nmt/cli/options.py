@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -56,6 +57,22 @@ def parse_seeds(text: str) -> list[int]:
     if not 1 <= seeds[0] <= MOST_SEEDS:
         raise UsageError(f"--seeds N runs seeds 1 to N, at most {MOST_SEEDS}. For that one seed: --seeds {seeds[0]},")
     return list(range(1, seeds[0] + 1))
+
+
+def parse_lines(ranges: str | None, count: int) -> list[int]:
+    """What `--lines` chooses among `count` lines, as indices from 0."""
+    if ranges is None:
+        return list(range(count))
+    chosen: list[int] = []
+    for part in ranges.split(","):
+        if not (match := re.fullmatch(r" *([0-9]{1,12})(-([0-9]{1,12})?)? *", part)):
+            raise UsageError(f"--lines takes numbers and ranges, such as 3,10-20,50-, not {part!r}")
+        first = int(match[1])
+        last = int(match[3] or count) if match[2] else first
+        if not 1 <= first <= last <= count:
+            raise UsageError(f"--lines {part}: the text has lines 1 to {count}")
+        chosen += range(first - 1, last)
+    return list(dict.fromkeys(chosen))
 
 
 def given(**options: Any) -> dict[str, Any]:
