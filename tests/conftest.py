@@ -14,6 +14,11 @@ settings.load_profile("seeded")
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_collection_modifyitems(items):
+    """A long test that starts last leaves the other cores idle."""
+    items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_caches(tmp_path_factory):
     os.environ["NMT_CACHE"] = str(tmp_path_factory.mktemp("cache"))

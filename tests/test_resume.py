@@ -35,6 +35,7 @@ def saved_step(run):
 
 
 @posix_only
+@pytest.mark.long
 def test_thirty_kills_end_in_the_weights_of_an_uninterrupted_run(toy_corpus, tmp_path):
     settings = {
         "training.save_every": 3,
@@ -171,6 +172,7 @@ def finish(process):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the workers through /proc")
+@pytest.mark.long
 def test_two_processes_give_the_update_of_one_and_survive_a_kill(toy_corpus, tmp_path):
     settings = {"model.dropout": 0, "training.optimizer": "sgd", "training.learning_rate": 0.1}
     settings |= {"training.save_every": 4, "training.accumulate": 2}

@@ -177,6 +177,7 @@ def test_jobs_get_a_gpu_or_a_core_each(monkeypatch):
     assert jobs.find_slots("cpu", 2, 9, at_once=9) == [("cpu", 1)] * 2
 
 
+@pytest.mark.long
 def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(nmt, toy_corpus, tmp_path):
     controls = "compare: {fixed: no, attention: soft, budgets: [0.25]}\n"
     study_of(STUDY + "  broken: {training.learning_rate: 1e30}\n" + controls, tmp_path)
