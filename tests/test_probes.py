@@ -137,8 +137,11 @@ def test_the_cliff_is_where_the_median_first_fails_and_moves_where_the_other_fac
         {"truncation": cut, "width": width, "solved_up_to": solved, "fails_at": failed}
         for (cut, width), (solved, failed) in cliffs.items()
     ]
-    assert tables.cliff_movement(rows, "width") == "from 20-40 to past 160 as the width goes from 16 to 64"
-    assert tables.cliff_movement(rows, "truncation") == "from 10-20 to past 160 as the truncation goes from 5 to none"
+    assert tables.cliff_movement(rows, "width") == "moves from 20-40 to past 160 as the width goes from 16 to 64"
+    assert (
+        tables.cliff_movement(rows, "truncation")
+        == "moves from 10-20 to past 160 as the truncation goes from 5 to none"
+    )
     assert tables.cliff_movement(rows[:2], "width") is None
 
 

@@ -21,7 +21,7 @@ from nmt.errors import NmtError
 from nmt.evaluation.report import EvaluationSet, System, build_report, pooled
 from nmt.runs import Run
 from nmt.studies import jobs
-from nmt.studies.controls import Curve, Panel
+from nmt.studies.controls import Curve, Panel, controls_figure
 from nmt.studies.estimate import side_by_side
 from nmt.studies.folder import claimed, outdated_jobs
 from nmt.studies.plan import plan_study
@@ -148,6 +148,13 @@ def test_verdicts_tell_a_bottleneck_from_its_look_alikes():
     part, whole = (sacrebleu.corpus_bleu(one.system.outputs[80:], references).score for one in (others[1], attention))
     share = Curve.of("", report, others[1], attention).shares[1]
     assert share.value == pytest.approx(part / whole) and share.interval[0] < share.value < share.interval[1]
+
+
+def test_a_share_of_next_to_nothing_does_not_flatten_the_picture():
+    report = synthetic_report(good=garbling(0.1, 0.1), poor=garbling(0.9, 0.9))
+    curve = Curve.of("", report, *report.results)
+    (axes,) = controls_figure([Panel("cap", "", [curve], "words", report.buckets, cap=30)]).axes
+    assert curve.shares[0].value > 10 and axes.get_ylim() == (0, 2.1)
 
 
 def test_pooled_seeds_score_as_their_outputs_do_end_to_end_without_a_narrower_interval():

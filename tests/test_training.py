@@ -309,6 +309,7 @@ def test_a_terminal_gets_a_bar_and_a_pipe_gets_lines(toy_corpus, tmp_path, monke
         shown = capsys.readouterr().err
         assert re.search(r"step 12  loss [\d.]+  [\d,]+ tokens/s  0 s left", shown)
         assert ("\x1b[" in shown) == on_terminal
+        assert on_terminal or re.search(r"step 5  loss [\d.]+ at step 1  ", shown)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -59,7 +59,7 @@ def command(
         search |= given(sample=True, temperature=temperature, top_k=top_k)
     translator = Translator.load([run.path for run in runs], device, threads, batch_size, **search)
     if runs[0].config.data.sources == ["demo"]:
-        note("This model knows only the built-in grammar. Other text will come out as nonsense.")
+        note("This model knows only the built-in grammar, and its few words.")
 
     def is_paragraph(line: str) -> bool:
         too_long = text_length(line, runs[0].languages[0]) > runs[0].max_training_length

@@ -130,7 +130,7 @@ def _library(repository: str, is_local: bool) -> Iterator[Any]:
         raise NmtError(
             f"cannot load {repository}: {'Hugging Face is out of reach and no copy is cached' if offline else cause}. "
             f"To use local files, fetch them with `hf download {repository} --repo-type dataset --local-dir FOLDER` "
-            "where there is a network, and give --data FOLDER."
+            "where there is a network (--include picks one language pair), and give --data FOLDER."
         ) from error
     finally:
         datasets.config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before

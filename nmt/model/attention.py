@@ -90,7 +90,10 @@ SCORES: dict[str, type[Score]] = {"dot": Score, "general": General, "concat": Ad
 def find_score(settings: ModelSettings) -> type[Score]:
     name = (settings.score or "general") if settings.is_luong else "concat"
     if name not in SCORES:
-        raise NmtError(f"model.score cannot be {name}. Did you mean {suggest(name, SCORES)}?")
+        raise NmtError(
+            f"model.score {name!r} is unknown. Did you mean {suggest(name, SCORES)}? "
+            "A score of your own must be in nmt.model.attention.SCORES wherever its run is used."
+        )
     return SCORES[name]
 
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from statistics import median
 from typing import Any
 
+from nmt.console import counted
 from nmt.evaluation.tables import Table
 from nmt.probes import capacity, recall
 from nmt.probes.sweep import Row
@@ -71,7 +72,7 @@ def cliff_movement(rows: Sequence[Row], factor: str) -> str | None:
     if not rest:
         return None
     before, after = _cliff(first), _cliff(rest[-1])
-    move = f"nowhere from {before}" if before == after else f"from {before} to {after}"
+    move = f"stays ({before})" if before == after else f"moves from {before} to {after}"
     return f"{move} as the {factor} goes from {first[factor]} to {rest[-1][factor] or 'none'}"
 
 
@@ -82,13 +83,14 @@ def recall_table(rows: Sequence[Row], settings: Row) -> Table:
         for (name, width), group in grouped(rows, lambda row: (subject_name(row), row["width"])).items()
     ]
     notes = [
-        f"Between the last distance with a median accuracy of {recall.SOLVED:.0%} over {len(settings['seeds'])} "
-        f"seeds, and the next. Each model had up to {settings['updates']:,} updates at rate {settings['rate']:g}, on "
+        f"Between the last distance with a median accuracy of {recall.SOLVED:.0%} "
+        f"over {counted(len(settings['seeds']), 'seed')}, and the next. "
+        f"Each model had up to {counted(settings['updates'], 'update')} at rate {settings['rate']:g}, on "
         + ("all distances up to its own." if settings["mixed"] else "its own distance alone.")
     ]
     for name, group in grouped(rows, subject_name).items():
         if moves := [move for factor in ("truncation", "width") if (move := cliff_movement(group, factor))]:
-            notes.append(f"{name}: it moves {', and '.join(moves)}.")
+            notes.append(f"{name}: it {', and '.join(moves)}.")
     header = ["cell", "width", *(f"cut at {cut}" if cut else "no cut" for cut in cuts)]
     return Table("The cliff, in steps", header, cells, notes)
 

@@ -14,6 +14,7 @@ from nmt.evaluation.shares import Share, bleu_share
 from nmt.evaluation.tables import THIN, Table
 
 FLOOR = 10.0  # Below this BLEU on short sentences, a system has little to lose.
+HIGHEST_DRAWN = 2.0  # A share of a BLEU near 0 has no bound, and would flatten every other curve.
 READINGS = {
     "cap": "Shares are BLEU over attention's on the same sentences, with 95% intervals. A share falls if that at the "
     "longest length within the training cap, over that at the shortest, lies clearly below 100%: then unseen lengths "
@@ -150,7 +151,8 @@ def controls_figure(panels: Sequence[Panel]) -> Figure:
             axes.axvspan(past[0] - 0.5, len(shown) - 0.5, color="0.94", zorder=0, label="past the training cap")
         axes.set_xticks(range(len(shown)), [panel.buckets[place].label for place in shown], fontsize=8)
         axes.set(xlabel=panel.unit, ylabel="share of attention's BLEU", xlim=(-0.5, len(shown) - 0.5))
-        axes.set_ylim(0, 1.05 * max([1, *(one.interval[1] for curve in panel.curves for one in curve.shares if one)]))
+        highest = max([1, *(one.interval[1] for curve in panel.curves for one in curve.shares if one)])
+        axes.set_ylim(0, 1.05 * min(highest, HIGHEST_DRAWN))
         axes.set_title(panel.title.partition("? ")[0] + "?", fontsize=9)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y")

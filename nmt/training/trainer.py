@@ -51,6 +51,7 @@ class Trainer:
         self.validator = Validator(data.valid, data.vocabulary, target_language, config.search)
         self.progress = Progress(data.fingerprint)
         self.loss: float | None = None
+        self.reported_step = 0
         self.log: Log | None = None
         self.rate = self.clock = self.saved_at = 0.0
         self.may_note_long_run = learner.device.type == "cpu" and self.team.leads
@@ -132,7 +133,7 @@ class Trainer:
         now = self.progress
         report = self.learner.take_report()
         now.seconds += time.monotonic() - self.clock
-        self.loss = report["loss"]
+        self.loss, self.reported_step = report["loss"], now.step
         row = {name: getattr(now, name) for name in ("step", "target_tokens", "source_tokens", "seconds")}
         row |= {**report, "learning_rate": self.rate}
         try:
@@ -190,6 +191,8 @@ class Trainer:
         seconds = now.seconds + time.monotonic() - self.clock
         left = seconds * (1 - now.spent) / now.spent
         loss = "-" if self.loss is None else f"{self.loss:.3g}"
+        if 0 < self.reported_step < now.step:  # Reading the loss at every step would stall a GPU.
+            loss += f" at step {self.reported_step:,}"
         speed = now.target_tokens / seconds
         show(now.spent, f"step {now.step:,}  loss {loss}  {speed:,.0f} tokens/s  {duration(left)} left")
         if left > LONG_RUN_SECONDS * max(1, 10 / now.step) and self.may_note_long_run:  # The first steps are slow.
