@@ -54,9 +54,11 @@ class Model:
 
     def system(self, name: str, sources: list[str]) -> System:
         def translate() -> list[str]:
+            from nmt.decoding.translator import within_limit
+
             note(f"Translating {counted(len(sources), 'line')} with {name}")
             translator = self.load()  # One endless line must not cost the whole test set its score.
-            return translator.translate([line if translator.accepts(line) else "" for line in sources])
+            return translator.translate([line if within_limit(translator.vocabulary, line) else "" for line in sources])
 
         outputs = self._cached("translations", [sources, self.search], translate)
         cap = min(run.max_training_length for run in self.runs)
@@ -65,8 +67,10 @@ class Model:
 
     def attention(self, sources: list[str], outputs: list[str]) -> list[Weights | None] | None:
         def align() -> list[Weights | None]:
+            from nmt.decoding.translator import within_limit
+
             translator = self.load()
-            fits = [all(map(translator.accepts, pair)) for pair in zip(sources, outputs, strict=True)]
+            fits = [within_limit(translator.vocabulary, *pair) for pair in zip(sources, outputs, strict=True)]
             found = iter(translator.align(compress(sources, fits), compress(outputs, fits)))
             return [next(found).weights.astype(float).round(2).tolist() if fit else None for fit in fits]
 

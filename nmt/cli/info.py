@@ -31,9 +31,7 @@ def command(
         raise UsageError("name one run or one corpus")
     if path and Run(Path(path)).exists:
         model, path = path, None
-    if not (path or data) and (model or not config) and (config or assignments or langs or encoding):
-        raise UsageError("-c, --set, --langs and --encoding go with a corpus: a run has its own settings")
-    if path or data or config:
+    if not model and (path or data or config):
         from nmt.data.corpus import as_given
         from nmt.data.prepare import survey
         from nmt.training.plan import make_plan
@@ -45,6 +43,8 @@ def command(
         report.require_training_pairs(plan.corpus.name)
         facts = {"kind": "corpus", "preset": plan.config.preset, **report.as_json()}
         lines = [*report.lines(), f"Preset: {plan.config.preset}"]
+    elif config or assignments or langs or encoding:
+        raise UsageError("-c, --set, --langs and --encoding go with a corpus: a run has its own settings")
     else:
         run = Run(Path(model)) if model and Run(Path(model)).exists else choose_runs((model and [model]) or None)[0]
         facts = {"kind": "run", **run.summary()}

@@ -44,6 +44,11 @@ class LineTooLong(NmtError):
         return type(self), (self.index, self.subwords)
 
 
+def within_limit(vocabulary: Vocabulary, *lines: str) -> bool:
+    """Whether none of these would raise `LineTooLong`."""
+    return all(len(ids) <= MAX_SUBWORDS for ids in vocabulary.encode(list(lines)))
+
+
 @contextmanager
 def numbered_as(indices: Sequence[int]) -> Iterator[None]:
     """For work on these lines of the input: a refused one gets its number in the whole."""
@@ -123,9 +128,6 @@ class Translator:
     @property
     def has_attention(self) -> bool:
         return any(model.settings.attention != "none" for model in self._models)
-
-    def accepts(self, line: str) -> bool:
-        return len(self.vocabulary.encode([line])[0]) <= MAX_SUBWORDS
 
     def translate(self, lines: Iterable[str]) -> list[str]:
         """One translation for each line, in order."""

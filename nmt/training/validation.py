@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from nmt.data.vocabulary import Vocabulary
-from nmt.decoding.translator import MAX_SUBWORDS, Translator
+from nmt.decoding.translator import Translator, within_limit
 from nmt.errors import NmtError
 from nmt.evaluation.metrics import bleu_metric
 from nmt.model.cells import Cell
@@ -19,7 +19,7 @@ class Validator:
     def __init__(
         self, pairs: list[tuple[str, str]], vocabulary: Vocabulary, language: str, search: SearchSettings
     ) -> None:
-        usable = [pair for pair in pairs if max(map(len, vocabulary.encode(list(pair)))) <= MAX_SUBWORDS]
+        usable = [pair for pair in pairs if within_limit(vocabulary, *pair)]
         self.sources, self.references = [source for source, _ in usable], [target for _, target in usable]
         self.vocabulary, self.search = vocabulary, search
         self.bleu = bleu_metric(language)
