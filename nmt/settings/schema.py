@@ -55,6 +55,7 @@ LATER_KEYS = {
     "model.task",
     "plugins",
     "training.graphs",
+    "training.output_samples",
     "training.tokenize",
     "training.truncation",
 }
@@ -292,6 +293,8 @@ class TrainingSettings(Settings):
     """What a batch's summed loss is divided by. The papers' rates assume `sentences`."""
     label_smoothing: Share = 0.1
     """The probability spread evenly over the vocabulary."""
+    output_samples: Annotated[int, Field(ge=2, le=2**20)] | None = None
+    """Train each target against this many subwords, drawn for each batch; against all if unset."""
     short_first: Share = 0.0
     """The share of the budget, at its start, over which the longest sentence grows to the cap."""
     average: Share = 0.0

@@ -19,6 +19,7 @@ from nmt.support.console import note
 from nmt.support.errors import NmtError, is_out_of_memory
 from nmt.training.distributed import World
 from nmt.training.optimizers import build_optimizers
+from nmt.training.sampled import sampling
 from nmt.training.tasks import Examples
 
 TOKENS_AT_ONCE_ON_CPU = 4096  # More is no faster there, and a CPU gives no warning before memory runs out.
@@ -123,7 +124,8 @@ class Updater:
 
     def backward(self, batch: Any) -> Tensor:
         """Adds to every `.grad`, and returns the summed cross-entropy."""
-        loss, log_probs = self.model(self.backend.ops(), batch, self.settings.label_smoothing)
+        ops = sampling(self.backend.ops(), self.settings.output_samples)
+        loss, log_probs = self.model(ops, batch, self.settings.label_smoothing)
         (loss * self.counters["loss_scale"]).backward()
         return -log_probs.sum()
 
