@@ -1,5 +1,8 @@
 """A sampled output layer (Jean et al. 2015): in training, each target competes with a part of the vocabulary only."""
 
+import copy
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -13,21 +16,29 @@ FLOOR_KEPT = 0.2  # Label smoothing keeps a floor under subwords that are never 
 
 def sampling(ops: Ops, count: int | None) -> Ops:
     """`ops`, with a loss that is taken over `count` rivals. Its shapes do not depend on the batch's words."""
-    whole = ops.cross_entropy
+    if not count:
+        return ops
+    sampled = copy.copy(ops)
+    sampled.cross_entropy = partial(_cross_entropy, ops, count)  # type: ignore[method-assign]
+    return sampled
 
-    def cross_entropy(
-        features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float, real: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
-        if not count or count >= layer.out_features or not is_plain(layer):
-            return whole(features, layer, targets, smoothing, real)
-        rivals, chances = draw(_importance(ops, features.detach(), layer, targets, smoothing), count)
-        chosen = (features * layer.weight.index_select(0, targets)).sum(-1) + layer.bias.index_select(0, targets)
-        loss, log_probs = whole(*_among(rivals, chances, features, layer, targets, chosen), 0.0, real)
-        above_mean = chosen - features @ layer.weight.mean(0) - layer.bias.mean()  # Smoothing needs no sample.
-        return loss + smoothing * (above_mean if real is None else above_mean * real).sum(), log_probs
 
-    ops.cross_entropy = cross_entropy  # type: ignore[method-assign]
-    return ops
+def _cross_entropy(
+    ops: Ops,
+    count: int,
+    features: Tensor,
+    layer: nn.Linear,
+    targets: Tensor,
+    smoothing: float,
+    real: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    if count >= layer.out_features or not is_plain(layer):
+        return ops.cross_entropy(features, layer, targets, smoothing, real)
+    rivals, chances = draw(_importance(ops, features, layer, targets, smoothing), count)
+    chosen = (features * layer.weight.index_select(0, targets)).sum(-1) + layer.bias.index_select(0, targets)
+    loss, log_probs = ops.cross_entropy(*_among(rivals, chances, features, layer, targets, chosen), 0.0, real)
+    above_mean = chosen - features @ layer.weight.mean(0) - layer.bias.mean()  # Smoothing needs no sample.
+    return loss + smoothing * (above_mean if real is None else above_mean * real).sum(), log_probs
 
 
 @torch.no_grad()

@@ -117,6 +117,13 @@ def test_dropout_in_a_replay_follows_the_step(traced, monkeypatch):
     assert graphed.steps["replayed"] == 3 and len(set(losses)) == 4 and losses[2] == losses[4]
 
 
+def test_a_replay_draws_the_output_samples_that_a_padded_step_would(traced, capsys):
+    replaying, padding = (updaters(optimizer="sgd", output_samples=5)[0] for _ in range(2))
+    padding.recorder = None
+    assert_same_updates(replaying, padding)
+    assert (replaying.steps["replayed"], padding.steps, capsys.readouterr().err) == (2, {"padded": 4}, "")
+
+
 def test_a_replay_carries_a_language_models_state(traced):
     kind = {"task": "language", "attention": "none"}
     graphed, ordinary = updaters(kind, (2, 3), optimizer="sgd", average=0)

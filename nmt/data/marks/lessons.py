@@ -22,6 +22,8 @@ from nmt.support.text import normalize
 CASE_SHARE, SPAN_SHARE = 0.08, 0.1  # Of the pairs.
 LEXICON_PAIRS, LEXICON_WORDS = 50_000, 20_000
 LEAST_DICE = 0.3
+LESSONS = ["term"] * 4 + ["around"] * 4 + ["for", "beside", "end"] * 2
+LONGEST_PHRASE = 6  # Words between a pair of tags.
 NAMES = ["{{x{}}}", "{{x{}}}", "200{}", "4821{}"]
 """A model is told only a span's kind, so one of each kind stands for all. Each gets a digit that makes it unique."""
 EMOJI = "😀😁😂"
@@ -48,24 +50,23 @@ class Lessons:
         return reading.ids, vocabulary.encode_target(target, reading)
 
     def planted(self, source: str, target: str, random: Random) -> tuple[str, str, Glossary]:
-        """One to three spans, each in the same place on both sides: for a word, around it, beside it, or at an end."""
+        """One to three spans, in the same place on both sides: for a word or beside it, around a phrase, at an end."""
         sides, terms = [_WORDS.split(source), _WORDS.split(target)], {}
         links = self._links(sides[0], sides[1], random)
         for number in range(_pick([1, 1, 2, 3], random)):
             span = _pick([*(name.format(number) for name in NAMES), EMOJI[number]], random)
-            lesson = _pick(["term"] * 4 + ["for"] * 2 + ["around"] * 2 + ["beside"] * 2 + ["end"] * 2, random)
+            lesson = _pick(LESSONS, random)
             if lesson == "end" or not links:
                 _plant_at_an_end(sides, span, random)
             elif lesson == "term":
                 first, second = links.pop()
                 terms[sides[0][first]] = sides[1][second]
+            elif lesson == "around":
+                for side, (first, last) in zip(sides, _phrase(links, random), strict=True):
+                    side[first] = f"<g{number}>{side[first]}"
+                    side[last] += f"</g{number}>"
             else:
-                forms = {
-                    "for": ["$"],
-                    "around": [f"<g{number}>@</g{number}>"],
-                    "beside": ["@ $", "@ $", "@ ($)", "$ @"],
-                }
-                form = _pick(forms[lesson], random)
+                form = "$" if lesson == "for" else _pick(["@ $", "@ $", "@ ($)", "$ @"], random)
                 for side, place in zip(sides, links.pop(), strict=True):
                     side[place] = form.replace("$", span).replace("@", side[place])
         return "".join(sides[0]), "".join(sides[1]), Glossary(terms.items())
@@ -79,6 +80,23 @@ class Lessons:
             if count and sources.count(word) == targets.count(translation) == 1:
                 links.append((random.random() / count**0.3, place, targets.index(translation)))
         return list({second: (first, second) for _, first, second in sorted(links)}.values())
+
+
+def _phrase(links: list[tuple[int, int]], random: Random) -> list[tuple[int, int]]:
+    """On each side, the places of a phrase's first and last word. Its links leave `links`.
+
+    Half of the time it is one word. Else it reaches to a later link, if all links between stay in it on both sides.
+    """
+    start = links.pop()
+    ends = [start]
+    for end in links:
+        is_inside = [[start[side] < link[side] <= end[side] for side in (0, 1)] for link in links]
+        lengths = [(end[side] - start[side]) // 2 for side in (0, 1)]  # Words alternate with what parts them.
+        if 0 < min(lengths) <= max(lengths) < LONGEST_PHRASE and all(one == other for one, other in is_inside):
+            ends.append(end)
+    end = _pick([start, ends[-1]], random)
+    links[:] = [link for link in links if not start[0] < link[0] <= end[0]]
+    return list(zip(start, end, strict=True))
 
 
 def _plant_at_an_end(sides: list[list[str]], span: str, random: Random) -> None:
