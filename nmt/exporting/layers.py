@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nmt.exporting.graph import FLOAT, INTEGER, Graph, Value
+from nmt.exporting.graph import FLOAT, INTEGER, RUNTIME_DOMAIN, Graph, Value
 from nmt.settings.schema import ModelSettings
 
 WEIGHT_LEVELS = 127
@@ -32,18 +32,23 @@ class Layers(Graph):
         scales = np.abs(matrix).max(0).clip(min=SMALLEST_SCALE) / WEIGHT_LEVELS
         return self.value(np.rint(matrix / scales).astype(np.int8)), self.value(scales)
 
-    def linear(self, inputs: Value, name: str) -> Value:
-        matrix, scales = self.matrix(f"{name}.weight")
+    def linear(self, inputs: Value, name: str, bounded: bool = False) -> Value:
+        """`bounded` inputs lie between -1 and 1. One scale suits them all, and the layer is one pass."""
+        (matrix, scales), bias = self.matrix(f"{name}.weight"), self.weights.get(f"{name}.bias")
         if scales is None:
             outputs = inputs @ matrix
+        elif bounded:
+            return self._integer_product(inputs, matrix, scales, bias)
         else:
             # Each row has a scale of its own, so that no line's result depends on the lines beside it.
-            own = inputs.op("Abs").reduce("Max").op("Max", SMALLEST_SCALE) / float(INPUT_LEVELS)
-            zero = np.uint8(INPUT_LEVELS + 1)
-            rounded = (inputs / own).op("QuantizeLinear", 1.0, zero)
-            outputs = rounded.op("MatMulInteger", matrix, zero).op("Cast", to=FLOAT) * scales * own
-        bias = self.weights.get(f"{name}.bias")
+            own = inputs.op("Abs").reduce("Max").op("Max", SMALLEST_SCALE)
+            outputs = self._integer_product(inputs / own, matrix, scales, None) * own
         return outputs if bias is None else outputs + bias
+
+    def _integer_product(self, inputs: Value, matrix: Value, scales: Value, bias: np.ndarray | None) -> Value:
+        step, zero = self.value(1 / INPUT_LEVELS), self.value(np.uint8(INPUT_LEVELS + 1))
+        operands = [matrix, step, scales, zero, *([] if bias is None else [np.int8(0), bias])]
+        return inputs.op("QuantizeLinear", step, zero).op("MatMulIntegerToFloat", *operands, domain=RUNTIME_DOMAIN)
 
     def embed(self, tokens: Value, name: str) -> Value:
         matrix, scales = self.matrix(name)

@@ -27,7 +27,7 @@ def cell_step(layers: Layers, name: str, state: list[Value], from_input: Value) 
     if cell == "linear":
         candidate, keep = from_input.chunk(2)
         return [candidate + keep.sigmoid() * (state[0] - candidate)]
-    from_state = layers.linear(state[0], f"{name}.state")
+    from_state = layers.linear(state[0], f"{name}.state", bounded=True)
     if cell == "elman":
         return [(from_input + from_state).tanh()]
     if cell == "gru":
@@ -114,7 +114,7 @@ def decoder(layers: Layers) -> Outputs:
     shown: Outputs = {}
     if _is_luong(layers):
         if is_fed:
-            from_input += layers.linear(state[-1], "decoder.cells.0.feed")
+            from_input += layers.linear(state[-1], "decoder.cells.0.feed", bounded=True)
         state, top = _advance(layers, stack, from_input)
         context = (
             memory.read_source(layers, top) if settings.attention == "memory" else _attend(layers, top, None, shown)
