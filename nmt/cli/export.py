@@ -14,13 +14,16 @@ def command(
     run: Annotated[str, Argument(metavar="RUN", help="A run folder.")],
     output: Annotated[Path, Option("--output", "-o", metavar="DIR", help="The export's folder.")],
     int8: Annotated[bool, Option("--int8", help="A quarter of the size, and faster.")] = False,
+    shortlist: Annotated[
+        bool, Option("--shortlist", help="Faster still: int8, and search tries only the subwords that suit a sentence.")
+    ] = False,
 ) -> None:
     """Write a run as ONNX graphs, which translate without torch."""
     require_extra("export", "nmt export", "onnx", "onnxruntime")
     from nmt.exporting.export import export
     from nmt.runs.folder import Run
 
-    made = export(Run.open(run), output, int8)
+    made = export(Run.open(run), output, int8 or shortlist, shortlist)
     size = sum(path.stat().st_size for path in output.iterdir() if path.is_file())
     note(f"Wrote {output}: {size / 1e6:.1f} MB. Its scores are in {made.card_file}")
     note(f"Next: nmt translate -m {shlex.quote(str(output))} FILE")

@@ -21,6 +21,8 @@ from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError, first_line, require_extra
 
 FEW_CANDIDATES = 12  # Up to here, one maximum after another is quicker than a partition.
+LISTED_A_POSITION = 8  # The subwords of a sentence's own shortlist grow with its length.
+NO_ROWS = np.zeros(0, np.int64)
 Pair = tuple[list[int], list[int]]
 
 
@@ -43,6 +45,7 @@ class ExportedModel:
         )
         self.inputs = [tensor.name for tensor in self.decoder.get_inputs()]
         self.outputs = [tensor.name for tensor in self.decoder.get_outputs()]
+        self.has_shortlist = "listed" in self.inputs
         self.settings, self.banned, self.attending = settings, np.array(banned), settings.has_attention
 
     @classmethod
@@ -66,15 +69,16 @@ class ExportedModel:
         lengths = np.array([len(ids) + 1 for ids in sources])
         width = lengths.max() + -lengths.max() % (self.band or 1)
         names = [tensor.name for tensor in self.encoder.get_outputs()]
+        listed = {"listed": np.array([LISTED_A_POSITION * max(width, 16)], np.int64)} if self.has_shortlist else {}
         by_name: dict[str, list[np.ndarray]] = {name: [] for name in names}
         for _, group in groupby(sources, len):
-            encoded = self.encoder.run(names, {"tokens": np.array([[*ids, EOS] for ids in group], np.int64)})
+            encoded = self.encoder.run(names, {"tokens": np.array([[*ids, EOS] for ids in group], np.int64)} | listed)
             for name, tensor in zip(names, encoded, strict=True):
                 by_name[name].append(_padded(tensor, width) if name.startswith("position.") else tensor)
         tensors = {name: np.concatenate(parts) for name, parts in by_name.items()}
         tensors["lengths"] = lengths.astype(np.float32)[:, None, None]
         tensors["padding"] = np.where(np.arange(width) < tensors["lengths"], 0, -np.inf).astype(np.float32)[:, None]
-        return ExportedStepper(self, tensors)
+        return (ShortlistStepper if self.has_shortlist else ExportedStepper)(self, tensors)
 
     def force(self, pairs: Sequence[Pair]) -> list[list[float]]:
         log_probs = self._follow(pairs)["log_prob"]
@@ -108,11 +112,10 @@ class ExportedStepper:
         self.state = {name: tensors.pop(name) for name in list(tensors) if name.startswith("state.")}
         self.source = tensors
 
-    def advance(self, tokens: np.ndarray, live: np.ndarray) -> None:
-        given = {
-            "tokens": tokens.astype(np.int64).reshape(len(self.source["lengths"]), -1),
-            "live": live.astype(np.int64),
-        }
+    def advance(self, tokens: np.ndarray, live: np.ndarray, listed: np.ndarray = NO_ROWS) -> None:
+        """Predicts over all subwords for the rows `live`, and over a shortlist for those `listed`."""
+        given = {"tokens": tokens.reshape(len(self.source["lengths"]), -1), "live": live, "listed": listed}
+        given = {name: tensor.astype(np.int64, copy=False) for name, tensor in given.items()}
         given |= {"time": np.array(self.time, np.float32), **self.source, **self.state}
         results = self.model.decoder.run(self.model.outputs, {name: given[name] for name in self.model.inputs})
         self.shown = dict(zip(self.model.outputs, results, strict=True))
@@ -121,6 +124,9 @@ class ExportedStepper:
 
     def step(self, tokens: np.ndarray, live: np.ndarray, may_end: bool, must_end: np.ndarray) -> None:
         self.advance(tokens, live)
+        self.ban(may_end, must_end)
+
+    def ban(self, may_end: bool, must_end: np.ndarray) -> None:
         self.log_probs[:, self.model.banned] = -np.inf
         if not may_end:
             self.log_probs[:, EOS] = -np.inf
@@ -162,6 +168,25 @@ class ExportedStepper:
             self.source = {name: tensor[sentences] for name, tensor in self.source.items()}
         places = rows.reshape(len(self.source["lengths"]), -1)
         self.state = {name: tensor.reshape(-1, *tensor.shape[2:])[places] for name, tensor in self.state.items()}
+
+
+class ShortlistStepper(ExportedStepper):
+    """Its columns are a sentence's shortlist, which begins with the end mark and the bytes in their usual places."""
+
+    def step(self, tokens: np.ndarray, live: np.ndarray, may_end: bool, must_end: np.ndarray) -> None:
+        self.advance(tokens, NO_ROWS, live)
+        self.log_probs = self.shown.pop("listed_log_probs")
+        self.sentences = live[:, None] // (len(tokens) // len(self.source["lengths"]))
+        self.ban(may_end, must_end)
+
+    def best(self, count: int) -> Candidates:
+        return self._as_subwords(*super().best(count))
+
+    def draw(self, throws: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
+        return self._as_subwords(*super().draw(throws, temperature, top_k))
+
+    def _as_subwords(self, log_probs: np.ndarray, columns: np.ndarray) -> Candidates:
+        return log_probs, self.source["sentence.subwords"][self.sentences, columns]
 
 
 def _padded(tensor: np.ndarray, positions: int) -> np.ndarray:

@@ -19,7 +19,7 @@ def model_card(run: Run, made: Export) -> str:
     header = {"language": languages, "pipeline_tag": "translation", "tags": ["onnx", "nmt"]}
     rows = {
         "model": f"{config.model.label}, {summary['parameters'] or 0:,} parameters",
-        "weights": "int8" if made.facts["int8"] else "float32",
+        "weights": ("int8" if made.facts["int8"] else "float32") + ", with a shortlist" * made.facts["shortlist"],
         "trained on": ", ".join(config.data.sources),
         "training": f"{summary['target_tokens']:,} target tokens, on sources of up to {run.max_training_length} words",
         "validation BLEU of the run, greedy": summary["valid_bleu"] and f"{summary['valid_bleu']:.1f}",

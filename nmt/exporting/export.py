@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 from nmt.exporting import recurrent, transformer
 from nmt.exporting.card import model_card
 from nmt.exporting.layers import Layers
+from nmt.exporting.shortlist import Shortlist
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
 from nmt.settings.layers import as_layer, build_config, dump_config
@@ -22,17 +23,26 @@ from nmt.support.files import check_writable, is_partial, write_atomic
 LARGEST_WEIGHTS = 2_000_000_000  # Bytes. An ONNX file holds no more.
 
 
-def graphs(settings: ModelSettings, weights: Mapping[str, np.ndarray], int8: bool) -> tuple[bytes, bytes]:
+def graphs(
+    settings: ModelSettings, weights: Mapping[str, np.ndarray], int8: bool, shortlist: Shortlist | None = None
+) -> tuple[bytes, bytes]:
     """The encoder, and one step of the decoder."""
     kind = transformer if settings.attention == "transformer" else recurrent
     first, second = Layers(settings, weights, int8), Layers(settings, weights, int8)
-    return first.model("encoder", kind.encoder(first)), second.model("decoder", kind.decoder(second))
+    encoded, stepped = kind.encoder(first), kind.decoder(second)
+    features = stepped.pop("features")
+    stepped["log_probs"] = second.predict(features)
+    if shortlist:
+        encoded |= shortlist.choose(first)
+        stepped["listed_log_probs"] = shortlist.predict(second, features)
+    return first.model("encoder", encoded), second.model("decoder", stepped)
 
 
-def export(run: Run, folder: Path, int8: bool) -> Export:
-    """An earlier export in `folder` is replaced."""
+def export(run: Run, folder: Path, int8: bool, shortlist: bool = False) -> Export:
+    """An earlier export in `folder` is replaced. A `shortlist` needs `int8`."""
     _check(run, made := Export(folder), int8)
-    encoder, decoder = graphs(run.config.model, load_file(run.weights_file), int8)
+    listed = Shortlist.of(run) if shortlist else None
+    encoder, decoder = graphs(run.config.model, load_file(run.weights_file), int8, listed)
     files = {
         made.encoder_file: encoder,
         made.weights_file: decoder,
@@ -45,7 +55,8 @@ def export(run: Run, folder: Path, int8: bool) -> Export:
     for test in filter(Path.is_file, run.test_files):
         write_atomic(folder / test.name, test.read_bytes())
     facts = {name: value for name, value in run.facts.items() if name != "checksum"}
-    facts |= {"format": FORMAT, "int8": int8, "digests": {path.name: file_digest(path) for path in files}}
+    facts |= {"format": FORMAT, "int8": int8, "shortlist": shortlist}
+    facts["digests"] = {path.name: file_digest(path) for path in files}
     write_atomic(made.facts_file, json.dumps(facts, indent=1))
     write_atomic(made.card_file, model_card(run, made))
     return made

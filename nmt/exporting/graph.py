@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 OPSET, IR_VERSION = 18, 9
 RUNTIME_DOMAIN = "com.microsoft"  # Of the operators that only ONNX Runtime has.
-FLOAT, INTEGER = TensorProto.FLOAT, TensorProto.INT64
+FLOAT, INTEGER, INT8 = TensorProto.FLOAT, TensorProto.INT64, TensorProto.INT8
 
 
 class Value:
@@ -142,7 +142,7 @@ class Graph:
         self.nodes += [helper.make_node("Identity", [value.name], [own]) for own, value in outputs.items()]
         read = set(_names_read(self.nodes))
         inputs, constants = ([part for part in parts if part.name in read] for parts in (self.inputs, self.constants))
-        graph = helper.make_graph(self.nodes, name, inputs, list(map(_unshaped, outputs)), constants)
+        graph = helper.make_graph(self.nodes, name, inputs, list(map(helper.make_empty_tensor_value_info, outputs)), constants)
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
 

@@ -8,7 +8,8 @@ from nmt.exporting.graph import FLOAT, INTEGER, RUNTIME_DOMAIN, Graph, Value
 from nmt.settings.schema import ModelSettings
 
 WEIGHT_LEVELS = 127
-INPUT_LEVELS = 63  # Without VNNI, an x86 core adds two products in 16 bits, and 8-bit inputs would overflow them.
+# Inputs get 7 bits: without VNNI, an x86 core adds two products in 16 bits, and 8-bit inputs would overflow them.
+INPUT_STEP, ZERO_INPUT = 1 / 63, np.uint8(64)
 SMALLEST_SCALE = 1e-12
 
 
@@ -38,17 +39,11 @@ class Layers(Graph):
         if scales is None:
             outputs = inputs @ matrix
         elif bounded:
-            return self._integer_product(inputs, matrix, scales, bias)
+            return integer_product(rounded(inputs), matrix, scales, bias)
         else:
-            # Each row has a scale of its own, so that no line's result depends on the lines beside it.
-            own = inputs.op("Abs").reduce("Max").op("Max", SMALLEST_SCALE)
-            outputs = self._integer_product(inputs / own, matrix, scales, None) * own
+            inputs, row_scales = by_rows(inputs)
+            outputs = integer_product(rounded(inputs), matrix, scales) * row_scales
         return outputs if bias is None else outputs + bias
-
-    def _integer_product(self, inputs: Value, matrix: Value, scales: Value, bias: np.ndarray | None) -> Value:
-        step, zero = self.value(1 / INPUT_LEVELS), self.value(np.uint8(INPUT_LEVELS + 1))
-        operands = [matrix, step, scales, zero, *([] if bias is None else [np.int8(0), bias])]
-        return inputs.op("QuantizeLinear", step, zero).op("MatMulIntegerToFloat", *operands, domain=RUNTIME_DOMAIN)
 
     def embed(self, tokens: Value, name: str) -> Value:
         matrix, scales = self.matrix(name)
@@ -74,6 +69,21 @@ class Layers(Graph):
         live = self.input("live", ["L"], INTEGER)
         rows = features.reshape(-1, self.settings.embedding_size).op("Gather", live)
         return self.linear(rows, "output").op("LogSoftmax", axis=-1)
+
+
+def by_rows(inputs: Value) -> tuple[Value, Value]:
+    """Rows between -1 and 1, and their scales. Each has its own, so that no line depends on the lines beside it."""
+    scales = inputs.op("Abs").reduce("Max").op("Max", SMALLEST_SCALE)
+    return inputs / scales, scales
+
+
+def rounded(inputs: Value) -> Value:
+    return inputs.op("QuantizeLinear", INPUT_STEP, ZERO_INPUT)
+
+
+def integer_product(levels: Value, matrix: Value, scales: Value, bias: np.ndarray | None = None) -> Value:
+    added = [] if bias is None else [np.int8(0), bias]
+    return levels.op("MatMulIntegerToFloat", matrix, INPUT_STEP, scales, ZERO_INPUT, *added, domain=RUNTIME_DOMAIN)
 
 
 def by_head(rows: Value, heads: int) -> Value:

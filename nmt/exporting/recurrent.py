@@ -134,7 +134,7 @@ def decoder(layers: Layers) -> Outputs:
         state, top = _advance(layers, stack, from_input)
         features = _readout(layers, [layers.norm(top, "decoder.top_norm"), embedded, *contexts])
     following = {f"next.{number}": part for number, part in enumerate(state)}
-    return {"log_probs": layers.predict(layers.norm(features, "norm"))} | following | shown
+    return {"features": layers.norm(features, "norm")} | following | shown
 
 
 def _advance(layers: Layers, stack: list[list[Value]], from_input: Value) -> tuple[list[Value], Value]:

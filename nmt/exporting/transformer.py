@@ -51,7 +51,7 @@ def decoder(layers: Layers) -> dict[str, Value]:
         stream = _feed_forward(layers, stream, f"decoder.{layer}.feed_forward")
         looks.append(weights)
     attention = layers.join(looks[len(looks) // 2 :], axis=1).reduce("Mean", 1, keep=False)
-    return {"log_probs": layers.predict(layers.norm(stream, "decoder_norm")), "attention": attention} | outputs
+    return {"features": layers.norm(stream, "decoder_norm"), "attention": attention} | outputs
 
 
 def _head_size(layers: Layers) -> int:

@@ -1,0 +1,99 @@
+"""A lexical shortlist: search scores the common subwords, and the few that the corpus pairs with a sentence's own.
+
+Each sentence has its own list, so that its translation does not depend on the batch. Shapes: F common subwords, and
+C of the sentence's own.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from nmt.data.corpus import open_corpus
+from nmt.data.marks.vocabulary import load_vocabulary
+from nmt.data.prepare import prepare
+from nmt.data.vocabulary import FIRST_SUBWORD
+from nmt.exporting.graph import FLOAT, INT8, INTEGER, Value
+from nmt.exporting.layers import INPUT_STEP, ZERO_INPUT, Layers, by_rows, integer_product, rounded
+from nmt.runs.folder import Run
+from nmt.support.errors import NmtError
+
+COUNTED_PAIRS = 100_000
+COMMON = 508  # Beside the bytes, which search finds by their place. Together they fill whole blocks of a product.
+TRANSLATIONS = 24  # Kept for each source subword.
+PRIOR_PAIRS = 5  # So that one pair makes no certainty.
+COPYING = 0.1  # The chance that a subword is given of being its own translation, as in a name.
+
+
+class Shortlist(NamedTuple):
+    common: np.ndarray  # (F,)
+    translations: np.ndarray  # (V, TRANSLATIONS)
+    chances: np.ndarray  # Likewise: that a target has it, if its source has the row's subword.
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        settings, vocabulary = run.config.data, load_vocabulary(run.vocabulary_file)
+        try:
+            corpus = open_corpus(settings.sources, settings.langs, settings.encoding, settings.columns)
+            store = prepare(corpus, settings, vocabulary).train
+        except NmtError as error:
+            raise NmtError(f"--shortlist is counted on the run's corpus: {error}") from error
+        places = range(0, len(store), len(store) // COUNTED_PAIRS + 1)
+        return cls.learn([(store.source(place), store.target(place)) for place in places], len(vocabulary))
+
+    @classmethod
+    def learn(cls, pairs: Sequence[tuple[np.ndarray, np.ndarray]], size: int) -> Self:
+        sources, targets = (_occurrences([pair[side] for pair in pairs], size) for side in (0, 1))
+        by_frequency = FIRST_SUBWORD + np.argsort(-targets.sum(0)[FIRST_SUBWORD:], kind="stable")
+        common, rare = np.split(by_frequency, [min(COMMON, len(by_frequency) // 2)])
+        together, counts = (sources.T @ targets[:, rare]).tocsr(), sources.sum(0) + PRIOR_PAIRS
+        translations = np.repeat(np.arange(size)[:, None], TRANSLATIONS, axis=1)
+        chances = np.zeros(translations.shape)
+        chances[:, 0] = COPYING
+        for subword, (start, end) in enumerate(zip(together.indptr, together.indptr[1:], strict=False)):
+            best = start + np.argsort(-together.data[start:end], kind="stable")[: TRANSLATIONS - 1]
+            translations[subword, 1 : len(best) + 1] = rare[together.indices[best]]
+            chances[subword, 1 : len(best) + 1] = together.data[best] / counts[subword]
+        stored = translations.astype(np.min_scalar_type(size)), np.ceil(chances * 255).astype(np.uint8)
+        return cls(np.concatenate([np.arange(FIRST_SUBWORD), common]), *stored)
+
+    def choose(self, layers: Layers) -> dict[str, Value]:
+        """For the encoder: each sentence's subwords (B, F + C), and its part of the output layer."""
+        tokens, size = Value(layers, "tokens"), len(self.chances)
+        count = layers.input("listed", [1], INTEGER).op("Min", size - len(self.common))
+        offers, chances = (
+            layers.op("Gather", table, tokens).reshape(0, -1).op("Cast", to=kind)
+            for table, kind in ((self.translations, INTEGER), (self.chances, FLOAT))
+        )
+        excluded = np.where(np.isin(np.arange(size), self.common), -np.inf, 0)
+        votes = (layers.zeros(tokens, 1) + excluded).op("ScatterElements", offers, chances, axis=1, reduction="add")
+        _, own = layers.node("TopK", [votes, count], 2)
+        subwords = layers.join([layers.zeros(tokens, 1).op("Cast", to=INTEGER) + self.common, own])
+        matrix, scales = layers.matrix("output.weight")
+        return {
+            "sentence.subwords": subwords,
+            "sentence.output": matrix.permute(1, 0).op("Gather", own).permute(0, 2, 1),
+            "sentence.scales": layers.op("Gather", scales, own).unsqueeze(1),
+            "sentence.bias": layers.op("Gather", layers.weights["output.bias"], subwords).unsqueeze(1),
+        }
+
+    def predict(self, layers: Layers, features: Value) -> Value:
+        """For the decoder: (B, K, E) -> log-probabilities (L, F + C), of the rows that the input `listed` names."""
+        matrix, scales = layers.matrix("output.weight")
+        inputs, row_scales = by_rows(features)
+        levels = rounded(inputs)
+        common = [layers.op("Gather", part, self.common, axis=-1) for part in (matrix, scales)]
+        own = levels.op("MatMulInteger", layers.input("sentence.output", ("B", None, "C"), INT8), ZERO_INPUT)
+        own = own.op("Cast", to=FLOAT) * (layers.input("sentence.scales", ("B", 1, "C")) * INPUT_STEP)
+        logits = layers.join([integer_product(levels, *common), own]) * row_scales
+        logits += layers.input("sentence.bias", ("B", 1, None))
+        rows = logits.op("Flatten", axis=2).op("Gather", layers.input("listed", ["L2"], INTEGER))
+        return rows.op("LogSoftmax", axis=-1)
+
+
+def _occurrences(sentences: Sequence[np.ndarray], size: int) -> csr_array:
+    """(sentences, V), with a 1 where a sentence has a subword."""
+    rows = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))
+    counts = csr_array((np.ones(len(rows), np.float32), (rows, np.concatenate(sentences))), (len(sentences), size))
+    return counts.sign()
