@@ -46,7 +46,7 @@ def _options(
 
 
 def main() -> None:
-    gc.set_threshold(700, 10, 100)  # Fewer full collections: during the imports, each walks all of torch's objects.
+    gc.set_threshold(7000, 10, 10)  # Fewer collections: during the imports, a full one walks all of torch's objects.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")

@@ -17,6 +17,7 @@ from nmt.decoding.spelling import FIRST_HIGH_BYTE
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
 from nmt.settings.schema import ModelSettings
+from nmt.support.allocator import keep_freed_memory
 from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError, first_line, require_extra
 
@@ -57,6 +58,7 @@ class ExportedModel:
         require_extra("export", "an export", "onnxruntime")
         export = Export(runs[0].path)
         export.verify_model()
+        keep_freed_memory()
         vocabulary = load_vocabulary(export.vocabulary_file)
         graphs = [path.read_bytes() for path in (export.encoder_file, export.weights_file)]
         try:
@@ -165,9 +167,9 @@ class ExportedStepper:
 
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
         if sentences is not None:
-            self.source = {name: tensor[sentences] for name, tensor in self.source.items()}
+            self.source = {name: tensor.take(sentences, 0) for name, tensor in self.source.items()}
         places = rows.reshape(len(self.source["lengths"]), -1)
-        self.state = {name: tensor.reshape(-1, *tensor.shape[2:])[places] for name, tensor in self.state.items()}
+        self.state = {name: part.reshape(-1, *part.shape[2:]).take(places, 0) for name, part in self.state.items()}
 
 
 class ShortlistStepper(ExportedStepper):

@@ -12,7 +12,7 @@ from nmt.decoding.sentences import split_sentences
 from nmt.decoding.translator import LineTooLong, Translation, Translator, numbered_as, perplexity, windows
 from nmt.runs.folder import Run
 from nmt.support.console import counted, note, warn
-from nmt.support.languages import text_length
+from nmt.support.languages import FIRST_UNSPACED, text_length
 
 
 @dataclass
@@ -97,7 +97,9 @@ class TranslationStream:
 
 
 def _is_paragraph(line: str, run: Run) -> bool:
-    too_long = text_length(line, run.languages[0]) > run.max_training_length
+    # The tables of languages take a tenth of an export's start, and only a script without spaces needs them.
+    length = len(line.split()) if max(line, default="") < FIRST_UNSPACED else text_length(line, run.languages[0])
+    too_long = length > run.max_training_length
     return too_long or len(split_sentences(line, run.languages[0])) > run.config.data.join + 1
 
 

@@ -142,7 +142,8 @@ class Graph:
         self.nodes += [helper.make_node("Identity", [value.name], [own]) for own, value in outputs.items()]
         read = set(_names_read(self.nodes))
         inputs, constants = ([part for part in parts if part.name in read] for parts in (self.inputs, self.constants))
-        graph = helper.make_graph(self.nodes, name, inputs, list(map(helper.make_empty_tensor_value_info, outputs)), constants)
+        results = list(map(helper.make_empty_tensor_value_info, outputs))
+        graph = helper.make_graph(self.nodes, name, inputs, results, constants)
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION).SerializeToString()
 

@@ -103,14 +103,13 @@ def _remember(layers: Layers, states: Value, summary: Value) -> Outputs:
 
 def decoder(layers: Layers) -> Outputs:
     settings = layers.settings
-    embedded = layers.embed(layers.tokens("B", "K"), "target_embedding")
+    embedded, from_input = _read_words(layers)
     shapes = state_shapes(layers, "decoder.cells.0", settings.hidden_size) * settings.layers
     is_fed = _is_luong(layers) and settings.input_feeding
     all_shapes = shapes + [(settings.embedding_size,)] * is_fed
     state = [layers.input(f"state.{number}", ("B", "K", *shape)) for number, shape in enumerate(all_shapes)]
     size = len(shapes) // settings.layers
     stack = [state[start : start + size] for start in range(0, len(shapes), size)]
-    from_input = layers.linear(embedded, "decoder.cells.0.input")
     shown: Outputs = {}
     if _is_luong(layers):
         if is_fed:
@@ -135,6 +134,14 @@ def decoder(layers: Layers) -> Outputs:
         features = _readout(layers, [layers.norm(top, "decoder.top_norm"), embedded, *contexts])
     following = {f"next.{number}": part for number, part in enumerate(state)}
     return {"features": layers.norm(features, "norm")} | following | shown
+
+
+def _read_words(layers: Layers) -> tuple[Value, Value]:
+    """Each row's last subword, embedded, and its share of the gates. Most rows share theirs with another."""
+    tokens = layers.tokens("B", "K")
+    different, _, places = layers.node("Unique", [tokens], 3)
+    embedded, places = layers.embed(different, "target_embedding"), places.op("Reshape", tokens.op("Shape"))
+    return embedded.op("Gather", places), layers.linear(embedded, "decoder.cells.0.input").op("Gather", places)
 
 
 def _advance(layers: Layers, stack: list[list[Value]], from_input: Value) -> tuple[list[Value], Value]:

@@ -16,7 +16,6 @@ from nmt.settings.schema import Config, ModelSettings, PluginRecord
 from nmt.support.console import warn
 from nmt.support.digests import file_digest, value_digest
 from nmt.support.errors import NmtError
-from nmt.support.processes import WORKER_SETUP
 
 MODULE_PREFIX = "nmt_plugin_"
 LIBRARIES = ("nmt", "torch", "builtins")
@@ -49,6 +48,8 @@ def _run_plugin(file: Path, source: bytes) -> None:
         raise NmtError(f"cannot load the plug-in {file}{where}: {type(error).__name__}: {error}") from error
     _files.update(dict.fromkeys(_named_kinds() - before, file))
     _digests[file] = digest
+    from nmt.support.processes import WORKER_SETUP  # Not above: every start would import multiprocessing.
+
     WORKER_SETUP.append(partial(_run_plugin, file, source))  # An edit during a study must not reach its later runs.
 
 

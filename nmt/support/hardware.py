@@ -1,21 +1,19 @@
-"""Devices, precision, threads and the memory allocator."""
+"""Devices, precision and threads."""
 
-import ctypes
 import os
-import platform
 import re
 import warnings
 from functools import cache
 
 import torch
 
+from nmt.support.allocator import keep_freed_memory
 from nmt.support.console import counted, note, warn
 from nmt.support.cores import FreeCores
 from nmt.support.errors import NmtError, UsageError
 
 TORCH_BUILDS = "see pytorch.org/get-started/locally"
 OLDEST_CUDA = 12  # That the versions of torch which nmt takes are built for.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _ALL_THREADS = torch.get_num_threads()
 _free_cores: FreeCores | None = None
 
@@ -94,14 +92,6 @@ def find_precision(name: str, device: torch.device) -> torch.dtype:
     if name == "auto":
         name = "bf16" if has_bf16(device) else "fp16" if device.type == "cuda" else "float32"
     return {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[name]
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each large tensor's pages back to the kernel, and the next step faults them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 512 << 20)
 
 
 def use_threads(threads: int | None) -> None:

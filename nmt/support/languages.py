@@ -25,6 +25,7 @@ UNSPACED_CHARACTER = (
     "[" + "".join(rf"\p{{sc={name}}}" for name in sorted(UNSPACED_SCRIPTS - {"Hans", "Hant", "Jpan"})) + "]"
 )
 """A class for the `regex` library."""
+FIRST_UNSPACED = "\u0e00"  # Thai begins here, and the other such scripts come later.
 LONGEST_LABEL = 60
 LANGUAGE_CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
 _TAG = re.compile(r"([a-z]{2,3})(-([a-z]{2,4}|\d{3}))*", re.IGNORECASE)

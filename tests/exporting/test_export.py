@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from in_process import run_in_process
+from models import train_toy
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -35,6 +36,20 @@ def test_it_gives_its_runs_translations_links_and_scores(export, tiny_runs):
     (exported,), (run,) = (evaluate(path).as_dict()["systems"] for path in (export, tiny_runs["bahdanau"]))
     assert exported["bleu"] == run["bleu"] > 0
     assert f"{run['bleu']:.1f}, on the first 40 lines" in (export / "README.md").read_text("utf-8")
+
+
+def test_a_shortlist_is_counted_on_the_runs_corpus(toy_corpus, tmp_path):
+    corpus = shutil.copytree(toy_corpus, tmp_path / "corpus")
+    run = train_toy(corpus, tmp_path / "run", {"search.max_output_ratio": 0.5, "search.beam": 2})
+    for flag in ("int8", "shortlist"):
+        run_in_process(tmp_path, "export", run, "-o", flag, f"--{flag}")
+    whole, listed = (Translator.load(tmp_path / flag) for flag in ("int8", "shortlist"))
+    lines = [*LINES, "HE SEES {name} AT www.example.org"]
+    assert listed.translate(lines) == whole.translate(lines) and "{name}" in listed.translate(lines)[-1]
+    assert "with a shortlist" in (tmp_path / "shortlist/README.md").read_text("utf-8")
+    shutil.rmtree(corpus)
+    assert "run's corpus" in run_in_process(tmp_path, "export", run, "-o", "new", "--shortlist", status=1).stderr
+    assert not (tmp_path / "new").exists()
 
 
 def installed_with(names):

@@ -9,10 +9,12 @@ from models import CELLS, KINDS, WITH_HEADS, WITH_MEMORY, label, random_model, r
 
 from nmt.backends import Backend
 from nmt.data.batches import by_length
+from nmt.data.vocabulary import BOS, FIRST_SUBWORD
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.exported import ExportedModel
 from nmt.decoding.search import Search
 from nmt.exporting.export import graphs
+from nmt.exporting.shortlist import Shortlist
 from nmt.runs.checkpoint import weights_of
 from nmt.settings.schema import SearchSettings
 
@@ -21,11 +23,11 @@ EVERY_KIND += [WITH_HEADS[0] | {"positions": "sinusoidal"}, WITH_HEADS[1] | {"at
 PAIRS = random_pairs([(3, 5), (19, 2), (3, 8), (0, 0), (9, 3)])
 
 
-def engines(int8=False, **kind):
+def engines(int8=False, shortlist=None, **kind):
     model = random_model(dtype=torch.float32, **kind)
     weights = {name: tensor.detach().numpy() for name, tensor in weights_of(model).items()}
     return Ensemble([model], Backend("plain"), [0]), ExportedModel(
-        graphs(model.settings, weights, int8), model.settings, [0]
+        graphs(model.settings, weights, int8, shortlist), model.settings, [0]
     )
 
 
@@ -89,3 +91,40 @@ def test_int8_is_close_and_a_line_gets_the_same_bits_in_any_batch(kind):
     for group in by_length(list(map(len, sources)), 100, 1000, exported.band):
         batch = [sources[index] for index in group]
         assert searched(exported, batch) == [searched(exported, [source])[0] for source in batch]
+
+
+WORDS = 2000
+
+
+@pytest.fixture(scope="module")
+def shortlist():
+    """Subword s goes with s + 1, and every target has subword 1999."""
+    random = np.random.default_rng(0)
+    sources = random.integers(FIRST_SUBWORD, WORDS - 2, (3000, 3))
+    return Shortlist.learn([(source, np.append(source + 1, WORDS - 1)) for source in sources], WORDS)
+
+
+def test_a_shortlist_has_the_bytes_the_common_subwords_and_a_sentences_translations(shortlist):
+    _, exported = engines(True, shortlist, vocabulary=WORDS)
+    sources = [list(range(700, 740, 4)), list(range(1500, 1540, 4))]
+    for source, listed in zip(sources, exported.start(sources).source["sentence.subwords"].tolist(), strict=True):
+        assert listed[:FIRST_SUBWORD] == list(range(FIRST_SUBWORD)) and len(set(listed)) == len(listed) < WORDS / 2
+        assert {WORDS - 1, *source, *(subword + 1 for subword in source)} <= set(listed)
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[3], WITH_HEADS[0] | {"tie_embeddings": False}], ids=label)
+def test_with_a_shortlist_a_step_is_the_whole_one_renormalised_and_scores_stay_whole(kind, shortlist):
+    whole, listed = (engines(True, own, vocabulary=WORDS, **kind)[1] for own in (None, shortlist))
+    assert listed.force(PAIRS) == whole.force(PAIRS)
+    sources = [source for source, _ in random_pairs([(length, 0) for length in (17, 17, 20, 23)], WORDS)]
+    steppers, live = (whole.start(sources), listed.start(sources)), np.array([0, 2, 3])
+    for stepper in steppers:
+        stepper.step(np.full(4, BOS), live, True, np.zeros(3, bool))
+    expected = np.take_along_axis(steppers[0].log_probs, steppers[1].source["sentence.subwords"][live], 1)
+    expected -= np.logaddexp.reduce(expected, axis=1, keepdims=True)
+    np.testing.assert_allclose(steppers[1].log_probs, expected, atol=0.01)  # The one banned subword had a share.
+    log_probs, subwords = steppers[1].best(3)
+    gains = log_probs - np.take_along_axis(steppers[0].log_probs, subwords, 1)
+    assert gains.min() > 0 and np.ptp(gains, axis=1).max() < 1e-4
+    for search in ({}, {"sample": True}):
+        assert searched(listed, sources, **search) == [searched(listed, [source], **search)[0] for source in sources]

@@ -35,7 +35,7 @@ def test_a_weighted_sum_over_the_drawn_is_unbiased():
     draws = [draw(importance, 10) for _ in range(3000)]
     assert all(len(set(drawn.tolist())) == 10 for drawn, _ in draws)
     estimates = torch.stack([(terms[drawn] / chances).sum() for drawn, chances in draws])
-    assert estimates.mean() == pytest.approx(terms.sum(), rel=0.02)
+    assert estimates.mean().item() == pytest.approx(terms.sum().item(), rel=0.02)
 
 
 @pytest.mark.parametrize("fast", [False, True])
@@ -44,7 +44,7 @@ def test_on_average_loss_and_gradient_are_the_whole_softmaxs(fast):
     losses = (sampling(Backend.of(fast).ops(), 30).cross_entropy(features, layer, targets, 0.1)[0] for _ in range(300))
     losses, gradients = map(torch.stack, zip(*(with_gradient(loss, features, layer) for loss in losses), strict=True))
     loss, gradient = exact(features, layer, targets)
-    assert losses.std() > 0.1 and losses.mean() == pytest.approx(loss, rel=0.01)
+    assert losses.std() > 0.1 and losses.mean().item() == pytest.approx(loss.item(), rel=0.01)
     assert (gradients.mean(0) - gradient).norm() < 0.03 * gradient.norm()
 
 
