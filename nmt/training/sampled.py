@@ -37,7 +37,9 @@ def _cross_entropy(
     rivals, chances = draw(_importance(ops, features, layer, targets, smoothing), count)
     chosen = (features * layer.weight.index_select(0, targets)).sum(-1) + layer.bias.index_select(0, targets)
     loss, log_probs = ops.cross_entropy(*_among(rivals, chances, features, layer, targets, chosen), 0.0, real)
-    above_mean = chosen - features @ layer.weight.mean(0) - layer.bias.mean()  # Smoothing needs no sample.
+    # Smoothing uses the same rivals: on the others it would be the only gradient, which Adam follows at full rate.
+    shares = torch.zeros_like(layer.bias).index_copy_(0, rivals, F.normalize(1 / chances, p=1, dim=0))
+    above_mean = chosen - features @ (shares @ layer.weight) - shares @ layer.bias
     return loss + smoothing * (above_mean if real is None else above_mean * real).sum(), log_probs
 
 
