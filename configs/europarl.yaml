@@ -1,4 +1,4 @@
-# Real text at a CPU budget: about half an hour on one core.
+# Real text at a CPU budget: half an hour to an hour on one core.
 data:
   sources: [europarl]
   langs: en-fr

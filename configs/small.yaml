@@ -1,4 +1,5 @@
-# Chosen for corpora of under 150,000 pairs: minutes on a CPU. Dropout and early stopping guard against learning by heart.
+# Chosen for corpora of under 150,000 pairs: up to 40 minutes on one core.
+# Dropout and early stopping guard against learning by heart.
 data:
   case_marks: true
   protect_spans: true

@@ -80,10 +80,10 @@ def _corpus(
 def _runs(path: str | None) -> Description:
     from nmt.display.runs import run_lines, runs_table
     from nmt.display.tables import as_text
-    from nmt.runs.folder import EXPORT_FILE, Run, choose_runs
+    from nmt.runs.folder import Run, choose_runs
     from nmt.runs.listing import summaries_under
 
-    if path and Run(Path(path)).exists and not Path(path, EXPORT_FILE).exists():
+    if path and Run(Path(path)).exists and not Run(Path(path)).holds_export:
         run = Run(Path(path))  # It may have no weights yet.
     elif path and _holds_runs(path):
         summaries = summaries_under(Path(path))

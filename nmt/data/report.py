@@ -183,6 +183,7 @@ def _preprocessing_warnings(sample: list[Pair], languages: Languages) -> list[st
             warnings.append(f"the {language} text is already split into subwords (@@ or \u2581). Give nmt plain text.")
         elif looks_tokenized(lines, 0.3):
             warnings.append(
-                f"the {language} text looks tokenized. Give nmt plain text, or its BLEU will not compare with others'."
+                f"the {language} text looks tokenized. Unless that is meant, give nmt plain text: "
+                "BLEU on it compares only with scores on the same tokens."
             )
     return warnings

@@ -71,6 +71,11 @@ def within_limit(vocabulary: Vocabulary, source: str, target: str = "") -> bool:
     return max(len(reading.ids), len(vocabulary.encode_target(target, reading))) <= MAX_SUBWORDS
 
 
+def translate_within_limit(translator: "Translator", lines: Iterable[str]) -> list[str]:
+    """A line that is too long gets an empty translation, so that it does not cost all the others theirs."""
+    return translator.translate([line if within_limit(translator.vocabulary, line) else "" for line in lines])
+
+
 @contextmanager
 def numbered_as(indices: Sequence[int]) -> Iterator[None]:
     """For work on these lines of the input: a refused one gets its number in the whole."""

@@ -56,12 +56,10 @@ class CachedTranslator:
 
     def system(self, name: str, sources: list[str]) -> System:
         def translate() -> list[str]:
-            from nmt.decoding.translator import within_limit
+            from nmt.decoding.translator import translate_within_limit
 
             note(f"Translating {counted(len(sources), 'line')} with {name}")
-            translator = self.load()  # One endless line must not cost the whole test set its score.
-            bounded = [line if within_limit(translator.vocabulary, line) else "" for line in sources]
-            return translator.translate(bounded)
+            return translate_within_limit(self.load(), sources)
 
         outputs = self._cached("translations", [sources, self.search], translate)
         cap = min(run.max_training_length for run in self.runs)

@@ -2,7 +2,7 @@
 
 import yaml
 
-from nmt.decoding.translator import Translator, within_limit
+from nmt.decoding.translator import Translator, translate_within_limit
 from nmt.display.tables import Table, as_markdown
 from nmt.evaluation.tokenizers import bleu_metric
 from nmt.runs.export import Export
@@ -41,10 +41,10 @@ def _test_score(made: Export) -> dict[str, str]:
     pairs = list(zip(*(read_lines(path) for path in made.test_files), strict=False))[:TESTED_LINES]
     if not pairs:
         return {}
-    sources = [source if within_limit(translator.vocabulary, source) else "" for source, _ in pairs]
+    outputs = translate_within_limit(translator, (source for source, _ in pairs))
     references = [reference for _, reference in pairs]
     metric = bleu_metric(made.languages[1], references, made.config.training.tokenize)
-    score = metric.corpus_score(translator.translate(sources), [references]).score
+    score = metric.corpus_score(outputs, [references]).score
     name = f"test BLEU of this export, beam {translator.settings.beam}"
     return {
         name: f"{score:.1f}, on the first {len(pairs):,} lines of {made.test_files[0].name} ({metric.get_signature()})"

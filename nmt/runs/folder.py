@@ -42,7 +42,7 @@ class Run:
     def open(cls, path: str | Path, task: str | None = "translation", or_export: bool = False) -> "Run":
         """A trained run for this task, or for None any, or an error that says what it lacks. It may be on a hub."""
         run = cls(hub.fetch(str(path)) if str(path).startswith(hub.PREFIX) and not Path(path).exists() else Path(path))
-        if (run.path / EXPORT_FILE).exists():
+        if run.holds_export:
             if not or_export:
                 raise NmtError(f"{path} is an export, which only translates, scores and aligns. Use its run.")
             from nmt.runs.export import Export
@@ -57,6 +57,10 @@ class Run:
         if task:
             run.require_task(task)
         return run
+
+    @property
+    def holds_export(self) -> bool:
+        return (self.path / EXPORT_FILE).exists()
 
     def serves(self, task: str) -> bool:
         """An unreadable config is refused later, for its own fault."""
@@ -111,7 +115,7 @@ class Run:
     def own_files(self) -> list[Path]:
         """What training wrote here, if it did, with the resume state first."""
         files = [self.resume_file, self.weights_file, self.log_file, self.config_file, self.vocabulary_file]
-        if (self.path / EXPORT_FILE).exists():
+        if self.holds_export:
             files += [self.path / EXPORT_FILE, *self.path.glob("*coder.onnx")]
         with suppress(NmtError):
             files += [self.path / HELD_OUT_FILE] if self.config.model.task == "language" else self.test_files

@@ -17,7 +17,7 @@ from nmt.data.prepare import Prepared
 from nmt.data.selection import Fate, judge_lengths
 from nmt.data.store import JoinedStores, TokenStore, write_store
 from nmt.data.vocabulary import BOS, Vocabulary
-from nmt.decoding.translator import Translator, within_limit
+from nmt.decoding.translator import Translator, translate_within_limit
 from nmt.runs.folder import Run
 from nmt.settings.schema import DataSettings
 from nmt.support.console import progress
@@ -113,7 +113,7 @@ def _translated(lines: Iterator[str], load: Callable[[], Translator], folder: Pa
             digest, saved = json.loads(path.read_bytes())
             sources = saved if digest == value_digest([saved, targets]) else None
         if sources is None:
-            sources = load().translate([line if within_limit(load().vocabulary, line) else "" for line in targets])
+            sources = translate_within_limit(load(), targets)
             write_atomic(path, json.dumps([value_digest([sources, targets]), sources]))
         yield list(zip(sources, targets, strict=True))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from nmt.runs.folder import EXPORT_FILE, Run
+from nmt.runs.folder import Run
 from nmt.settings.layers import dump_config
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
@@ -14,7 +14,7 @@ from nmt.training.tasks import Task
 @contextmanager
 def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
     check_writable(run.config_file)
-    if (run.path / EXPORT_FILE).exists():
+    if run.holds_export:
         raise NmtError(f"{run.path} holds an export. Name another --out.")
     made = [folder for folder in (run.path, *run.path.parents) if not folder.exists()]
     refusal = f"a run is live in {run.path}. Use another --out, or stop it and then use --resume or --overwrite."
