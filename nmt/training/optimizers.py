@@ -24,7 +24,11 @@ def rate_factor(settings: TrainingSettings, before: float, after: float) -> floa
 
 
 def orthogonalize(ops: Ops, matrix: Tensor) -> Tensor:
-    """Brings every singular value near 1. The Newton-Schulz iterations run on the small Gram matrix alone."""
+    """Brings every singular value near 1. The Newton-Schulz iterations run on the small Gram matrix alone.
+
+    That needs float32: in bf16 the Gram matrix gets negative eigenvalues, and they grow. The usual form, which bears
+    bf16, takes 1.7 times the multiplications for an LSTM's gates, so bf16's double speed would gain little.
+    """
     if matrix.shape[0] < matrix.shape[1]:
         return orthogonalize(ops, matrix.T).T
     constant, linear, square = NEWTON_SCHULZ
