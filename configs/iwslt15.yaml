@@ -12,14 +12,14 @@ model:
   residual: true
   memory_span: 20
   layer_norm: true
-  dropout: 0.12
+  dropout: 0.15
 training:
-  max_tokens: 18000000
+  max_tokens: 28000000
   batch_tokens: 2400
   learning_rate: 0.006
   weight_decay: 0.08
   output_samples: 2000
-  short_first: 0.15
+  short_first: 0.1
   decay: 0.9
   warmup: 0.02
   validations: 4

@@ -27,6 +27,9 @@ multi30k-best:
   training: {learning_rate: 0.008}
 europarl:
   model: {embedding_size: 160, layers: 3}
+iwslt15: &two-hours
+  model: {hidden_size: 768, layers: 3}
+news-commentary: *two-hours
 
 # For a GPU. None of these has been trained.
 europarl-wide:

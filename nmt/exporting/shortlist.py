@@ -83,10 +83,10 @@ class Shortlist(NamedTuple):
         matrix, scales = layers.matrix("output.weight")
         inputs, row_scales = by_rows(features)
         levels = rounded(inputs)
-        common = [layers.op("Gather", part, self.common, axis=-1) for part in (matrix, scales)]
+        common, common_scales = (layers.op("Gather", part, self.common, axis=-1) for part in (matrix, scales))
         own = levels.op("MatMulInteger", layers.input("sentence.output", ("B", None, "C"), INT8), ZERO_INPUT)
         own = own.op("Cast", to=FLOAT) * (layers.input("sentence.scales", ("B", 1, "C")) * INPUT_STEP)
-        logits = layers.join([integer_product(levels, *common), own]) * row_scales
+        logits = layers.join([integer_product(levels, common, common_scales), own]) * row_scales
         logits += layers.input("sentence.bias", ("B", 1, None))
         rows = logits.op("Flatten", axis=2).op("Gather", layers.input("listed", ["L2"], INTEGER))
         return rows.op("LogSoftmax", axis=-1)

@@ -1,0 +1,28 @@
+# WMT's News Commentary, English to German: two hours on one core. docs/results.md says what the folder must hold.
+data:
+  sources: [news-commentary]
+  langs: en-de
+  max_length: 60
+  vocabulary_size: 8000
+  clean: true
+  case_marks: true
+  protect_spans: true
+model:
+  attention: luong-global
+  embedding_size: 256
+  hidden_size: 256
+  layers: 2
+  residual: true
+  memory_span: 20
+  layer_norm: true
+  dropout: 0.06
+training:
+  max_tokens: 28000000
+  batch_tokens: 3000
+  learning_rate: 0.006
+  weight_decay: 0.06
+  output_samples: 2000
+  short_first: 0.15
+  decay: 0.9
+  warmup: 0.02
+  validations: 2
