@@ -1,7 +1,9 @@
 """Case marks and protected spans, apart from any model."""
 
+import re
 import zlib
 from collections import Counter
+from random import Random
 
 import numpy as np
 import pytest
@@ -148,6 +150,7 @@ def test_a_usual_capital_costs_no_mark_and_capitals_get_capitals(vocabulary):
         *("{name}", "{0}", "{}", "{{ user.name }}", "${HOME}", "%s", "%1$d", "%(count)d", "%.2f", "%1"),
         *('<a href="x y">', "</b>", "<br/>", "AX-307", "COVID-19", "G20", "x86_64", "v2.1.3", "SKU-12-B"),
         *("🙂", "👨‍👩‍👧", "🇫🇷", "👍🏽", "❤️", "1️⃣", "2014", "1,000.50", "10 000", "12.10.2014", "555-0199", "١٢٣٤"),
+        *("$499", "US$7.50", "€ 5", "9,99 €", "5£", "$-3", "1200%"),
     ],
 )
 @pytest.mark.parametrize("frame", ["See {}.", "({}), then", "“{}” is", "见{}。"])
@@ -168,8 +171,21 @@ def test_ordinary_text_has_no_span(line):
     assert not find_spans(line)
 
 
+@pytest.mark.parametrize(
+    ("line", "spans"),
+    [
+        ("It is -1,500 (−$3), call +4930123456", ["-1,500", "−$3", "+4930123456"]),
+        ("In mid-2014 $500, or $10-$20", ["2014", "$500", "$10", "$20"]),
+        ("- 1500 ${HOME} +1234@fax.org", ["1500", "${HOME}", "1234@fax.org"]),
+    ],
+)
+def test_a_number_takes_its_own_sign_and_currency_and_no_others(line, spans):
+    assert [found.output for found in find_spans(line)] == spans
+
+
 def test_numbers_are_rewritten_as_the_corpus_does_and_keep_their_value(vocabulary):
     numbers = {"1,000.5": "1.000,5", "12,345,678": "12.345.678", "10.15": "10.15", "1,2345": "1,2345", "2014": "2014"}
+    numbers |= {"-$1,000.5": "-$1.000,5", "3.141": "3,141", "0.125": "0.125"}
     assert NumberStyle(".", ",").rewritten("192.168.100.200") == "192.168.100.200"
     assert {number: vocabulary.read(number).copy for number in numbers} == numbers
     assert NumberStyle.learn([("1,000 men", "1,000 Mann")] * 20) is None
@@ -211,6 +227,18 @@ def test_no_text_spells_a_mark(vocabulary):
 
 def test_the_file_is_still_a_sentencepiece_model(vocabulary):
     assert SentencePieceProcessor(model_proto=vocabulary.model).encode(" hund") == vocabulary.split(" hund")
+
+
+def test_planted_tags_enclose_words_that_translate_each_other(vocabulary):
+    lessons, sizes = Lessons(vocabulary.model, PAIRS), set()
+    for seed in range(300):
+        source, target, _ = lessons.planted("dog river house child", "Hund Haus Fluss Kind", Random(seed))
+        if inside := re.search("<g0>(.*)</g0>", source):
+            words = re.findall("[a-z]{3,}", inside[1])
+            theirs = re.findall(r"[A-Z]\w+", re.search("<g0>(.*)</g0>", target)[1])
+            assert {NOUNS[word] for word in words} == set(theirs)
+            sizes.add(len(words))
+    assert {1, 4} <= sizes
 
 
 def test_lessons_put_the_same_slots_on_both_sides_and_never_change(vocabulary):

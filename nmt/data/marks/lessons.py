@@ -85,7 +85,7 @@ class Lessons:
 def _phrase(links: list[tuple[int, int]], random: Random) -> list[tuple[int, int]]:
     """On each side, the places of a phrase's first and last word. Its links leave `links`.
 
-    Half of the time it is one word. Else it reaches to a later link, if all links between stay in it on both sides.
+    Half of the time it reaches to a later link, if there is one with the same links between on both sides.
     """
     start = links.pop()
     ends = [start]

@@ -8,6 +8,9 @@ import regex
 
 NUMBER = r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)|\d+(?:[.,:/'’-]\d+)*"
 """Also a date, a range or a telephone number."""
+BEFORE_NUMBER = r"(?:(?<![^\s(\[])[-−+](?!\S{0,64}@))?(?:(?:(?<!\p{Cased})[A-Z]{1,3})?\p{Sc}[ −-]?)?"
+AFTER_NUMBER = r"(?:(?: ?\p{Sc}|%)(?![\p{Cased}\d{]))?"
+"""A sign, a currency or a percent sign belongs to a number's value."""
 LEAST_EXAMPLES, LEAST_SHARE = 10, 0.6
 
 _GROUPED = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?![.,]?\d)")
@@ -37,12 +40,12 @@ class NumberStyle(NamedTuple):
         return None
 
     def rewritten(self, number: str) -> str:
-        """Only a number with its thousands parted: 10.15 may be a time or a version."""
+        """Only a number with its thousands parted, or one that would be read so: 10.15 may be a time or a version."""
         ours, theirs = map(_separators, self)
         group, point = ours[0], ours[1]
-        if not regex.fullmatch(
-            rf"[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d+)?", number
-        ) or _IP_ADDRESS.fullmatch(number):
+        is_grouped = regex.fullmatch(rf"[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d+)?", number)
+        would_mislead = point == self.target and regex.fullmatch(rf"[1-9]\d{{0,2}}[{point}]\d{{3}}", number)
+        if not (is_grouped or would_mislead) or _IP_ADDRESS.fullmatch(number):
             return number
         return number.translate(str.maketrans(ours, theirs))
 

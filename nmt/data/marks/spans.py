@@ -7,7 +7,7 @@ from typing import NamedTuple
 import regex
 
 from nmt.data.marks import SLOTS
-from nmt.data.marks.numbers import NUMBER, NumberStyle, digits_of
+from nmt.data.marks.numbers import AFTER_NUMBER, BEFORE_NUMBER, NUMBER, NumberStyle, digits_of
 
 LEAST_DIGITS = 4
 TAG = r"</?(?:[A-Za-z][\w:.-]{0,100}|\d\d?)(?:\s[^<>=▁]{1,200}=[^<>▁]{1,2000}|\s?/?)>"
@@ -34,12 +34,13 @@ _KINDS = {
         r"(?:[-_/.](?:[A-Za-z]{0,20}\d[A-Za-z\d]*|[A-Z]{1,2}(?![\w-])))*"
     ),
     "emoji": rf"(?:{_PICTURE})+",
-    "number": NUMBER,
+    "amount": f"{BEFORE_NUMBER}(?P<number>{NUMBER}){AFTER_NUMBER}",
 }
 _SPAN = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _MAY_HOLD_SPAN = regex.compile(
     r"[\d<@{%\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w|://"
 )  # Most lines do not.
+_CURRENCY = regex.compile(r"\p{Sc}")
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _TAG_NAME = regex.compile(r"</?([^\s/>]+)")
 _SLOT = regex.compile(f"([{SLOTS}])")
@@ -93,8 +94,8 @@ def find_spans(line: str, numbers: NumberStyle | None = None) -> list[Span]:
         text = match[0]
         if match["number"] is None:
             spans.append(Span(match.start(), match.end(), text, _hint(match)))
-        elif len(digits_of(text)) >= LEAST_DIGITS:
-            output = numbers.rewritten(text) if numbers else text
+        elif len(digits_of(text)) >= LEAST_DIGITS or _CURRENCY.search(text):
+            output = text.replace(match["number"], numbers.rewritten(match["number"])) if numbers else text
             spans.append(Span(match.start(), match.end(), output, "0" if _YEAR.fullmatch(text) else "1"))
     return spans
 
