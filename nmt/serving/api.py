@@ -60,7 +60,8 @@ class Api:
             versions = [[text] for text in texts]
         else:
             model = best_on_validation(models_for(models, source, target))
-            documents = [Document.of(text, model.sentences, is_html) for text in texts]
+            moves_tags = model.translator.vocabulary.protect_spans
+            documents = [Document.of(text, model.sentences, is_html, moves_tags) for text in texts]
             versions = await self._versions(model, documents, 1 + alternatives)
         columns["translatedText"] = [best for best, *_ in versions]
         if alternatives:

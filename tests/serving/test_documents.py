@@ -1,8 +1,11 @@
 """What of a text is translated, and what a client's language code means."""
 
+import html
+
 import pytest
 from starlette.exceptions import HTTPException
 
+from nmt.data.marks.spans import find_spans
 from nmt.decoding.sentences import split_sentences
 from nmt.serving.documents import Document
 from nmt.serving.languages import find_language, language_name
@@ -21,6 +24,22 @@ from nmt.serving.languages import find_language, language_name
 def test_html_keeps_its_markup_and_gains_none(text, expected):
     document = Document.of(text, split_sentences, is_html=True)
     assert document.rewritten([f"[{sentence}]" for sentence in document.sentences]) == (expected or text)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('<p>a <B>b</b> <a href="x>y" download>c</a> d</p>', '<p>d <a href="x>y" download>c</a> <B>b</b> a</p>'),
+        ('<a href="1">a</a> b <a href="2">c</a>', '<a href="2">c</a> b <a href="1">a</a>'),
+        ("<li><a>a b</a></li>", "<li><a>b a</a></li>"),
+        ("&lt;b&gt; &lt;t1-0&gt; <i>a</i> <b>b c", "<i>a</i> &lt;t1-0&gt; &lt;b&gt; <b>c b"),
+    ],
+)
+def test_tags_inside_a_sentence_move_with_their_words(text, expected):
+    document = Document.of(text, split_sentences, is_html=True, model_moves_tags=True)
+    assert document.rewritten([" ".join(sentence.split()[::-1]) for sentence in document.sentences]) == expected
+    protected = [span.output for sentence in document.sentences for span in find_spans(sentence)]
+    assert set(map(html.unescape, document.tags)) <= set(protected)
 
 
 def test_a_sentence_with_few_alternatives_keeps_its_best():
