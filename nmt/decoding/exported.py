@@ -71,10 +71,10 @@ class ExportedModel:
         lengths = np.array([len(ids) + 1 for ids in sources])
         width = lengths.max() + -lengths.max() % (self.band or 1)
         names = [tensor.name for tensor in self.encoder.get_outputs()]
-        listed = {"listed": np.array([LISTED_A_POSITION * max(width, 16)], np.int64)} if self.has_shortlist else {}
+        count = {"own_count": np.array([LISTED_A_POSITION * max(width, 16)], np.int64)} if self.has_shortlist else {}
         by_name: dict[str, list[np.ndarray]] = {name: [] for name in names}
         for _, group in groupby(sources, len):
-            encoded = self.encoder.run(names, {"tokens": np.array([[*ids, EOS] for ids in group], np.int64)} | listed)
+            encoded = self.encoder.run(names, {"tokens": np.array([[*ids, EOS] for ids in group], np.int64)} | count)
             for name, tensor in zip(names, encoded, strict=True):
                 by_name[name].append(_padded(tensor, width) if name.startswith("position.") else tensor)
         tensors = {name: np.concatenate(parts) for name, parts in by_name.items()}

@@ -17,6 +17,7 @@ from nmt.data.vocabulary import FIRST_SUBWORD
 from nmt.exporting.graph import FLOAT, INT8, INTEGER, Value
 from nmt.exporting.layers import INPUT_STEP, ZERO_INPUT, Layers, by_rows, integer_product, rounded
 from nmt.runs.folder import Run
+from nmt.support.console import warn
 from nmt.support.errors import NmtError
 
 COUNTED_PAIRS = 100_000
@@ -29,16 +30,19 @@ COPYING = 0.1  # The chance that a subword is given of being its own translation
 class Shortlist(NamedTuple):
     common: np.ndarray  # (F,)
     translations: np.ndarray  # (V, TRANSLATIONS)
-    chances: np.ndarray  # Likewise: that a target has it, if its source has the row's subword.
+    chances: np.ndarray  # Likewise, in 255ths: that a target has it, if its source has the row's subword.
 
     @classmethod
     def of(cls, run: Run) -> Self:
         settings, vocabulary = run.config.data, load_vocabulary(run.vocabulary_file)
         try:
             corpus = open_corpus(settings.sources, settings.langs, settings.encoding, settings.columns)
-            store = prepare(corpus, settings, vocabulary).train
+            data = prepare(corpus, settings, vocabulary)
         except NmtError as error:
-            raise NmtError(f"--shortlist is counted on the run's corpus: {error}") from error
+            raise NmtError(f"--shortlist needs the run's corpus, and --int8 does not: {error}") from error
+        store, progress = data.train, run.read_progress()
+        if run.config.training.init or (progress and progress.data != data.fingerprint):
+            warn("the run learned from other text than its shortlist is counted on. Compare its card with --int8's.")
         places = range(0, len(store), len(store) // COUNTED_PAIRS + 1)
         return cls.learn([(store.source(place), store.target(place)) for place in places], len(vocabulary))
 
@@ -61,7 +65,7 @@ class Shortlist(NamedTuple):
     def choose(self, layers: Layers) -> dict[str, Value]:
         """For the encoder: each sentence's subwords (B, F + C), and its part of the output layer."""
         tokens, size = Value(layers, "tokens"), len(self.chances)
-        count = layers.input("listed", [1], INTEGER).op("Min", size - len(self.common))
+        count = layers.input("own_count", [1], INTEGER).op("Min", size - len(self.common))
         offers, chances = (
             layers.op("Gather", table, tokens).reshape(0, -1).op("Cast", to=kind)
             for table, kind in ((self.translations, INTEGER), (self.chances, FLOAT))

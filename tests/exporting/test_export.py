@@ -42,11 +42,14 @@ def test_a_shortlist_is_counted_on_the_runs_corpus(toy_corpus, tmp_path):
     corpus = shutil.copytree(toy_corpus, tmp_path / "corpus")
     run = train_toy(corpus, tmp_path / "run", {"search.max_output_ratio": 0.5, "search.beam": 2})
     for flag in ("int8", "shortlist"):
-        run_in_process(tmp_path, "export", run, "-o", flag, f"--{flag}")
+        assert "other text" not in run_in_process(tmp_path, "export", run, "-o", flag, f"--{flag}").stderr
     whole, listed = (Translator.load(tmp_path / flag) for flag in ("int8", "shortlist"))
     lines = [*LINES, "HE SEES {name} AT www.example.org"]
     assert listed.translate(lines) == whole.translate(lines) and "{name}" in listed.translate(lines)[-1]
     assert "with a shortlist" in (tmp_path / "shortlist/README.md").read_text("utf-8")
+    for path in corpus.glob("train.*"):
+        path.write_text("".join(path.read_text("utf-8").splitlines(keepends=True)[:50]), "utf-8")
+    assert "other text" in run_in_process(tmp_path, "export", run, "-o", "shortlist", "--shortlist").stderr
     shutil.rmtree(corpus)
     assert "run's corpus" in run_in_process(tmp_path, "export", run, "-o", "new", "--shortlist", status=1).stderr
     assert not (tmp_path / "new").exists()
