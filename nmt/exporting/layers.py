@@ -33,7 +33,7 @@ class Layers(Graph):
         scales = np.abs(matrix).max(0).clip(min=SMALLEST_SCALE) / WEIGHT_LEVELS
         return self.value(np.rint(matrix / scales).astype(np.int8)), self.value(scales)
 
-    def linear(self, inputs: Value, name: str, bounded: bool = False) -> Value:
+    def linear(self, inputs: Value, name: str, bounded: bool = False, last_axis: int = -1) -> Value:
         """`bounded` inputs lie between -1 and 1. One scale suits them all, and the layer is one pass."""
         (matrix, scales), bias = self.matrix(f"{name}.weight"), self.weights.get(f"{name}.bias")
         if scales is None:
@@ -41,7 +41,7 @@ class Layers(Graph):
         elif bounded:
             return integer_product(rounded(inputs), matrix, scales, bias)
         else:
-            inputs, row_scales = by_rows(inputs)
+            inputs, row_scales = by_rows(inputs, last_axis)
             outputs = integer_product(rounded(inputs), matrix, scales) * row_scales
         return outputs if bias is None else outputs + bias
 
@@ -68,12 +68,13 @@ class Layers(Graph):
         """(B, K, E) -> the log-probabilities (L, V) of the rows that the input `live` names."""
         live = self.input("live", ["L"], INTEGER)
         rows = features.reshape(-1, self.settings.embedding_size).op("Gather", live)
-        return self.linear(rows, "output").op("LogSoftmax", axis=-1)
+        # With a shortlist L may be 0, and ONNX Runtime 1.20 reduces an empty tensor only along a positive axis.
+        return self.linear(rows, "output", last_axis=1).op("LogSoftmax", axis=-1)
 
 
-def by_rows(inputs: Value) -> tuple[Value, Value]:
+def by_rows(inputs: Value, last_axis: int = -1) -> tuple[Value, Value]:
     """Rows between -1 and 1, and their scales. Each has its own, so that no line depends on the lines beside it."""
-    scales = inputs.op("Abs").reduce("Max").op("Max", SMALLEST_SCALE)
+    scales = inputs.op("Abs").reduce("Max", last_axis).op("Max", SMALLEST_SCALE)
     return inputs / scales, scales
 
 
