@@ -13,6 +13,7 @@ from typer.main import get_command
 
 from nmt.cli.main import app
 from nmt.data.grammar import SIZES
+from nmt.settings.descriptions import descriptions
 from nmt.settings.layers import GROUPS, KEYS, presets
 
 ROOT = Path(__file__).parent.parent
@@ -44,9 +45,10 @@ def settings_reference():
     ]
     for name, group in GROUPS.items():
         lines += ["", f"## {name}", "", "| key | default | meaning |", "| --- | --- | --- |"]
+        meanings = descriptions(group)
         for key, field in group.model_fields.items():
             default = "" if field.default is None else f"`{json.dumps(field.default).replace(chr(34), '')}`"
-            lines.append(f"| `{key}` | {default} | {field.description} |")
+            lines.append(f"| `{key}` | {default} | {meanings[key]} |")
     return "\n".join(lines) + "\n"
 
 

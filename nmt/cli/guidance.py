@@ -67,6 +67,7 @@ def _with_a_flag_for_each_weight(args: list[str]) -> list[str]:
 
 
 def _meant_by_flag(guess: str, flags: set[str]) -> str | None:
+    from nmt.settings.descriptions import descriptions
     from nmt.settings.layers import GROUPS, KEYS
 
     name = guess.lstrip("-").lower().replace("_", "-")
@@ -77,7 +78,7 @@ def _meant_by_flag(guess: str, flags: set[str]) -> str | None:
         if meant in flags:
             return meant
         if meant in KEYS and setting and "--set" in flags:
-            return f"--set {meant}=VALUE. {GROUPS[group].model_fields[setting].description}"
+            return f"--set {meant}=VALUE. {descriptions(GROUPS[group])[setting]}"
     return None
 
 

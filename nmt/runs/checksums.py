@@ -52,9 +52,15 @@ def changes_since(recorded: dict[str, Any], config: Config) -> str:
     """In words. A setting that is newer than the record had its default then."""
     defaults = {key: value for key, value in as_layer(Config()).items() if _is_fixed(key)}
     then, now = defaults | recorded, as_layer(config)
-    changed = [key for key in then if key in now and _sense(key, then[key]) != _sense(key, now[key])]
+    changed = [key for key in then if key in now and not _means_the_same(key, then[key], now[key])]
     return "; ".join(f"{key} was {then[key]}, not {now[key]}" for key in changed)
 
 
-def _sense(key: str, value: Any) -> Any:
-    return list(map(base_language, split_langs(value))) if key == "data.langs" and value else value
+def _means_the_same(key: str, then: Any, now: Any) -> bool:
+    if then == now:  # As nearly always, which spares loading the tables of languages.
+        return True
+    return key == "data.langs" and bool(then and now) and _languages(then) == _languages(now)
+
+
+def _languages(langs: str) -> list[str]:
+    return list(map(base_language, split_langs(langs)))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import regex
@@ -36,7 +37,6 @@ _KINDS = {
     "emoji": rf"(?:{_PICTURE})+",
     "amount": f"{BEFORE_NUMBER}(?P<number>{NUMBER}){AFTER_NUMBER}",
 }
-_SPAN = regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 _MAY_HOLD_SPAN = regex.compile(
     r"[\d<@{%\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w|://"
 )  # Most lines do not.
@@ -90,7 +90,7 @@ class Slot(NamedTuple):
 
 def find_spans(line: str, numbers: NumberStyle | None = None) -> list[Span]:
     spans = []
-    for match in _SPAN.finditer(line) if _MAY_HOLD_SPAN.search(line) else ():
+    for match in _any_span().finditer(line) if _MAY_HOLD_SPAN.search(line) else ():
         text = match[0]
         if match["number"] is None:
             spans.append(Span(match.start(), match.end(), text, _hint(match)))
@@ -98,6 +98,11 @@ def find_spans(line: str, numbers: NumberStyle | None = None) -> list[Span]:
             output = text.replace(match["number"], numbers.rewritten(match["number"])) if numbers else text
             spans.append(Span(match.start(), match.end(), output, "0" if _YEAR.fullmatch(text) else "1"))
     return spans
+
+
+@cache
+def _any_span() -> regex.Pattern:
+    return regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
 
 
 def _hint(match: regex.Match) -> str:
