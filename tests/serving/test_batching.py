@@ -19,7 +19,7 @@ class Shouter:
     """Stays in its first batch until it is told to go on."""
 
     has_attention = False
-    vocabulary = SimpleNamespace(encode=lambda lines: [[0] * 100 for _ in lines])
+    vocabulary = SimpleNamespace(encode=lambda lines: [[0] * 100 for _ in lines], protect_spans=False)
 
     def __init__(self):
         self.batches, self.begun, self.go_on = [], threading.Event(), threading.Event()
