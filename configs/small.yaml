@@ -1,4 +1,4 @@
-# Chosen for corpora of under 150,000 pairs: up to 40 minutes on one core.
+# Chosen for corpora of under 60,000 pairs: up to 40 minutes on one core.
 # Dropout and early stopping guard against learning by heart.
 data:
   case_marks: true

@@ -7,7 +7,10 @@ from models import CPU
 from oracle import EOS, Oracle
 
 from nmt.backends import Backend
+from nmt.decoding.ensemble import Ensemble
+from nmt.decoding.search import Search
 from nmt.model.packing import Batch
+from nmt.settings.schema import SearchSettings
 
 
 def assert_matches_oracle(model, pairs, kind=Oracle):
@@ -40,3 +43,11 @@ def assert_fast_equals_plain(model, pairs, tolerance=1e-9):
     torch.testing.assert_close(
         gradients(model, pairs, True), gradients(model, pairs, False), atol=tolerance, rtol=tolerance
     )
+
+
+def assert_search_equals_forcing(model):
+    ensemble, sources = Ensemble([model.eval()], Backend()), [[4, 5, 6, 7], [9]]
+    options = SearchSettings(beam=3, max_output_ratio=0.5, coverage_penalty=0.1)
+    for source, found in zip(sources, Search(ensemble.start(sources), sources, options, 3).run(), strict=True):
+        forced = ensemble.force([(source, one.ids) for one in found])
+        assert list(map(sum, forced)) == pytest.approx([one.log_prob for one in found], abs=1e-6)

@@ -25,6 +25,8 @@ multi30k:
 multi30k-best:
   model: {hidden_size: 448, layers: 3, dropout: 0.2}
   training: {learning_rate: 0.008}
+medium:
+  model: {layers: 3}
 europarl:
   model: {embedding_size: 160, layers: 3}
 iwslt15: &two-hours

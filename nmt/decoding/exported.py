@@ -1,7 +1,7 @@
 """An export under ONNX Runtime, as the `Translator` and search see it. Nothing here imports torch.
 
 A graph's tensor is named by what it has a row for: `sentence.*`, `position.*` (of the source, on the last axis but one)
-or `state.*` (each hypothesis; a step gives it back as `next.*`).
+or `state.*` (each hypothesis; a step gives it back as `next.*`). `state.traces` has a row for each position too.
 """
 
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ from nmt.support.errors import NmtError, first_line, require_extra
 
 FEW_CANDIDATES = 12  # Up to here, one maximum after another is quicker than a partition.
 LISTED_A_POSITION = 8  # The subwords of a sentence's own shortlist grow with its length.
+BY_POSITION = ("position.", "state.traces")
 NO_ROWS = np.zeros(0, np.int64)
 Pair = tuple[list[int], list[int]]
 
@@ -76,7 +77,7 @@ class ExportedModel:
         for _, group in groupby(sources, len):
             encoded = self.encoder.run(names, {"tokens": np.array([[*ids, EOS] for ids in group], np.int64)} | count)
             for name, tensor in zip(names, encoded, strict=True):
-                by_name[name].append(_padded(tensor, width) if name.startswith("position.") else tensor)
+                by_name[name].append(_padded(tensor, width) if name.startswith(BY_POSITION) else tensor)
         tensors = {name: np.concatenate(parts) for name, parts in by_name.items()}
         tensors["lengths"] = lengths.astype(np.float32)[:, None, None]
         tensors["padding"] = np.where(np.arange(width) < tensors["lengths"], 0, -np.inf).astype(np.float32)[:, None]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from nmt.exporting import memory
+from nmt.exporting import memory, structural
 from nmt.exporting.graph import INTEGER, Value
 from nmt.exporting.layers import Layers, by_head, joined_heads
 
@@ -98,7 +98,8 @@ def _remember(layers: Layers, states: Value, summary: Value) -> Outputs:
     if layers.has(f"{name}.positions"):
         rows = states.positions(1).op("Min", settings.max_positions - 1.0).op("Cast", to=INTEGER)
         keys = layers.op("Gather", layers.weights[f"{name}.positions.weight"], rows) + layers.zeros(states, 1, 1)
-    return {"position.keys": keys, "position.values": values}
+    traces = {"state.traces": structural.first_traces(layers, states)} if settings.score == "structural" else {}
+    return {"position.keys": keys, "position.values": values} | traces
 
 
 def decoder(layers: Layers) -> Outputs:
@@ -164,21 +165,27 @@ def _readout(layers: Layers, parts: list[Value]) -> Value:
 
 
 def _attend(layers: Layers, states: Value, hint: Value | None, shown: Outputs) -> Value:
-    """The context (B, K, M). Puts the weights, and a window's centre, into `shown`. Scores are (B, heads, K, S)."""
+    """The context (B, K, M). Puts the step's other outputs into `shown`. Scores are (B, heads, K, S)."""
     settings, name = layers.settings, "decoder.attention.score"
     keys, values = (layers.input(f"position.{part}", ("B", "S", None)) for part in ("keys", "values"))
     heads = settings.heads if settings.score == "multi-head" else 1
-    if layers.has(f"{name}.query"):
-        queries = layers.linear(states, f"{name}.query")
-        queries = queries if hint is None else queries + hint
+    is_additive = layers.has(f"{name}.query")
+    queries = layers.linear(states, f"{name}.query") if is_additive else states
+    queries = queries if hint is None else queries + hint
+    if is_additive:
         vector = layers.weights[f"{name}.vector"]
         by_heads = vector[:, None] * np.eye(heads).repeat(len(vector) // heads, axis=0)
         scores = ((queries.unsqueeze(2) + keys.unsqueeze(1)).tanh() @ by_heads).permute(0, 3, 1, 2)
     else:
-        scores = (states @ keys.permute(0, 2, 1)).unsqueeze(1)
+        scores = (queries @ keys.permute(0, 2, 1)).unsqueeze(1)
+    traces = layers.input("state.traces", ("B", "K", "S", None)) if settings.score == "structural" else None
+    if traces:
+        scores += structural.bias(layers, queries, traces).unsqueeze(1)
     scores += layers.input("padding", ("B", 1, 1, "S"))
     weights = _within_window(layers, scores, states, shown) if settings.kind.window else scores.softmax()
     shown["attention"] = weights.reduce("Mean", 1, keep=False)
+    if traces:
+        shown["next.traces"] = structural.next_traces(layers, traces, shown["attention"])
     return joined_heads(weights @ by_head(values, heads)) if heads > 1 else shown["attention"] @ values
 
 

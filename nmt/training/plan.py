@@ -31,7 +31,13 @@ from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import full_path
 from nmt.support.languages import UNNAMED, join_langs
 
-PRESET_BELOW_PAIRS = {"small": 150_000, "europarl": 2_500_000, "wmt14-en-de": 15_000_000, "wmt14-en-fr": float("inf")}
+PRESET_BELOW_PAIRS = {
+    "small": 60_000,
+    "medium": 150_000,
+    "europarl": 2_500_000,
+    "wmt14-en-de": 15_000_000,
+    "wmt14-en-fr": float("inf"),
+}
 DEFAULT_EPOCHS = 10
 FINE_TUNING_RATE = 0.25  # Of the preset's.
 SIZES = {f"model.{part}_size" for part in ("embedding", "hidden", "encoder", "attention")}

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import CELLS, KINDS, WITH_HEADS, WITH_MEMORY, label, random_model, random_pairs
+from models import CELLS, KINDS, WITH_HEADS, WITH_MEMORY, WITH_TRACES, label, random_model, random_pairs
 
 from nmt.backends import Backend
 from nmt.data.batches import by_length
@@ -20,6 +20,7 @@ from nmt.settings.schema import SearchSettings
 
 EVERY_KIND = [*KINDS, *WITH_HEADS, *WITH_MEMORY, *({"cell": cell} for cell in CELLS[1:]), {"attention": "memory"}]
 EVERY_KIND += [WITH_HEADS[0] | {"positions": "sinusoidal"}, WITH_HEADS[1] | {"attention": "luong-local-p"}]
+EVERY_KIND += WITH_TRACES
 PAIRS = random_pairs([(3, 5), (19, 2), (3, 8), (0, 0), (9, 3)])
 
 
@@ -82,7 +83,7 @@ def test_every_way_to_search_is_the_models(search):
     assert [one.score for one in found] == pytest.approx([one.score for one in expected], abs=1e-3)
 
 
-@pytest.mark.parametrize("kind", [*KINDS[:2], KINDS[3], KINDS[-2], *WITH_HEADS, *WITH_MEMORY], ids=label)
+@pytest.mark.parametrize("kind", [*KINDS[:2], KINDS[3], KINDS[-2], *WITH_HEADS, *WITH_MEMORY, *WITH_TRACES], ids=label)
 def test_int8_is_close_and_a_line_gets_the_same_bits_in_any_batch(kind):
     ours, exported = engines(int8=True, **{"embedding_size": 40, "hidden_size": 48, "layer_norm": True} | kind)
     errors = np.subtract(*(np.concatenate(engine.force(PAIRS)) for engine in (ours, exported)))

@@ -4,16 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from agreement import assert_fast_equals_plain, assert_matches_oracle
+from agreement import assert_fast_equals_plain, assert_matches_oracle, assert_search_equals_forcing
 from models import label, random_model, random_pairs
 from oracle import Oracle
 
 from nmt import NmtError
-from nmt.backends import Backend
-from nmt.decoding.ensemble import Ensemble
-from nmt.decoding.search import Search
 from nmt.settings.layers import build_config
-from nmt.settings.schema import SearchSettings
 from nmt.training.plan import make_plan
 
 SCORE = "decoder.attention.score"
@@ -46,11 +42,7 @@ def test_it_equals_the_oracle_and_its_search_its_forced_scores(kind):
     pairs = random_pairs([(3, 5), (17, 2), (0, 4)])
     assert_matches_oracle(model, pairs, MultiHeadOracle)
     assert_fast_equals_plain(model, pairs)
-    ensemble, sources = Ensemble([model.eval()], Backend()), [[4, 5, 6, 7], [9]]
-    options = SearchSettings(beam=3, max_output_ratio=0.5, coverage_penalty=0.1)
-    for source, found in zip(sources, Search(ensemble.start(sources), sources, options, 3).run(), strict=True):
-        forced = ensemble.force([(source, one.ids) for one in found])
-        assert list(map(sum, forced)) == pytest.approx([one.log_prob for one in found], abs=1e-6)
+    assert_search_equals_forcing(model)
 
 
 @pytest.mark.parametrize("preset", ["wmt14-en-de", "wmt14-en-fr"])

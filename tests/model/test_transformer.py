@@ -117,7 +117,7 @@ def test_every_preset_gives_it_sizes_and_rates_of_its_own(preset, short_corpus):
     assert config.model.layers > 1 and config.training.optimizer == "muon" and config.training.learning_rate < 0.02
     assert (config.data, config.training.budgets) == (rnn.data, rnn.training.budgets)
     assert plan(**{"model.attention": "transformer", "model.layers": 1}).config.model.layers == 1
-    if preset in ("demo", "europarl", "iwslt15", "multi30k-best", "news-commentary", "small"):
+    if preset in ("demo", "europarl", "iwslt15", "medium", "multi30k-best", "news-commentary", "small"):
         with torch.device("meta"):
             ours, theirs = (build_model(one.model, one.data.vocabulary_size).parameter_count for one in (config, rnn))
         assert ours == pytest.approx(theirs, rel=0.15)

@@ -14,6 +14,7 @@ from models import (
     KINDS,
     WITH_HEADS,
     WITH_MEMORY,
+    WITH_TRACES,
     assert_same_run,
     label,
     random_model,
@@ -41,7 +42,7 @@ SHAPE = (4, 3, 3)
 LENGTHS = [[(1, 2), (2, 1), (1, 2)], [(2, 1), (0, 2), (2, 2), (1, 0)], [(1, 2)], [(2, 1), (0, 2)]]
 BATCHES = [Pairs(random_pairs(lengths, seed=seed)) for seed, lengths in enumerate(LENGTHS)]
 EVERY_KIND = [*KINDS, *({"cell": cell} for cell in CELLS[1:]), {"attention": "luong", "input_feeding": False}]
-EVERY_KIND += WITH_HEADS + WITH_MEMORY
+EVERY_KIND += WITH_HEADS + WITH_MEMORY + WITH_TRACES
 REPEATED = [KINDS[index] for index in (3, 4, 6, 8, 9, 10, 11, 13)]  # Each score and window is recorded in another pair.
 
 

@@ -62,7 +62,9 @@ def test_default_names(flags, name):
     assert make_plan(None, [flags], None, False).run.path == Path("runs", name)
 
 
-@pytest.mark.parametrize(("pairs", "preset"), [(10, "small"), (500_000, "europarl"), (4_508_785, "wmt14-en-de")])
+@pytest.mark.parametrize(
+    ("pairs", "preset"), [(10, "small"), (133_166, "medium"), (500_000, "europarl"), (4_508_785, "wmt14-en-de")]
+)
 def test_the_preset_follows_the_corpus_size(pairs, preset, short_corpus, monkeypatch):
     monkeypatch.setattr(Corpus, "count", lambda _: pairs)
     config = make_plan(None, [{"data.sources": [str(short_corpus)]}], None, False).config
