@@ -14,7 +14,7 @@ model:
   layer_norm: true
   dropout: 0.15
 training:
-  max_tokens: 18000000
+  max_tokens: 20000000
   batch_tokens: 2400
   learning_rate: 0.006
   weight_decay: 0.08

@@ -17,7 +17,7 @@ model:
   layer_norm: true
   dropout: 0.06
 training:
-  max_tokens: 28000000
+  max_tokens: 20000000
   batch_tokens: 3000
   learning_rate: 0.006
   weight_decay: 0.06

@@ -14,7 +14,7 @@ KINDS = [{"attention": "none"}, {"attention": "bahdanau"}]
 KINDS += [{"attention": attention, "score": score} for attention in ATTENTIONS[2:] for score in SCORES]
 WITH_HEADS = [{"attention": "transformer", "positions": "rotary"}, {"attention": "bahdanau", "score": "multi-head"}]
 WITH_HEADS = [kind | {"heads": 2, "attention_size": 8} for kind in WITH_HEADS]
-WITH_TRACES = [{"attention": attention, "score": "structural"} for attention in ("bahdanau", "luong-local-p")]
+WITH_TRACES = [{"attention": f"luong-{window}", "score": "structural"} for window in ("global", "local-p")]
 WITH_MEMORY = [{"attention": "memory", "memory_width": 3, "memory_depth": 2}, {"attention": "none", "cell": "memory"}]
 
 

@@ -2,5 +2,3 @@
 wmt14-en-de: &rnmt-plus
   model: {score: multi-head, heads: 4}
 wmt14-en-fr: *rnmt-plus
-medium:
-  model: {score: structural}

@@ -169,18 +169,17 @@ def _attend(layers: Layers, states: Value, hint: Value | None, shown: Outputs) -
     settings, name = layers.settings, "decoder.attention.score"
     keys, values = (layers.input(f"position.{part}", ("B", "S", None)) for part in ("keys", "values"))
     heads = settings.heads if settings.score == "multi-head" else 1
-    is_additive = layers.has(f"{name}.query")
-    queries = layers.linear(states, f"{name}.query") if is_additive else states
-    queries = queries if hint is None else queries + hint
-    if is_additive:
+    if layers.has(f"{name}.query"):
+        queries = layers.linear(states, f"{name}.query")
+        queries = queries if hint is None else queries + hint
         vector = layers.weights[f"{name}.vector"]
         by_heads = vector[:, None] * np.eye(heads).repeat(len(vector) // heads, axis=0)
         scores = ((queries.unsqueeze(2) + keys.unsqueeze(1)).tanh() @ by_heads).permute(0, 3, 1, 2)
     else:
-        scores = (queries @ keys.permute(0, 2, 1)).unsqueeze(1)
+        scores = (states @ keys.permute(0, 2, 1)).unsqueeze(1)
     traces = layers.input("state.traces", ("B", "K", "S", None)) if settings.score == "structural" else None
     if traces:
-        scores += structural.bias(layers, queries, traces).unsqueeze(1)
+        scores += structural.bias(layers, states, traces).unsqueeze(1)
     scores += layers.input("padding", ("B", 1, 1, "S"))
     weights = _within_window(layers, scores, states, shown) if settings.kind.window else scores.softmax()
     shown["attention"] = weights.reduce("Mean", 1, keep=False)

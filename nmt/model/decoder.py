@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from nmt.model.attention import Attended, Attention, General, Memory
+from nmt.model.attention import Attended, Attention, Memory
 from nmt.model.cells import Cell
 from nmt.model.encoder import Finals
 from nmt.model.interface import Held
@@ -184,8 +184,6 @@ class Bahdanau(ReadoutDecoder):
         super().__init__(settings, settings.memory_size)
         self.attention = Attention(settings)
         width = settings.attention_size or settings.hidden_size
-        if isinstance(self.attention.score, General):  # Its query is the state itself.
-            width = settings.hidden_size
         self.word_query = linear_layer(settings.embedding_size, width, gain=0.5) if settings.query_sees_word else None
 
     def read(self, ops: Ops, embedded: Tensor) -> Word:

@@ -35,7 +35,7 @@ TRANSFORMER_SETTINGS = (*TRANSFORMER_SIZES, "positions", "tie_embeddings", "scal
 ATTENTIONS = Registry(
     {
         "none": AttentionKind("decoder:FixedVector", attends=False),
-        "bahdanau": AttentionKind("decoder:Bahdanau", score="concat", other_scores=("multi-head", "structural")),
+        "bahdanau": AttentionKind("decoder:Bahdanau", score="concat", other_scores=("multi-head",)),
         "luong-global": LUONG,
         "luong-local-m": LUONG._replace(window="attention:Monotonic"),
         "luong-local-p": LUONG._replace(window="attention:Predictive"),

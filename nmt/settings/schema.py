@@ -144,7 +144,7 @@ class ModelSettings(Settings):
     attention: str = "bahdanau"
     """`none`, `bahdanau`, `luong-global`, `luong-local-m`, `luong-local-p`, `memory` or `transformer`."""
     score: str | None = None
-    """Luong's `dot`, `general` (if unset), `concat` or `location`; or, Bahdanau's too, `multi-head` or `structural`."""
+    """Luong's `dot`, `general` (if unset), `concat`, `location` or `structural`; or, Bahdanau's too, `multi-head`."""
     cell: str = "lstm"
     """The recurrent cell of encoder and decoder: `lstm`, `gru`, `elman`, `linear` or `memory`."""
     embedding_size: Width = 256

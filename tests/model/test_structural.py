@@ -9,7 +9,7 @@ from oracle import Oracle
 from nmt.training.plan import make_plan
 
 SCORE = "decoder.attention.score"
-KINDS = [{"attention": "bahdanau"}, {"attention": "luong", "input_feeding": False}]
+KINDS = [{"attention": "luong", "input_feeding": False}]
 KINDS += [{"attention": f"luong-{window}"} for window in ("global", "local-m", "local-p")]
 
 
@@ -21,8 +21,6 @@ class StructuralOracle(Oracle):
         return super().run(source, target)
 
     def scores(self, query, states, word):
-        if self.s.attention == "bahdanau":
-            query = query + self.affine("decoder.word_query", word)
         stay, move_on, covered = 4 * self.affine(f"{SCORE}.gains", query)
         last = dict(enumerate(self.past[-1])) if self.past else {-1: 1}
         return np.array(
@@ -52,12 +50,10 @@ def test_it_equals_the_oracle_and_its_search_its_forced_scores(kind):
 @pytest.mark.parametrize(
     ("preset", "choice", "score", "name"),
     [
-        ("medium", {}, "structural", "bahdanau"),
-        ("medium", {"model.score": "concat"}, None, "bahdanau"),
         ("iwslt15", {}, "structural", "luong-global"),
         ("news-commentary", {}, "structural", "luong-global"),
         ("news-commentary", {"model.attention": "none"}, None, "none"),
-        ("small", {"model.score": "structural"}, "structural", "bahdanau-structural"),
+        ("small", {"model.attention": "luong", "model.score": "structural"}, "structural", "luong-global-structural"),
     ],
 )
 def test_presets_use_it_and_keep_their_folders(preset, choice, score, name, short_corpus):
