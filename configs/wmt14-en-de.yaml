@@ -13,6 +13,7 @@ model:
   hidden_size: 1024
   layers: 4
   residual: true
+  memory_span: 20
   layer_norm: true
   dropout: 0.2
 training:
@@ -20,6 +21,7 @@ training:
   batch_tokens: 24000
   learning_rate: 0.001
   warmup: 0.02
+  decay: 0.9
   weight_decay: 0.05
   validations: 40
   save_minutes: 10

@@ -13,6 +13,7 @@ model:
   hidden_size: 1024
   layers: 6
   residual: true
+  memory_span: 20
   layer_norm: true
   dropout: 0.1
 training:
@@ -20,6 +21,7 @@ training:
   batch_tokens: 48000
   learning_rate: 0.001
   warmup: 0.01
+  decay: 0.9
   weight_decay: 0.05
   validations: 100
   save_minutes: 10
