@@ -21,3 +21,5 @@ training:
   decay: 0.9
   warmup: 0.02
   validations: 4
+search:
+  length_penalty: 1.6
