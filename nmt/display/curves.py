@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -53,13 +53,8 @@ def draw_lengths(curves: LengthCurves, least_inches: float = 5.6) -> Figure:
     for axes, measure in zip(panels, curves.measures, strict=True):
         _draw_measure(axes, curves, measure)
     _draw_counts(counts, curves)
-    for place, caps in groupby(curves.caps, curves.caps.__getitem__):
-        for axes in panels:
-            axes.axvline(place, color="0.45", linestyle=(0, (4, 3)), linewidth=0.9, zorder=1)
-        text = f"training cap: {', '.join(map(str, caps))}"
-        side = "right" if place > len(curves.labels) - 1 else "center"
-        label = panels[0].annotate(text, (place, 1), (0, 3), ("data", "axes fraction"), "offset points")
-        label.set(ha=side, color="0.35", fontsize=8)
+    if curves.caps:
+        _draw_caps(panels, curves)
     _add_legend(figure, curves.systems, f"thin: under {curves.thin_below} sentences" if curves.thin.any() else None)
     figure.align_ylabels()
     return figure
@@ -140,6 +135,18 @@ def _draw_measure(axes: Axes, curves: LengthCurves, measure: str) -> None:
     axes.set_ylabel("output / reference length" if is_ratio else f"{measure} (95% interval)")
     axes.grid(axis="y")
     axes.tick_params(axis="x", length=0)
+
+
+def _draw_caps(panels: Sequence[Axes], curves: LengthCurves) -> None:
+    """The lines share one label, since they may lie closer than a label is wide."""
+    places = sorted(set(curves.caps.values()))
+    for axes, place in product(panels, places):
+        axes.axvline(place, color="0.45", linestyle=(0, (4, 3)), linewidth=0.9, zorder=1)
+    text = f"training cap: {', '.join(map(str, sorted(curves.caps)))}"
+    middle = (places[0] + places[-1]) / 2
+    side = "right" if middle > len(curves.labels) - 1 else "center"
+    label = panels[0].annotate(text, (middle, 1), (0, 3), ("data", "axes fraction"), "offset points")
+    label.set(ha=side, color="0.35", fontsize=8)
 
 
 def _draw_counts(axes: Axes, curves: LengthCurves) -> None:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from matplotlib.figure import Figure
 
-from nmt.display.curves import draw_lengths, draw_training, terminal_chart
+from nmt.display.curves import LengthCurves, draw_lengths, draw_training, terminal_chart
 from nmt.display.pictures import picture_style, save_picture
 from nmt.display.tables import Table, as_csv, as_latex, as_markdown, as_text
 from nmt.evaluation.curves import length_curves, length_figure, save_length_plot
@@ -103,6 +103,14 @@ def test_the_figure_shows_scores_intervals_counts_thin_buckets_and_the_cap(repor
     assert [(text.get_text(), text.xy[0]) for text in panel.texts] == [("training cap: 10", 1.5)]
     assert [text.get_text() for text in counts.texts] == ["40", "0", "3"]
     assert counts.get_xlabel() == "source length (words)"
+
+
+def test_caps_that_lie_close_share_one_label():
+    scores = {"BLEU": np.ones((1, 3, 2))}
+    curves = LengthCurves(["a"], scores, "words", ["1-50", "51+"], [40, 40], 30, {50: 0.5, 60: 0.7})
+    panel, _ = draw_lengths(curves).axes
+    assert [(text.get_text(), text.xy[0]) for text in panel.texts] == [("training cap: 50, 60", 0.6)]
+    assert [line.get_xdata()[0] for line in panel.lines if line.get_linestyle() == "--"] == [0.5, 0.7]
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.png", b"\x89PNG"), ("a.PDF", b"%PDF"), ("new/a.svg", b"<?xml")])
