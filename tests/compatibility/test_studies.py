@@ -99,7 +99,7 @@ def test_a_shipped_study_keeps_its_variants(by_first_release, folder, shipped, t
     tune(shipped, monkeypatch)
     assert plan_study(request, 1).jobs == before.jobs and len(before.jobs) == 7
     afresh = plan_study(request, 1, afresh=True).jobs
-    assert [(job.name, job.config.preset) for job in afresh] == [("none-64", "europarl"), ("other", "europarl")]
+    assert [(job.name, job.config.preset) for job in afresh] == [("none-64", "medium"), ("other", "medium")]
 
 
 def test_a_study_keeps_what_came_with_its_attentions(folder, shipped, tmp_path):
