@@ -13,6 +13,7 @@ model:
   hidden_size: 1024
   layers: 4
   residual: true
+  residual_embeddings: false
   memory_span: 20
   layer_norm: true
   dropout: 0.2

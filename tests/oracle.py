@@ -65,7 +65,7 @@ class Oracle:
                 ends.append(state)
             finals.append(ends)
             outputs = [np.concatenate(both) for both in outputs]
-            adding = s.residual and len(stream[0]) == len(outputs[0])
+            adding = s.residual and len(stream[0]) == len(outputs[0]) and (layer or s.residual_embeddings)
             stream = [x + h for x, h in zip(stream, outputs, strict=True)] if adding else outputs
             if layer + 1 < s.layers or s.attention != "none":
                 inputs = [self.norm(f"encoder.norms.{layer}", x) for x in stream]

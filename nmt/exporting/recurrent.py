@@ -50,8 +50,7 @@ def encoder(layers: Layers) -> Outputs:
         ]
         outputs = layers.join([states for states, _ in passes])
         finals.append([final for _, final in passes])
-        is_as_wide = layer or settings.embedding_size == settings.memory_size
-        stream = stream + outputs if settings.residual and is_as_wide else outputs
+        stream = stream + outputs if settings.adds_input(layer) else outputs
         inputs = layers.norm(stream, f"encoder.norms.{layer}")
     first = {f"state.{number}": part for number, part in enumerate(_first_state(layers, finals))}
     return first | _remember(layers, inputs, layers.join([final[0] for final in finals[-1]]))

@@ -72,6 +72,9 @@ class LanguageTask:
             f"Validating on {len(text.valid):,} characters of {held_out}.",
         ]
 
+    def initialize(self, model: Model) -> None:
+        pass
+
     def carry_for(self, model: Model) -> dict[str, Tensor]:
         first = cast(LanguageModel, model).start_states(self.streams)
         self.before, self.after = copy.deepcopy(first), first

@@ -26,7 +26,7 @@ from nmt.training.plan import (
 ALWAYS = {"model.task": "language", "model.attention": "none", "model.bidirectional": False}
 PRESET_BY_UNIT = {"characters": "characters", "subwords": "wikitext"}
 MODEL_KEYS = "cell embedding_size hidden_size layers memory_span cache_size tie_embeddings residual layer_norm dropout"
-TRANSLATORS_TRAINING_KEYS = {"training.short_first", "training.tokenize"}
+TRANSLATORS_TRAINING_KEYS = {"training.count_embeddings", "training.short_first", "training.tokenize"}
 KEYS_IN_USE = {
     *HEADER_KEYS,
     *(f"data.{name}" for name in ("sources", "encoding", "unit", "vocabulary_size")),

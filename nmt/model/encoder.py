@@ -39,7 +39,7 @@ class Encoder(nn.Module):
             ]
             outputs = torch.cat([states for states, _ in passes], dim=-1)
             finals.append([final for _, final in passes])
-            stream = stream + outputs if self.settings.residual and stream.shape == outputs.shape else outputs
+            stream = stream + outputs if self.settings.adds_input(layer) else outputs
             inputs = norm(stream)
             if layer + 1 < len(self.layers):
                 inputs = self.dropout(inputs)

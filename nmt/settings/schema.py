@@ -51,9 +51,11 @@ LATER_KEYS = {
     "model.memory_heads",
     "model.memory_width",
     "model.positions",
+    "model.residual_embeddings",
     "model.scale_embeddings",
     "model.task",
     "plugins",
+    "training.count_embeddings",
     "training.graphs",
     "training.output_samples",
     "training.tokenize",
@@ -195,6 +197,8 @@ class ModelSettings(Settings):
     """Multiply embeddings by the root of their width, which multiplies SGD's rate for them by the width."""
     residual: bool = False
     """Add a layer's input to its output: in the encoder where the widths agree, in the decoder above layer 1."""
+    residual_embeddings: bool = True
+    """With `residual`, the encoder's first layer adds its input too: the embeddings, which can drown its states."""
     layer_norm: bool = False
     """Normalise the outputs of each recurrent layer, and the layer before the output."""
     dropout: Share = 0.1
@@ -261,6 +265,10 @@ class ModelSettings(Settings):
     def memory_size(self) -> int:
         return self.encoder_size or self.hidden_size
 
+    def adds_input(self, encoder_layer: int) -> bool:
+        adds_embeddings = self.residual_embeddings and self.embedding_size == self.memory_size
+        return self.residual and (encoder_layer > 0 or adds_embeddings)
+
 
 class TrainingSettings(Settings):
     max_tokens: Count | None = None
@@ -295,6 +303,8 @@ class TrainingSettings(Settings):
     """The probability spread evenly over the vocabulary."""
     output_samples: Annotated[int, Field(ge=2, le=2**20)] | None = None
     """Train each target against this many subwords, drawn for each batch; against all if unset."""
+    count_embeddings: bool = False
+    """Start the embeddings from counts of the corpus's neighbours and translations, not at random."""
     short_first: Share = 0.0
     """The share of the budget, at its start, over which the longest sentence grows to the cap."""
     average: Share = 0.0

@@ -1,7 +1,7 @@
 """The processes that `torchrun` starts. Without it, a world of one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from itertools import compress
@@ -58,6 +58,11 @@ class World:
         if self.size > 1:
             distributed.all_reduce(total)
         return total
+
+    def copy_from_leader(self, weights: Iterable[Tensor]) -> None:
+        if self.size > 1:
+            for weight in weights:
+                distributed.broadcast(weight.detach(), 0)
 
     def sum_gradients(self, weights: list[Tensor]) -> None:
         """After all backward passes, not during them, so that a process that runs out of memory can try again."""

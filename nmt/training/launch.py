@@ -79,8 +79,11 @@ def _set_up(plan: TaskPlan, world: World, device: torch.device, threads: int | N
     model = build_model(config.model, len(task.vocabulary))
     if origin and not resuming:
         load_weights(model, load_tensors(origin.weights_file)[0], origin.weights_file)
+    elif world.leads and not resuming:
+        task.initialize(model)
+    world.copy_from_leader(model.to(device).parameters())
     dtype = find_precision(settings.precision, device)
-    updater = build_updater(model.to(device), settings, dtype, world, task.shapes)
+    updater = build_updater(model, settings, dtype, world, task.shapes)
     if world.leads and not resuming:
         start_afresh(run, config, task)
     world.wait()

@@ -59,7 +59,8 @@ def test_a_float32_export_scores_attends_and_searches_as_its_model(kind):
 @given(st.sampled_from([*KINDS[:4], WITH_MEMORY[0]]), st.data())
 def test_any_mix_of_settings(kind, data):
     switches = "bidirectional reverse_source input_feeding feed_summary query_sees_word residual layer_norm"
-    chosen = {name: data.draw(st.booleans()) for name in f"{switches} tie_embeddings scale_embeddings".split()}
+    switches += " tie_embeddings scale_embeddings residual_embeddings"
+    chosen = {name: data.draw(st.booleans()) for name in switches.split()}
     choices = {"cell": [*CELLS, "memory"], "layers": [1, 3], "embedding_size": [6, 8]}
     choices |= {
         "readout": ["linear", "tanh", "maxout"],

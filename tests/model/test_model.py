@@ -28,10 +28,16 @@ def test_every_kind_matches_the_oracle_and_the_plain_gradients(kind, cell):
         assert_fast_equals_plain(model, random_pairs(lengths))
 
 
+@pytest.mark.parametrize("embeddings", [False, True])
+def test_residuals_with_and_without_the_embeddings(embeddings):
+    model = random_model(embedding_size=8, hidden_size=8, layers=2, residual=True, residual_embeddings=embeddings)
+    assert_matches_oracle(model.eval(), random_pairs(SHORT))
+
+
 @st.composite
 def any_settings(draw):
     switches = "bidirectional reverse_source input_feeding feed_summary query_sees_word residual layer_norm"
-    switches += " tie_embeddings scale_embeddings"
+    switches += " tie_embeddings scale_embeddings residual_embeddings"
     chosen = {name: draw(st.booleans()) for name in switches.split()}
     chosen |= {"attention": draw(st.sampled_from(ATTENTIONS)), "cell": draw(st.sampled_from(CELLS))}
     chosen |= {"layers": draw(st.integers(1, 3)), "embedding_size": draw(st.sampled_from([6, 8]))}

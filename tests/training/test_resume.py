@@ -174,6 +174,7 @@ def test_two_processes_give_the_update_of_one_and_survive_a_kill(short_corpus, t
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
 def test_two_processes_give_a_transformer_the_update_of_one(short_corpus, tmp_path):
     settings = {"model.dropout": 0, "training.optimizer": "sgd", "model.attention": "transformer"}
+    settings |= {"training.count_embeddings": True}  # The leader alone counts.
     one = train_toy(short_corpus, tmp_path / "one", settings, max_steps=3)
     results = two_workers(["train", *toy_flags(short_corpus, settings), "--max-steps", 3, "--out", "two"], tmp_path)
     assert [status for status, _ in results] == [0, 0], results

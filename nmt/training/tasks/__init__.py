@@ -48,6 +48,9 @@ class Task(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
 
+    def initialize(self, model: Model) -> None:
+        """Gives a new model what can be known from the data without training."""
+
     def carry_for(self, model: Model) -> dict[str, torch.Tensor]:
         """Makes what goes from one batch to the next. A process fills in its share, and leaves the rest at zero."""
 

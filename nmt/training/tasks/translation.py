@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import torch
 
@@ -15,6 +16,7 @@ from nmt.data.prepare import Prepared
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.translator import Diverged, Translator, within_limit
 from nmt.evaluation.tokenizers import bleu_metric
+from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.interface import Model
 from nmt.model.packing import Batch, Ids
 from nmt.runs.folder import Run
@@ -22,6 +24,7 @@ from nmt.runs.progress import Progress
 from nmt.settings.schema import Config, SearchSettings
 from nmt.support.console import note, warn
 from nmt.support.languages import length_unit, text_length
+from nmt.training.counts import start_from_counts
 from nmt.training.tasks import Scores, TrainingBatch
 
 SYNTHETIC = "Using the built-in corpus, which is synthetic. For real data: --data wmt14 --langs en-de"
@@ -69,6 +72,10 @@ class TranslationTask:
         self.files = {f"test.{language}": text for language, text in zip(languages, tests, strict=True)}
         self.is_demo = config.data.sources == ["demo"]
         self.introduction = [SYNTHETIC] * self.is_demo + data.report.lines()
+
+    def initialize(self, model: Model) -> None:
+        if self.settings.count_embeddings:
+            start_from_counts(cast(EncoderDecoder, model), self.training.store)
 
     def carry_for(self, model: Model) -> dict[str, torch.Tensor]:
         return {}
