@@ -1,4 +1,4 @@
-# The benchmark model, in float32. At this budget its validation BLEU matches that of OpenNMT-py's 1,300 steps.
+# The benchmark model, in float32, by the quickest way to the validation BLEU of OpenNMT-py's 1,300 steps.
 data:
   sources: [multi30k]
   langs: en-de
@@ -12,11 +12,14 @@ model:
   layer_norm: true
   dropout: 0.3
 training:
-  max_tokens: 1150000
+  max_tokens: 800000
   batch_tokens: 1800
-  learning_rate: 0.01
+  learning_rate: 0.007
   weight_decay: 0.1
-  short_first: 0.6
+  output_samples: 1500
+  count_embeddings: true
+  short_first: 0.2
+  decay: 0.9
   precision: float32
   validations: 1
 search:

@@ -1,4 +1,5 @@
 # What comes with Luong's global attention, over these presets.
 iwslt15: &structural
   model: {score: structural}
+multi30k: *structural
 news-commentary: *structural

@@ -19,9 +19,10 @@ all:
 demo:
   model: {embedding_size: 96, hidden_size: 192}
   training: {learning_rate: 0.01}
-multi30k:
+multi30k: &benchmark
   model: {dropout: 0.1}
   training: {learning_rate: 0.008}
+multi30k-plain: *benchmark
 multi30k-best:
   model: {hidden_size: 448, layers: 3, dropout: 0.2}
   training: {learning_rate: 0.008}

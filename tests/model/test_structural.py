@@ -51,6 +51,8 @@ def test_it_equals_the_oracle_and_its_search_its_forced_scores(kind):
     ("preset", "choice", "score", "name"),
     [
         ("iwslt15", {}, "structural", "luong-global"),
+        ("multi30k", {}, "structural", "luong-global"),
+        ("multi30k-plain", {}, "general", "luong-global"),
         ("news-commentary", {}, "structural", "luong-global"),
         ("news-commentary", {"model.attention": "none"}, None, "none"),
         ("small", {"model.attention": "luong", "model.score": "structural"}, "structural", "luong-global-structural"),
