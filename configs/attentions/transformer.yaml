@@ -26,13 +26,13 @@ multi30k-plain: *benchmark
 multi30k-best:
   model: {hidden_size: 448, layers: 3, dropout: 0.2}
   training: {learning_rate: 0.008}
-medium:
+medium: &an-hour
   model: {layers: 3}
 europarl:
   model: {embedding_size: 160, layers: 3}
-iwslt15: &two-hours
+iwslt15: *an-hour
+news-commentary:
   model: {hidden_size: 768, layers: 3}
-news-commentary: *two-hours
 
 # For a GPU. None of these has been trained.
 europarl-wide:
