@@ -113,4 +113,4 @@ def translations(source: Side, target: Side, size: int) -> Tensor:
 
 def _sparse(rows: np.ndarray, columns: np.ndarray, values: np.ndarray, size: int) -> Tensor:
     places = torch.from_numpy(np.stack([rows, columns]))
-    return torch.sparse_coo_tensor(places, values, (size, size), dtype=torch.float32, check_invariants=False)
+    return torch.sparse_coo_tensor(places, torch.from_numpy(values).float(), (size, size), check_invariants=False)
