@@ -1,4 +1,4 @@
-# The benchmark model with only the parts that OpenNMT-py's has too, so that speeds compare.
+# The benchmark model with the `general` score and the whole output layer, so that its speed compares with OpenNMT-py's.
 data:
   sources: [multi30k]
   langs: en-de

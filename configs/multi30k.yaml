@@ -1,4 +1,4 @@
-# The benchmark model, in float32, by the quickest way to the validation BLEU of OpenNMT-py's 1,300 steps.
+# The benchmark model, in float32, tuned to reach the validation BLEU of OpenNMT-py's 1,300 steps soon.
 data:
   sources: [multi30k]
   langs: en-de
