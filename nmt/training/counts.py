@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from nmt.data.store import Store
 from nmt.data.vocabulary import EOS
-from nmt.model.interface import Model
+from nmt.model.encoder_decoder import EncoderDecoder
 
 COUNTED_TOKENS = 4_000_000  # Of both sides together. A larger corpus is sampled, which bounds time and memory.
 SMOOTHING = 2.0  # Added to a subword's count, so that one chance meeting proves little.
@@ -41,7 +41,7 @@ class Side(NamedTuple):
 
 
 @torch.no_grad()
-def start_from_counts(model: Model, store: Store) -> None:
+def start_from_counts(model: EncoderDecoder, store: Store) -> None:
     """Replaces the model's embeddings and its output's bias. It leaves torch's random numbers as they were."""
     size, width = model.output.weight.shape
     source, target = sample(store)
@@ -50,7 +50,8 @@ def start_from_counts(model: Model, store: Store) -> None:
         vectors = F.normalize(vectors + RANDOM_SHARE * F.normalize(torch.randn(size, width)))
     vectors = F.normalize(vectors + translations(source, target, size) @ vectors)
     vectors = F.normalize(vectors - vectors.mean(0))
-    for table in set(model.embeddings()):
+    # Not `model.embeddings()`, which may hold a plugin's table of something other than subwords.
+    for table in {model.source_embedding, model.target_embedding, model.output.weight}:
         table.copy_(table.norm(dim=1).mean() * vectors)
     frequencies = np.bincount(target.tokens, minlength=size) / len(target.tokens)
     log_probs = np.log((1 - BIAS_FLOOR) * frequencies + BIAS_FLOOR / size)

@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 import torch
 
@@ -15,6 +16,7 @@ from nmt.data.prepare import Prepared
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.translator import Diverged, Translator, within_limit
 from nmt.evaluation.tokenizers import bleu_metric
+from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.interface import Model
 from nmt.model.packing import Batch, Ids
 from nmt.runs.folder import Run
@@ -73,7 +75,7 @@ class TranslationTask:
 
     def initialize(self, model: Model) -> None:
         if self.settings.count_embeddings:
-            start_from_counts(model, self.training.store)
+            start_from_counts(cast(EncoderDecoder, model), self.training.store)
 
     def carry_for(self, model: Model) -> dict[str, torch.Tensor]:
         return {}
