@@ -8,6 +8,7 @@ model:
   hidden_size: 1024
   layers: 2
   residual: true
+  residual_embeddings: false
   memory_span: 30
   layer_norm: true
   dropout: 0.1

@@ -1,4 +1,5 @@
 # The benchmark model, in float32, tuned to reach the validation BLEU of OpenNMT-py's 1,300 steps soon.
+# Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: multi30k`.
 data:
   sources: [multi30k]
   langs: en-de

@@ -9,13 +9,14 @@ import numpy as np
 
 from nmt.data.formats.reader import Pair
 from nmt.decoding.translator import Translator, windows, within_limit
-from nmt.support.console import progress
+from nmt.support.console import progress, warn
 from nmt.support.errors import NmtError
 
 GOOD_QUANTILE = 0.75  # Stands for a good pair, even where half of the corpus is bad.
 LEAST_SHARE = 0.2  # Of a good pair's gain.
 LEAST_GOOD_GAIN = 0.2  # Nats a subword.
 LEAST_PAIRS = 10
+MAX_QUIET_SHARE = 0.1
 
 
 def find_misaligned(translator: Translator, pairs: Iterable[Pair], total: int) -> np.ndarray:
@@ -30,7 +31,13 @@ def find_misaligned(translator: Translator, pairs: Iterable[Pair], total: int) -
     if not (good := np.nanquantile(gains, GOOD_QUANTILE)) >= LEAST_GOOD_GAIN:
         cause = "it is too weak for this text, or nearly all pairs are misaligned"
         raise NmtError(f"the model finds these sources no better than their neighbours: {cause}")
-    return gains < LEAST_SHARE * good
+    misaligned: np.ndarray = gains < LEAST_SHARE * good
+    if misaligned.mean() > MAX_QUIET_SHARE:
+        warn(
+            f"{misaligned.mean():.0%} of the scored pairs go as misaligned. A model that does not know this kind of "
+            "text drops good pairs too: read them with --rejected, or use a model that was trained on this corpus."
+        )
+    return misaligned
 
 
 def _gains(translator: Translator, pairs: list[Pair]) -> np.ndarray:

@@ -15,7 +15,7 @@ from nmt.support.digests import value_digest
 from nmt.support.errors import NmtError
 from nmt.support.files import cache_folder, write_atomic
 
-VERSION = 3
+VERSION = 4
 """Raise this when the same corpus and settings would be prepared differently."""
 BLOCK_BYTES = 1 << 20
 CHECKED_BLOCKS = 512

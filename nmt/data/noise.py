@@ -5,7 +5,6 @@ import unicodedata
 from enum import IntEnum
 from functools import partial
 from hashlib import blake2b
-from itertools import permutations
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -28,7 +27,8 @@ _AS_CP1252 = re.escape(bytes(range(0x80, 0xC0)).decode("cp1252", "ignore"))
 _READ_AS_CP1252 = re.compile(f"[ÂÃÄÅÎÏÐÑØÙ][{_AS_CP1252}]|[áâãäåæçèéêëìíïð][{_AS_CP1252}]{{2}}|â€")
 _TRUE_TEXT = re.compile("[á-ï][\xa0’”»«…“–—šžŠŽ]{2}|[Ä-Ù][’”»…“«ŠŽ]")  # As in « café », „víš“ or “PÅ”.
 _NUMBER = re.compile(r"(\d+(?:[ '’]\d{3}(?!\d)|[.,:]\d+)*)(['’]?[^\W\d_])?")
-_SAME_HOURS = {pair for hour in range(1, 12) for pair in permutations([str(hour), str(hour + 12)])}
+_DOTTED_DATE = re.compile(r"(?<![\d.])(\d\d?)\.(\d\d?)\.(?!\d{3}(?!\d))")
+_IDLE_ZEROS = re.compile(r"[.,:]00$|(?<=[.,]\d)0$")  # As in 9:00, $5.00 and 1.50.
 _WORD = re.compile(r"[^\W\d_]+")
 
 
@@ -123,18 +123,24 @@ class _Number(NamedTuple):
     def may_be_spelled(self) -> bool:
         return self.has_ending or len(self.digits.rstrip("0")) <= SPELLED_DIGITS
 
+    @property
+    def times(self) -> list[int]:
+        """What it may be on a clock, as hours and minutes: 15 is 1:50 or 15:00."""
+        padded = (self.digits.ljust(length, "0") for length in (3, 4) if 0 < len(self.digits) <= length)
+        return [time for time in map(int, padded) if time < 2400 and time % 100 < 60]
+
     def is_same(self, other: "_Number") -> bool:
         """A year may lose its century, a clock may count to 24, and zeros may be a word, as in 1.5 million."""
         short, long = sorted((self.digits, other.digits), key=len)
         if short.rstrip("0") == long.rstrip("0"):
             return len(long) - len(short) not in (1, 2) or self.has_ending or other.has_ending
         is_year = len(long) == 4 and long[:2] in ("19", "20") and long[2:].lstrip("0") == short
-        return is_year or (short.removesuffix("00"), long.removesuffix("00")) in _SAME_HOURS
+        return is_year or any(abs(ours - theirs) == 1200 for ours in self.times for theirs in other.times)
 
 
 def _numbers(text: str) -> set[_Number]:
-    found = ((re.sub(r"([.,]\d)0$", r"\1", number), ending) for number, ending in _NUMBER.findall(text[:5000]))
-    return {_Number(_digits(number).lstrip("0"), bool(ending)) for number, ending in found}
+    found = _NUMBER.findall(_DOTTED_DATE.sub(r"\1/\2/", text[:5000]))
+    return {_Number(_digits(_IDLE_ZEROS.sub("", number)).lstrip("0"), bool(ending)) for number, ending in found}
 
 
 def _digits(text: str) -> str:

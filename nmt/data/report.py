@@ -137,7 +137,7 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
 
 
 def _noise_note(sample: list[Pair], languages: Languages) -> list[str]:
-    judged = sample[:: max(10, len(sample) // NOISE_SAMPLE)]
+    judged = sample[:: max(1, len(sample) // NOISE_SAMPLE)]
     share = float(np.mean(judge(languages, judged)[0] != Noise.NONE)) if judged else 0
     text = f"`nmt clean` would drop about {share:.0%} of the pairs, and any duplicates, by a sample of {len(judged):,}."
     return [text] if share >= LEAST_NOTED_NOISE else []

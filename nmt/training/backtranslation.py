@@ -13,6 +13,7 @@ import numpy as np
 from nmt.data.cache import locked_entry
 from nmt.data.formats.reader import Languages, Pair
 from nmt.data.formats.segments import read_segments
+from nmt.data.identify import is_identifiable, is_kind_of, other_language
 from nmt.data.prepare import Prepared
 from nmt.data.selection import Fate, judge_lengths
 from nmt.data.store import JoinedStores, TokenStore, write_store
@@ -20,7 +21,7 @@ from nmt.data.vocabulary import BOS, Vocabulary
 from nmt.decoding.translator import Translator, translate_within_limit
 from nmt.runs.folder import Run
 from nmt.settings.schema import DataSettings
-from nmt.support.console import progress
+from nmt.support.console import progress, warn
 from nmt.support.digests import file_digest, value_digest
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import write_atomic
@@ -30,6 +31,7 @@ from nmt.support.text import normalize
 TAG = BOS
 """Begins each made-up source (Caswell et al. 2019). No real source has it, so the model can tell the two apart."""
 LINES_IN_A_PART = 2000  # A stop loses no more than these.
+CHECKED_LINES = 1000
 
 
 def reverse_run(settings: DataSettings, languages: Languages) -> Run | None:
@@ -45,7 +47,21 @@ def reverse_run(settings: DataSettings, languages: Languages) -> Run | None:
         raise NmtError(
             f"--reverse needs a model for {'-'.join(languages[::-1])}, and {run.path} is {'-'.join(run.languages)}"
         )
+    _check_text(settings.monolingual, settings.encoding, languages)
     return run
+
+
+def _check_text(path: str, encoding: str | None, languages: Languages) -> None:
+    source, target = languages
+    lines = list(filter(None, map(str.strip, islice(read_segments(path, encoding), CHECKED_LINES))))
+    needed = f"--monolingual takes text in the target language, {target}, one sentence a line"
+    if sum("\t" in line for line in lines) > len(lines) / 2:
+        raise NmtError(f"{path} has columns. {needed}.")
+    found = other_language(lines, target)
+    if found and is_kind_of(found, source) and is_identifiable(target):
+        raise NmtError(f"{path} looks like {source}. {needed}.")
+    if found and is_identifiable(target):
+        warn(f"{path} looks like {found}. {needed}.")
 
 
 def with_back_translations(
@@ -85,15 +101,16 @@ def with_back_translations(
                     raise NmtError(f"no line of {file} is left to train on: all are blank, too long or held out")
                 encode = partial(_tagged, data.vocabulary)
                 facts = {"hash": write_store(entry.folder, pairs(parts.folder), kept, data.vocabulary, 1, encode)}
+            facts["lines"] = sum(1 for _ in read_segments(str(file), settings.encoding))
             entry.finish(facts)
         added = TokenStore(entry.folder, data.vocabulary)
-    notes = [*data.report.notes, f"Added {len(added):,} pairs: lines of {file.name}, with sources by {reverse.name}."]
+    added_note = f"Added {len(added):,} of the {facts['lines']:,} lines of {file.name}, with sources by {reverse.name}."
     return replace(
         data,
         train=JoinedStores(data.train, added),
         weights=None if data.weights is None else np.concatenate([data.weights, np.ones(len(added), np.float32)]),
         fingerprint=value_digest([data.fingerprint, facts["hash"]]),
-        report=replace(data.report, notes=notes),
+        report=replace(data.report, notes=[*data.report.notes, added_note]),
     )
 
 

@@ -14,7 +14,7 @@ from nmt.data.store import Store
 from nmt.data.vocabulary import EOS
 from nmt.model.encoder_decoder import EncoderDecoder
 
-COUNTED_TOKENS = 4_000_000  # Of both sides together. A larger corpus is sampled, which bounds time and memory.
+COUNTED_TOKENS = 4_000_000  # Of both sides together. A larger corpus is sampled.
 SMOOTHING = 2.0  # Added to a subword's count, so that one chance meeting proves little.
 CONTEXT_POWER = 0.75  # Keeps rare contexts from counting most (Levy et al. 2015).
 FARTHER_WEIGHT = 0.7  # Of the subwords two or three places away, against those next to it.

@@ -39,7 +39,7 @@ PRESET_BELOW_PAIRS = {
     "wmt14-en-fr": float("inf"),
 }
 DEFAULT_EPOCHS = 10
-FINE_TUNING_RATE = 0.25  # Of the preset's.
+FINE_TUNING_RATE = 0.25  # Of a rate for training from scratch.
 SIZES = {f"model.{part}_size" for part in ("embedding", "hidden", "encoder", "attention")}
 INTERDEPENDENT = {"model.score", "model.heads", *SIZES}  # A preset or flag may yet make them fit.
 INHERITED_WITH_INIT = ("model.", "data.vocabulary_size", "data.unit", "data.case_marks", "data.protect_spans")
@@ -200,11 +200,15 @@ def inherited_from(init: Run | None) -> Layer:
 
 
 def for_fine_tuning(preset: Layer, init: Run | None) -> Layer:
-    """A preset's rate would undo what the weights know, and they need no short sentences to begin with."""
+    """A preset's rate would undo what the weights know. They need no short sentences, and keep their way to search."""
     if init is None:
         return preset
-    rate = float(preset.get("training.learning_rate", Config().training.learning_rate))
-    return preset | {"training.learning_rate": FINE_TUNING_RATE * rate, "training.short_first": 0}
+    usual, earlier = as_layer(Config()) | preset, init.config.training
+    rate = FINE_TUNING_RATE * float(usual["training.learning_rate"])
+    if usual["training.optimizer"] == earlier.optimizer:  # A small corpus's preset knows nothing of a wide model.
+        rate = min(rate, earlier.learning_rate * (1 if earlier.init else FINE_TUNING_RATE))
+    search = {key: value for key, value in as_layer(init.config).items() if key.startswith("search.")}
+    return preset | search | {"training.learning_rate": rate, "training.short_first": 0}
 
 
 def check_init(init: Run | None, config: Config, run: Run) -> None:

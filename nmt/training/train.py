@@ -1,13 +1,13 @@
 """`nmt train`: its arguments, and the way from its plan to its task."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from nmt.data.corpus import Corpus, as_given
 from nmt.data.marks.vocabulary import load_vocabulary
-from nmt.data.prepare import prepare
+from nmt.data.prepare import Prepared, prepare
 from nmt.evaluation.tokenizers import load_bleu
 from nmt.runs.folder import Run
 from nmt.settings.layers import build_config, flattened, refuse_meaningless
@@ -98,4 +98,17 @@ class TranslationPlan:
         if origin == self.run and (misreading := data.misreading(self.run.read_progress())):
             advice = "Keep its weights with --init, or use --overwrite."
             raise NmtError(f"cannot resume {self.run.path}: {misreading}. {advice}")
+        if origin and origin != self.run:
+            warnings = data.report.warnings + _fine_tuning_warnings(data, self.corpus, origin)
+            data = replace(data, report=replace(data.report, warnings=warnings))
         return TranslationTask(self.config, data, self.corpus.languages, origin)
+
+
+def _fine_tuning_warnings(data: Prepared, corpus: Corpus, init: Run) -> list[str]:
+    """Where validation cannot tell whether the new weights are better."""
+    earlier = init.config.data.sources
+    if not data.valid:
+        return [f"with no validation set, the last weights are kept even if they are worse than those of {init.path}."]
+    if data.report.held_out and set(earlier) > set(corpus.sources):
+        return [f"{init.path} may have trained on the pairs that are held out here, which flatters its weights."]
+    return []

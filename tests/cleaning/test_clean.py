@@ -88,7 +88,26 @@ def test_what_is_kept_is_read_back_unchanged(tmp_path_factory, pairs):
     assert list(open_corpus([str(path)], None, None).pairs("train")) == pairs
 
 
-def test_a_pair_is_misaligned_if_its_source_does_not_help():
+@pytest.mark.parametrize(
+    ("english", "german", "wrong"),
+    [
+        ("March 4, 2021", "04.03.2021", "04.03.2022"),
+        ("2021-03-04", "4.3.2021", "5.3.2021"),
+        ("03/04/21", "04.03.2021", "04.06.2021"),
+        ("March 4", "4.3.", "5.3."),
+        ("3:30 p.m.", "15:30 Uhr", "15:45 Uhr"),
+        ("3:30 p.m.", "15.30 Uhr", "16.30 Uhr"),
+        ("9:00", "9 Uhr", "8 Uhr"),
+        ("$5.00", "5 $", "6 $"),
+        ("1.5 million on day 7", "1.500.000 am siebten Tag", "1.600.000 am siebten Tag"),
+    ],
+)
+def test_dates_times_and_prices_may_be_written_as_each_language_does(english, german, wrong):
+    pairs = [(f"{ENGLISH}: {english}", f"{GERMAN}: {ending}") for ending in (german, wrong)]
+    assert judge(("en", "de"), pairs)[0].tolist() == [Noise.NONE, Noise.NUMBERS]
+
+
+def test_a_pair_is_misaligned_if_its_source_does_not_help(capsys):
     def score(sources, targets):
         """A model that knows the right source, and finds some targets hard anyway."""
         pairs = zip(sources, targets, strict=True)
@@ -97,5 +116,8 @@ def test_a_pair_is_misaligned_if_its_source_does_not_help():
     model = SimpleNamespace(score=score, vocabulary=Vocabulary.train(["1 2 3"], 300))
     pairs = [(str(number), str(number + 100 * (number % 3 == 0))) for number in range(30)]
     assert find_misaligned(model, pairs, 30).tolist() == [number % 3 == 0 for number in range(30)]
+    assert "33% of the scored pairs" in capsys.readouterr().err
+    find_misaligned(model, [pair for pair in pairs if pair[0] == pair[1]] + pairs[:1], 21)
+    assert "warning" not in capsys.readouterr().err
     with pytest.raises(NmtError, match="too weak"):
         find_misaligned(model, [(source, "-1") for source, _ in pairs], 30)

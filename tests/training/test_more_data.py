@@ -8,7 +8,7 @@ import pytest
 import torch
 from models import toy_flags, train_toy, weights_in
 
-from nmt import NmtError, Translator
+from nmt import NmtError, Translator, train
 from nmt.data.batches import Batches, Position
 from nmt.data.corpus import open_corpus
 from nmt.data.prepare import prepare
@@ -16,6 +16,7 @@ from nmt.data.vocabulary import BOS
 from nmt.runs.folder import Run
 from nmt.settings.schema import DataSettings
 from nmt.training import backtranslation
+from nmt.training.plan import make_plan
 
 
 def table(path, word, count):
@@ -70,9 +71,48 @@ def test_back_translation_is_tagged_cached_and_goes_on_after_a_stop(tiny_runs, s
         train_toy(short_corpus, tmp_path / "wrong", **options | {"langs": "en-fr"})
 
 
-def test_fine_tuning_starts_gently_and_never_keeps_worse_weights(tiny_runs, toy_corpus, tmp_path):
-    from nmt import train
+def test_text_that_is_not_the_targets_alone_is_refused_before_it_is_translated(tiny_runs, short_corpus, tmp_path, nmt):
+    french, english = ((short_corpus / f"train.{side}").read_text("utf-8").splitlines()[:60] for side in ("fr", "en"))
+    flags = [*toy_flags(short_corpus), "--langs", "fr-en", "--max-steps", 1, "--reverse", tiny_runs["bahdanau"]]
 
+    def said(lines, status):
+        (tmp_path / "text").write_text("\n".join(lines), "utf-8")
+        return nmt("train", *flags, "--monolingual", "text", "--overwrite", status=status).stderr
+
+    assert "text looks like fr" in said(
+        ["Le temps a été plutôt mauvais pendant toute cette semaine, et il a fait froid."], 1
+    )
+    assert "text has columns" in said(map("\t".join, zip(french, english, strict=True)), 1)
+    german = said(["Das Wetter war die ganze Woche über ziemlich schlecht und kalt.", ""] * 2, 0)
+    assert "text looks like de" in german and " of the 3 lines of text" in german
+
+
+def test_fine_tuning_is_gentler_than_the_first_run_and_searches_as_it_does(toy_corpus, tmp_path):
+    def tuned(init, **asked):
+        flags = {"data.sources": [str(toy_corpus)], "training.init": str(init)}
+        return make_plan(None, [flags, asked], tmp_path / "tuned", False).config
+
+    settings = {"training.optimizer": "muon", "training.learning_rate": 0.001, "search.length_penalty": 1.7}
+    first = train_toy(toy_corpus, tmp_path / "first", settings, max_steps=1)
+    assert (tuned(first).training.learning_rate, tuned(first).search.length_penalty) == (0.00025, 1.7)
+    assert tuned(first, **{"search.length_penalty": 0.5}).search.length_penalty == 0.5
+    second = train(data=toy_corpus, init=first, max_steps=1, threads=1, out=tmp_path / "second")
+    assert tuned(second).training.learning_rate == 0.00025
+
+
+def test_fine_tuning_says_when_validation_cannot_judge_it(short_corpus, tmp_path, nmt):
+    mine, few = table(tmp_path / "mine.tsv", "mine", 200), table(tmp_path / "few.tsv", "few", 10)
+    nmt("train", *toy_flags(short_corpus), "--data", mine, "--max-steps", 1, "--out", "both")
+
+    def said(data):
+        return nmt("train", "--data", data, "--init", "both", "--max-steps", 1, "--overwrite").stderr
+
+    assert "may have trained on the pairs that are held out" in said(mine)
+    assert "even if they are worse" in said(few)
+    assert "may have trained" not in said(short_corpus)
+
+
+def test_fine_tuning_starts_gently_and_never_keeps_worse_weights(tiny_runs, toy_corpus, tmp_path):
     first = shutil.copytree(tiny_runs["bahdanau"], tmp_path / "first")
     options = {"data": toy_corpus, "init": first, "max_steps": 2, "threads": 1}
     assert Run(train(**options, out=tmp_path / "gentle")).config.training.learning_rate == pytest.approx(0.006 / 4)

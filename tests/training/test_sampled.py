@@ -58,6 +58,8 @@ def test_any_count_gives_every_real_target_a_probability_and_padding_no_gradient
     assert (log_probs[real] < 0).all() and log_probs.isfinite().all()
     assert loss.item() == pytest.approx(-log_probs.sum().item())
     assert gradient.abs().sum(1).bool().tolist() == real.tolist()
+    smoothed, _ = sampling(Backend.of(fast).ops(), count).cross_entropy(features, layer, targets, 0.1, real)
+    assert torch.autograd.grad(smoothed, features)[0].abs().sum(1).bool().tolist() == real.tolist()
 
 
 def test_a_count_past_the_vocabulary_is_the_whole_softmax():

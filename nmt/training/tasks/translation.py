@@ -75,6 +75,7 @@ class TranslationTask:
 
     def initialize(self, model: Model) -> None:
         if self.settings.count_embeddings:
+            note("Starting the embeddings from counts.")
             start_from_counts(cast(EncoderDecoder, model), self.training.store)
 
     def carry_for(self, model: Model) -> dict[str, torch.Tensor]:
