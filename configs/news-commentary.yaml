@@ -1,4 +1,5 @@
 # WMT's News Commentary, English to German: two hours on one core. docs/results.md says what the folder must hold.
+# Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: news-commentary`.
 data:
   sources: [news-commentary]
   langs: en-de
@@ -11,18 +12,18 @@ model:
   attention: luong-global
   embedding_size: 256
   hidden_size: 256
-  layers: 2
-  residual: true
+  encoder_size: 384
   memory_span: 20
   layer_norm: true
-  dropout: 0.06
+  dropout: 0.08
 training:
-  max_tokens: 20000000
-  batch_tokens: 3000
+  max_tokens: 26000000
+  batch_tokens: 3600
   learning_rate: 0.006
   weight_decay: 0.06
   output_samples: 2000
-  short_first: 0.15
+  count_embeddings: true
+  short_first: 0.1
   decay: 0.9
   warmup: 0.02
-  validations: 2
+  validations: 4

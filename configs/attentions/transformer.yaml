@@ -31,8 +31,7 @@ medium: &an-hour
 europarl:
   model: {embedding_size: 160, layers: 3}
 iwslt15: *an-hour
-news-commentary:
-  model: {hidden_size: 768, layers: 3}
+news-commentary: *an-hour
 
 # For a GPU. None of these has been trained.
 europarl-wide:
