@@ -1,4 +1,5 @@
-# TED talks, English to Vietnamese: an hour on one core. docs/results.md says what the folder `iwslt15` must hold.
+# TED talks, English to Vietnamese: 70 minutes on one fast core. docs/results.md says what the folder `iwslt15` must hold.
+# Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: iwslt15`.
 data:
   sources: [iwslt15]
   langs: en-vi
@@ -11,10 +12,10 @@ model:
   encoder_size: 384
   memory_span: 20
   layer_norm: true
-  dropout: 0.12
+  dropout: 0.2
 training:
-  max_tokens: 12000000
-  batch_tokens: 2400
+  max_tokens: 24000000
+  batch_tokens: 3200
   learning_rate: 0.006
   weight_decay: 0.08
   output_samples: 2000
@@ -25,4 +26,5 @@ training:
   validations: 4
   tokenize: none
 search:
-  length_penalty: 1.5
+  beam: 10
+  length_penalty: 1.25

@@ -1,4 +1,4 @@
-# WMT's News Commentary, English to German: two hours on one core. docs/results.md says what the folder must hold.
+# WMT's News Commentary, English to German: 85 minutes on one fast core. docs/results.md says what the folder must hold.
 # Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: news-commentary`.
 data:
   sources: [news-commentary]
@@ -27,3 +27,5 @@ training:
   decay: 0.9
   warmup: 0.02
   validations: 4
+search:
+  length_penalty: 1.5
