@@ -1,6 +1,7 @@
-# Chosen for corpora of 60,000 to 150,000 pairs: under an hour on one core.
+# Chosen for corpora of 60,000 to 150,000 pairs: under an hour on one core with bf16, and up to twice that without.
 # The sampled output layer pays for twice the vocabulary.
 data:
+  max_length: 80
   vocabulary_size: 8000
   case_marks: true
   protect_spans: true
@@ -9,15 +10,15 @@ model:
   attention_size: 128
   memory_span: 20
   layer_norm: true
-  dropout: 0.08
+  dropout: 0.12
 training:
   epochs: 10
-  max_tokens: 9000000
-  batch_tokens: 1800
+  max_tokens: 13000000
+  batch_tokens: 2400
   learning_rate: 0.007
-  weight_decay: 0.06
+  weight_decay: 0.07
   output_samples: 2000
-  short_first: 0.2
+  short_first: 0.1
   decay: 0.9
   warmup: 0.02
   validations: 4
