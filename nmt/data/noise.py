@@ -13,7 +13,7 @@ from nmt.data.formats.reader import Languages, Pair
 from nmt.data.identify import is_kind_of, wrong_language
 from nmt.data.marks.spans import TAG
 from nmt.data.workers import map_chunks
-from nmt.support.text import MOSES_ESCAPE, normalize
+from nmt.support.text import MOSES_ESCAPE, composed, normalize
 
 if TYPE_CHECKING:
     from nmt.data.corpus import Corpus
@@ -86,7 +86,7 @@ def _noise(pair: Pair, plain: Pair, languages: Languages) -> Noise:
 
 def _is_mojibake(text: str) -> bool:
     """UTF-8 that was read as Windows-1252 or Latin-1, or text that has lost characters."""
-    suspects = () if text.isascii() else _READ_AS_CP1252.findall(text)
+    suspects = () if text.isascii() else _READ_AS_CP1252.findall(composed(text))
     return bool(_CONTROL.search(text)) or not all(map(_TRUE_TEXT.fullmatch, suspects))
 
 

@@ -1,5 +1,6 @@
 """`nmt clean`, and the same rules in training."""
 
+import unicodedata
 from types import SimpleNamespace
 
 import pytest
@@ -68,6 +69,14 @@ def test_training_applies_the_same_rules_or_says_what_they_would_drop(noisy):
     noisy.write_text("en\tde\n" + "".join(f"{ENGLISH} {n}\t{GERMAN} {n + (n % 20 < 10)}\n" for n in range(38)))
     (note,) = [text for text in survey(corpus, DataSettings(max_pairs=1)).notes if "nmt clean" in text]
     assert "about 100% of the pairs" in note
+
+
+def test_decomposed_accents_change_no_verdict():
+    pairs = [*GOOD, *BAD]
+    decomposed = [tuple(unicodedata.normalize("NFD", side) for side in pair) for pair in pairs]
+    assert decomposed != pairs
+    for ours, theirs in zip(judge(("en", "de"), decomposed), judge(("en", "de"), pairs), strict=True):
+        assert ours.tolist() == theirs.tolist()
 
 
 def test_a_language_that_cannot_be_identified_is_never_dropped():
