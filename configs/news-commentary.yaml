@@ -1,10 +1,10 @@
-# WMT's News Commentary, English to German: 85 minutes on one fast core. docs/results.md says what the folder must hold.
+# WMT's News Commentary, English to German: 100 minutes on one fast core. docs/results.md says what the folder must hold.
 # Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: news-commentary`.
 data:
   sources: [news-commentary]
   langs: en-de
   max_length: 60
-  vocabulary_size: 8000
+  vocabulary_size: 16000
   clean: true
   case_marks: true
   protect_spans: true
@@ -17,11 +17,11 @@ model:
   layer_norm: true
   dropout: 0.08
 training:
-  max_tokens: 26000000
+  max_tokens: 27000000
   batch_tokens: 3600
-  learning_rate: 0.006
-  weight_decay: 0.06
-  output_samples: 2000
+  learning_rate: 0.0045
+  weight_decay: 0.08
+  output_samples: 2500
   count_embeddings: true
   short_first: 0.1
   decay: 0.9
