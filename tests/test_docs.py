@@ -33,6 +33,7 @@ LAYERS = [
     {"data"},
     {"runs"},
     {"settings"},
+    {"text"},
     {"support"},
 ]
 
@@ -80,7 +81,7 @@ def commands_reference():
             "| --- | --- | --- |",
         ]
         for option in command.params:
-            flags = ", ".join(option.opts) if option.param_type_name == "option" else ""
+            flags = ", ".join(option.opts + option.secondary_opts) if option.param_type_name == "option" else ""
             meaning, _, said = (option.help or "").partition("[default: ")
             default = said.rstrip("]") or ("" if option.default in (None, False) else f"`{option.default}`")
             cells = (

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -27,6 +28,12 @@ class PlainText:
     text: str
     spans: list[tuple[int, int]]
     """Where each token lies in `text`, in UTF-8 bytes without spaces. A contraction's tokens share one."""
+
+    @classmethod
+    def of(cls, tokens: Sequence[str]) -> "PlainText":
+        """From tokens that are plain text already."""
+        ends = list(accumulate(len(unicodedata.normalize("NFC", token).encode()) for token in tokens))
+        return cls(" ".join(tokens), list(pairwise([0, *ends])))
 
     def overlap(self, pieces: Sequence[str]) -> np.ndarray:
         """Tokens x subwords: whether the two share a byte. `pieces` are sentencepiece's, for `text`."""

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from nmt.data.formats.reader import Pair
-from nmt.decoding.translator import Translator, windows, within_limit
+from nmt.decoding.limits import windows, within_limit
+from nmt.decoding.translator import Translator
 from nmt.support.console import progress, warn
 from nmt.support.errors import NmtError
 

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 
 from nmt.support.console import progress
 from nmt.support.errors import UsageError
-from nmt.support.files import atomic, check_writable, incomplete_name
+from nmt.support.files import atomic, check_writable, incomplete_name, write_atomic
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[str | None]) -> None:
@@ -56,6 +56,14 @@ def write_results(
             stream.writelines(form(result) + "\n" for result in results)
             stream.flush()
             update(results[-1].number + 1, "" if total else "lines")
+
+
+def write_document(path: Path | None, content: str | bytes) -> None:
+    """Writes all of a document or nothing, to a file or to stdout."""
+    if path is None or str(path) == "-":
+        sys.stdout.buffer.write(content.encode() if isinstance(content, str) else content)
+    else:
+        write_atomic(path, content)
 
 
 @contextmanager

@@ -28,6 +28,10 @@ def command(
         list[str] | None,
         Option("--allow-origin", metavar="URL", help="Let this site's pages call the API; * is any. Repeatable."),
     ] = None,
+    glossaries: Annotated[
+        list[str] | None,
+        Option("--glossary", metavar="[SRC-TGT=]FILE", help="A table of terms and their translations. Repeatable."),
+    ] = None,
     beam: Beam = None,
     plugins: Plugins = None,
     device: Device = "auto",
@@ -43,5 +47,5 @@ def command(
     from nmt.serving.server import listen, serve
 
     with listen(host, port) as listener:  # First, so that a port in use is told of at once.
-        served = load_models(models or [], device=device, threads=threads, **given(beam=beam))
+        served = load_models(models or [], glossaries or [], device=device, threads=threads, **given(beam=beam))
         serve(build_app(served, api_key, origins or []), listener, has_key=bool(api_key))

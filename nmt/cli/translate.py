@@ -1,8 +1,10 @@
 """`nmt translate`"""
 
+import sys
+from contextlib import nullcontext
 from operator import methodcaller
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from typer import Argument, Option
 
@@ -19,13 +21,15 @@ from nmt.cli.options import (
     Threads,
     given,
 )
-from nmt.cli.outputs import check_outputs, write_results
-from nmt.support.console import counted
+from nmt.cli.outputs import check_outputs, output_stream, write_document, write_results
+from nmt.support.console import counted, note
 from nmt.support.errors import NmtError, UsageError
+from nmt.support.text import display_name
+from nmt.text.formats import PLAIN, Format, format_by_name, named, read_document
 
 
 def command(
-    file: Annotated[str, Argument(metavar="[FILE]", help="One sentence a line; absent or - is stdin.")] = "-",
+    file: Annotated[str, Argument(metavar="[FILE]", help="Text or a document; absent or - is stdin.")] = "-",
     models: Models = None,
     output: Output = None,
     beam: Beam = None,
@@ -35,9 +39,17 @@ def command(
     scores: Annotated[bool, Option("--scores", help="Add each translation's score.")] = False,
     align: Annotated[bool, Option("--align", help="Add word links, in Pharaoh format.")] = False,
     jsonl: Annotated[bool, Option("--jsonl", help="Print a JSON object for each translation.")] = False,
+    format: Annotated[
+        Format | None,
+        Option(metavar="NAME", help=f"One of {', '.join(get_args(Format))}. [default: by the file's name and layout]"),
+    ] = None,
     split: Annotated[
-        bool, Option("--split", help="Cut each line into sentences, and join their translations.")
-    ] = False,
+        bool | None,
+        Option("--split/--no-split", help="Cut text into sentences, or take each line whole. [default: cut]"),
+    ] = None,
+    review: Annotated[
+        Path | None, Option(metavar="FILE.tsv", help="List the lines to distrust, each with its reason.")
+    ] = None,
     glossary: Annotated[
         Path | None, Option(metavar="FILE", help="A table of terms, each with the translation that it must get.")
     ] = None,
@@ -54,29 +66,65 @@ def command(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Translate a file or stdin, line by line."""
+    """Translate text or a document, from a file or stdin."""
     from nmt.runs.folder import choose_runs
 
-    if split and (n_best or 1) > 1:
-        raise UsageError("--split and --n-best do not go together")
+    by_line = {"--n-best": n_best, "--scores": scores, "--align": align, "--jsonl": jsonl}
+    format = _chosen_format(file, format, split, next(filter(by_line.get, by_line), None))
     if file != "-" and not Path(file).exists():
         raise NmtError(f"cannot read {file}: no such file")
+    if str(review) == "-" and str(output or "-") == "-":
+        raise UsageError("--review - needs -o FILE, or the two would be mixed on stdout")
+    if format == "docx" and str(output or "-") == "-" and sys.stdout.isatty():
+        raise UsageError("a Word document cannot be shown in a terminal. Name the new one with -o FILE.docx")
     runs = choose_runs(models)
-    check_outputs([output], [file, *([str(glossary)] if glossary else [])])
+    check_outputs([output, review], [file, *([str(glossary)] if glossary else [])])
     if align and not any(run.has_attention for run in runs):
         raise NmtError(f"--align needs attention, and {runs[0].path} has none")
+    document = None if format in PLAIN else read_document(file, format, encoding, runs[0].languages)
 
+    from nmt.decoding.review import Review
     from nmt.decoding.streams import TranslationStream
     from nmt.decoding.terms import read_glossary
     from nmt.decoding.translator import Translator
+    from nmt.text.draft import Draft
 
     search = given(beam=beam, length_penalty=length_penalty, coverage_penalty=coverage_penalty, seed=seed)
     if sample or temperature is not None or top_k:
         search |= given(sample=True, temperature=temperature, top_k=top_k)
     terms = read_glossary(glossary, runs[0], encoding, columns)
     translator = Translator.load([run.path for run in runs], device, threads, batch_size, terms, **search)
-    stream = TranslationStream(translator, runs[0], n_best or 1, split, align)
-    form = methodcaller("as_json") if jsonl else methodcaller("as_moses") if n_best else methodcaller("as_text", scores)
-    write_results(output, stream.results(file, encoding, error_records=jsonl), form, "translating")
+    if runs[0].config.data.sources == ["demo"]:
+        note("This model knows only the built-in grammar, and its few words.")
+    rules = translator.rules(split)
+    with output_stream(review) if review else nullcontext() as table:
+        doubts = Review(runs[0], rules, table)
+        stream = TranslationStream(translator, rules, doubts, n_best or 1, align)
+        if document:
+            with named(file):
+                draft = Draft(document, rules)
+                translations = translator.translate_draft(draft)
+                written = draft.written(translations)
+            write_document(output, written)
+            doubts.check([(draft, translations)])
+            if not draft.sentences:
+                note(f"Nothing in {display_name(file)} is to be translated.")
+        else:
+            form = "as_json" if jsonl else "as_moses" if n_best else None
+            write = methodcaller(form) if form else methodcaller("as_text", scores)
+            write_results(output, stream.results(file, format, encoding, error_records=jsonl), write, "translating")
+    doubts.conclude(review)
     if stream.refused:
         raise NmtError(f"{counted(stream.refused, 'line')} got an error record in place of a translation")
+
+
+def _chosen_format(file: str, asked: Format | None, split: bool | None, by_line: str | None) -> Format | None:
+    """None is plain text, whose layout decides. `by_line` is an option, if any, whose output goes line by line."""
+    format = asked or format_by_name(file)
+    if not by_line:
+        return format or ("lines" if split is False else None)
+    if asked not in (None, "lines") or (not asked and format not in (None, "markdown", "html")):
+        raise UsageError(f"{by_line} gives a result for each line, so it does not go with the format {format}")
+    if format and not asked:
+        note(f"With {by_line}, {file} is read as plain lines, and not as {format}.")
+    return "lines"

@@ -11,9 +11,9 @@ import numpy as np
 
 from nmt.data.formats.reader import Languages, Pair
 from nmt.data.identify import is_kind_of, wrong_language
-from nmt.data.marks.spans import TAG
 from nmt.data.workers import map_chunks
 from nmt.support.text import MOSES_ESCAPE, composed, normalize
+from nmt.text.spans import TAG
 
 if TYPE_CHECKING:
     from nmt.data.corpus import Corpus

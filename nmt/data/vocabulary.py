@@ -7,6 +7,7 @@ import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
@@ -15,10 +16,11 @@ from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
 from nmt.support.errors import NmtError
 from nmt.support.text import composed, normalize
+from nmt.text.words import scripts_in
 
 if TYPE_CHECKING:
-    from nmt.data.marks.glossary import Glossary
-    from nmt.data.marks.spans import Slot, Span
+    from nmt.data.marks.slots import Slot
+    from nmt.text.glossary import Glossary
 
 PAD, UNK, BOS, EOS = 0, 1, 2, 3
 FIRST_BYTE = 4
@@ -102,6 +104,11 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self._pieces)
 
+    @cached_property
+    def scripts(self) -> frozenset[str]:
+        """The scripts that its corpus is written in."""
+        return scripts_in(self._pieces[FIRST_SUBWORD:])
+
     def encode(self, lines: list[str]) -> list[list[int]]:
         """Ids without BOS or EOS. Those of a line are those of its words, one after the other."""
         return [self._encode_line(normalize(line)) for line in lines]
@@ -133,16 +140,16 @@ class Vocabulary:
         line = normalize(line)
         return Reading(self._encode_line(line), line, any(map(str.isalpha, line)))
 
-    def spans(self, line: str, glossary: "Glossary | None" = None) -> list["Span"]:
-        """What must stay whole."""
-        return []
-
     def encode_target(self, line: str, reading: Reading) -> list[int]:
         return self.encode([line])[0]
 
     def write(self, ids: list[int], reading: Reading) -> str:
         """The translation that these ids stand for."""
         return self.decode(ids)
+
+    def unplaced(self, ids: list[int], reading: Reading) -> tuple[str, ...]:
+        """The spans that these ids have no slot for."""
+        return ()
 
     def quotas(self, reading: Reading) -> dict[int, int | None]:
         """The bytes that are marks, and how often a translation is to have each. None is any number of times."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nmt.alignment.links import pharaoh
-from nmt.decoding.translator import ForcedScore, Translation
+from nmt.decoding.sentences import ForcedScore
+from nmt.text.translation import Translation
 
 SEPARATOR = " ||| "  # As in Moses.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # To some readers.
@@ -21,7 +22,7 @@ class TranslatedLine:
     def as_text(self, with_score: bool) -> str:
         found = self.translation
         scores = [f"{found.score:.6f}"] if with_score else []
-        return self._with_links([found.text, *scores]) if found.text else ""
+        return self._with_links([found.text, *scores]) if found.text.strip() else found.text
 
     def as_moses(self) -> str:
         found = self.translation

@@ -6,15 +6,19 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import TypeVar
 
-from nmt.decoding.translator import WINDOW_LINES
+from nmt.decoding.limits import WINDOW_LINES
 
 PATIENCE_SECONDS = 0.05  # How long a line waits for others to share a batch with.
 
 
-def arriving_windows(lines: Iterable[str]) -> Iterator[list[str]]:
+T = TypeVar("T")
+
+
+def arriving_windows(lines: Iterable[T]) -> Iterator[list[T]]:
     """The lines of a pipe or a terminal, grouped as they arrive: no line waits for one that is not yet written."""
-    arrived: queue.Queue[str | Exception | None] = queue.Queue(WINDOW_LINES)
+    arrived: queue.Queue[T | Exception | None] = queue.Queue(WINDOW_LINES)
 
     def read() -> None:
         try:
@@ -28,9 +32,9 @@ def arriving_windows(lines: Iterable[str]) -> Iterator[list[str]]:
     while True:
         items, deadline = [arrived.get()], time.monotonic() + PATIENCE_SECONDS
         with suppress(queue.Empty):
-            while isinstance(items[-1], str) and len(items) < WINDOW_LINES:
+            while not isinstance(items[-1], Exception | None) and len(items) < WINDOW_LINES:
                 items.append(arrived.get(timeout=max(0, deadline - time.monotonic())))
-        if window := [item for item in items if isinstance(item, str)]:
+        if window := [item for item in items if item is not None and not isinstance(item, Exception)]:
             yield window
         if isinstance(items[-1], Exception):
             raise items[-1]

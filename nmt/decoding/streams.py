@@ -2,53 +2,62 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from operator import attrgetter
 from pathlib import Path
 
 from nmt.data.formats.segments import read_segments
+from nmt.decoding.limits import LineTooLong, numbered_as, windows
 from nmt.decoding.lines import RefusedLine, ScoredLine, TranslatedLine
+from nmt.decoding.links import line_links
 from nmt.decoding.pipes import arriving_windows, has_bad_bytes
-from nmt.decoding.sentences import split_sentences
-from nmt.decoding.translator import LineTooLong, Translation, Translator, numbered_as, perplexity, windows
-from nmt.runs.folder import Run
-from nmt.support.console import counted, note, warn
-from nmt.support.languages import FIRST_UNSPACED, text_length
+from nmt.decoding.review import Review
+from nmt.decoding.sentences import perplexity
+from nmt.decoding.translator import Translator, Version
+from nmt.support.console import counted, note
+from nmt.text.draft import Draft
+from nmt.text.formats.plain import Line, paragraph_parts, read_line
+from nmt.text.formats.prose import SAMPLE_LINES, paragraphs, wrapping_width
+from nmt.text.passages import TextDocument
+from nmt.text.translation import Rules
 
 
 @dataclass
 class TranslationStream:
-    """Translates one input, and warns of lines that `run` was not trained for and of outputs that did not end."""
+    """Translates one input of plain text."""
 
     translator: Translator
-    run: Run
+    rules: Rules
+    review: Review
     n_best: int = 1
-    split: bool = False
     align: bool = False
     refused: int = 0  # Lines so far.
 
     def results(
-        self, file: str, encoding: str | None, error_records: bool
+        self, file: str, format: str | None, encoding: str | None, error_records: bool
     ) -> Iterator[Sequence[TranslatedLine | RefusedLine]]:
-        """With `error_records`, a bad line of a pipe is answered by a `RefusedLine`, and ends nothing."""
-        if self.run.config.data.sources == ["demo"]:
-            note("This model knows only the built-in grammar, and its few words.")
+        """A result for each line, or in `prose` for each paragraph. Without a `format`, a file's start decides.
+
+        With `error_records`, a bad line of a pipe is answered by a `RefusedLine`, and ends nothing.
+        """
         is_pipe = file == "-" or not Path(file).is_file()
-        goes_on = is_pipe and error_records
-        lines = read_segments(file, encoding, "surrogateescape" if goes_on else "strict")
-        done, cut_off, may_warn = 0, 0, not self.split
-        for window in arriving_windows(lines) if is_pipe else windows(lines):
-            paragraphs = (number for number, line in enumerate(window, done + 1) if _is_paragraph(line, self.run))
-            if may_warn and (number := next(paragraphs, None)):
-                warn(f"line {number} is longer than what the model learned from. For paragraphs, use --split.")
-                may_warn = False
+        goes_on, in_windows = is_pipe and error_records, arriving_windows if is_pipe else windows
+        lines, width = read_segments(file, encoding, "surrogateescape" if goes_on else "strict"), None
+        if format != "lines" and not is_pipe:
+            head = list(islice(lines, SAMPLE_LINES))
+            lines, width = chain(head, lines), wrapping_width(head)
+        if width and not format:
+            note("The text is wrapped, so it is translated by paragraphs. --format lines takes each line by itself.")
+        done = 0
+        if width or format == "prose":
+            for group in in_windows(paragraphs(lines, width)):
+                yield self._translate_paragraphs(group, done)
+                done += sum(map(len, group))
+        for window in in_windows(lines):
             found, refusals = self._sort_out(window, done, encoding) if goes_on else (self.translate(window, done), [])
             done += len(window)
-            cut_off += len({result.number for result in found if result.translation.hit_limit})
             self.refused += len(refusals)
             yield sorted([*found, *refusals], key=attrgetter("number"))
-        if cut_off:
-            share = f"{cut_off:,} of {counted(done, 'line')}"
-            warn(f"{share} stopped at the output limit: the model may be repeating itself there.")
 
     def _sort_out(
         self, lines: list[str], first: int, encoding: str | None
@@ -70,37 +79,40 @@ class TranslationStream:
         return early[0] + late[0], early[1] + late[1]
 
     def translate(self, lines: list[str], first: int = 0) -> list[TranslatedLine]:
-        """The results for `lines`, of which the first has the number `first`. `split` takes no `n_best` above 1."""
-        language = self.run.languages[0]
-        sentences = [
-            (number, sentence)
-            for number, line in enumerate(lines, first)
-            for sentence in (self.translator.sentences(line, language) if self.split else [line])
+        """The results for `lines`, of which the first has the number `first`."""
+        drafts = [Draft(read_line(line, number + 1), self.rules) for number, line in enumerate(lines, first)]
+        found = [
+            (TranslatedLine(number, line, version.whole), draft, version)
+            for number, (line, draft, versions) in enumerate(
+                zip(lines, drafts, self._search(drafts), strict=True), first
+            )
+            for version in versions
         ]
-        with numbered_as([number for number, _ in sentences]):
-            found = self.translator.search([sentence for _, sentence in sentences], self.n_best)
-        results = [TranslatedLine(*place, one) for place, best in zip(sentences, found, strict=True) for one in best]
-        if self.align:
-            results = self._with_links(results)
-        if not self.split:
-            return results
-        by_line: dict[int, list[TranslatedLine]] = {}
-        for result in results:
-            by_line.setdefault(result.number, []).append(result)
-        return [_joined(lines[number - first], parts) for number, parts in by_line.items()]
+        return self._with_links(found) if self.align else [result for result, _, _ in found]
 
-    def _with_links(self, results: list[TranslatedLine]) -> list[TranslatedLine]:
-        sources, texts = [one.source for one in results], [one.translation.text for one in results]
-        with numbered_as([one.number for one in results]):
-            alignments = self.translator.align(sources, texts)
-        return [replace(one, links=alignment.links) for one, alignment in zip(results, alignments, strict=True)]
+    def _translate_paragraphs(self, group: list[list[Line]], first: int) -> list[TranslatedLine]:
+        numbers, drafts = [], []
+        for lines in group:
+            numbers.append(first)
+            drafts.append(Draft(TextDocument(paragraph_parts(lines, first + 1)), self.rules))
+            first += len(lines)
+        found = zip(numbers, drafts, self._search(drafts), strict=True)
+        return [TranslatedLine(number, draft.document.write({}), best.whole) for number, draft, (best, *_) in found]
 
+    def _search(self, drafts: list[Draft]) -> list[list[Version]]:
+        found = self.translator.search_drafts(drafts, self.n_best)
+        self.review.check([(draft, best.parts) for draft, (best, *_) in zip(drafts, found, strict=True)])
+        return found
 
-def _is_paragraph(line: str, run: Run) -> bool:
-    # The tables of languages take a tenth of an export's start, and only a script without spaces needs them.
-    length = len(line.split()) if max(line, default="") < FIRST_UNSPACED else text_length(line, run.languages[0])
-    too_long = length > run.max_training_length
-    return too_long or len(split_sentences(line, run.languages[0])) > run.config.data.join + 1
+    def _with_links(self, found: list[tuple[TranslatedLine, Draft, Version]]) -> list[TranslatedLine]:
+        sentences = [sentence for _, draft, _ in found for sentence in draft.sentences]
+        texts = [part.text for _, _, version in found for part in version.parts]
+        with numbered_as([sentence.line - 1 for sentence in sentences]):
+            alignments = iter(self.translator.align([sentence.text for sentence in sentences], texts))
+        return [
+            replace(one, links=line_links(one.source, one.translation.text, [*islice(alignments, len(version.parts))]))
+            for one, _, version in found
+        ]
 
 
 def score_lines(translator: Translator, sources: list[str], targets: list[str]) -> Iterator[list[ScoredLine]]:
@@ -114,22 +126,3 @@ def score_lines(translator: Translator, sources: list[str], targets: list[str]) 
         yield list(map(ScoredLine, numbers, scores))
     size = f"{tokens:,} subwords and end marks of {counted(len(sources), 'line')}"
     note(f"Perplexity {perplexity(log_prob, tokens):.4g} over {size}.")
-
-
-def _joined(line: str, parts: list[TranslatedLine]) -> TranslatedLine:
-    """A paragraph's result from its sentences'."""
-    translations = [part.translation for part in parts]
-    links: list[tuple[int, int]] = []
-    read = written = 0
-    for part in parts:
-        start = line.index(part.source, read)
-        first_word = len((line[:start] + "x").split()) - 1  # A cut may fall inside a word, as after a Chinese stop.
-        links += [(first_word + source, written + target) for source, target in part.links or []]
-        read, written = start + len(part.source), written + len(part.translation.text.split())
-    whole = Translation(
-        " ".join(one.text for one in translations),
-        sum(one.log_prob for one in translations),
-        sum(one.score for one in translations),
-        hit_limit=any(one.hit_limit for one in translations),
-    )
-    return TranslatedLine(parts[0].number, line, whole, None if parts[0].links is None else links)

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 
-from nmt.data.marks.glossary import Glossary
 from nmt.runs.folder import Run
 from nmt.support.errors import NmtError
 from nmt.support.languages import join_langs
+from nmt.text.glossary import Glossary
 
 Terms = str | Path | Mapping[str, str] | Glossary
 

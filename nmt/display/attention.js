@@ -7,8 +7,8 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// `source` and each translation have a `label` and `words`. A translation may also have a `color`, and `attention`:
-// for each of its words, a weight for each word of the source.
+// `source` and each translation have a `label` and `words`, each with any space that follows it. A translation may also
+// have a `color`, and `attention`: for each of its words, a weight for each word of the source.
 function attentionView(source, translations) {
   const above = passage("source", source);
   const below = translations.map(translation => passage("translation", translation));
@@ -30,8 +30,8 @@ function attentionView(source, translations) {
 }
 
 function passage(className, {label, words, color}) {
-  const spans = words.map(word => element("span", "word", word));
-  const text = element("div", "text", ...spans.flatMap(span => [span, " "]));
+  const spans = words.map(word => element("span", "word", word.trimEnd()));
+  const text = element("div", "text", ...spans.flatMap((span, at) => words[at].endsWith(" ") ? [span, " "] : [span]));
   text.dir = "auto";
   const heading = element("div", "remark", label);
   if (color) {

@@ -67,9 +67,9 @@ def as_latex(table: Table) -> str:
     return "\n".join([r"\begin{table}", r"\centering", tabular, rf"\caption{{{caption}}}", r"\end{table}"])
 
 
-def as_csv(records: Iterable[Sequence[object]]) -> str:
+def as_csv(records: Iterable[Sequence[object]], delimiter: str = ",") -> str:
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     for record in records:
         # A spreadsheet would run text that starts so as a formula.
         writer.writerow(re.sub(r"^(?=[=+@-])", "'", cell) if isinstance(cell, str) else cell for cell in record)

@@ -130,7 +130,7 @@ def open_aligners(
 
 
 def align(text: TextToAlign, models: dict[str, CachedTranslator], shift: int, tokenized: bool) -> AlignmentReport:
-    from nmt.decoding.translator import numbered_as
+    from nmt.decoding.limits import numbered_as
 
     found = {}
     with numbered_as(text.lines):

@@ -16,6 +16,7 @@ from nmt.display.tables import Table
 from nmt.evaluation.curves import length_curves
 from nmt.evaluation.report import MEASURES, EvaluationReport, System, SystemResult, Weights
 from nmt.evaluation.tables import length_table, overall_table, signature_lines
+from nmt.text.words import shown_words, spaced_words
 
 SENTENCES_PER_BUCKET = 20
 CURVES_INCHES = 4.4  # Narrow enough that a phone shows the labels at nearly their size.
@@ -104,7 +105,7 @@ def _sentence_data(report: EvaluationReport) -> dict[str, Any]:
         {
             "line": line + 1,
             "bucket": lines[line],
-            "source": source.split(),
+            "source": spaced_words(source),
             "references": [texts[line] for texts in test_set.references if texts[line].strip()],
             "outputs": translations,
         }
@@ -125,14 +126,14 @@ def _outputs(report: EvaluationReport, result: SystemResult, lines: list[int], s
     texts, scores = [system.outputs[line] for line in lines], report.scorer.chrf(result.statistics[lines])
     attention = _attention(system, sources, texts)
     return [
-        {"words": text.split(), "chrf": round(score, 1), "attention": weights}
+        {"words": spaced_words(text), "chrf": round(score, 1), "attention": weights}
         for text, score, weights in zip(texts, scores, attention, strict=True)
     ]
 
 
 def _attention(system: System, sources: list[str], outputs: list[str]) -> list[Weights | None]:
     """None for a pair too long for a heatmap: its weights would outgrow the rest of the page."""
-    fits = [max(len(side.split()) for side in pair) <= MAX_WORDS for pair in zip(sources, outputs, strict=True)]
+    fits = [max(len(shown_words(side)) for side in pair) <= MAX_WORDS for pair in zip(sources, outputs, strict=True)]
     found = system.attention and system.attention(list(compress(sources, fits)), list(compress(outputs, fits)))
     remaining = iter(found or [])
     return [next(remaining, None) if fit else None for fit in fits]

@@ -16,6 +16,7 @@ from nmt.support.console import counted, note
 from nmt.support.digests import code_digest, file_digest, value_digest
 from nmt.support.errors import NmtError
 from nmt.support.files import write_atomic
+from nmt.text.words import shown_words
 
 if TYPE_CHECKING:
     from nmt.decoding.translator import Translator
@@ -56,7 +57,7 @@ class CachedTranslator:
 
     def system(self, name: str, sources: list[str]) -> System:
         def translate() -> list[str]:
-            from nmt.decoding.translator import translate_within_limit
+            from nmt.decoding.sentences import translate_within_limit
 
             note(f"Translating {counted(len(sources), 'line')} with {name}")
             return translate_within_limit(self.load(), sources)
@@ -68,11 +69,11 @@ class CachedTranslator:
 
     def attention(self, sources: list[str], outputs: list[str]) -> list[Weights | None] | None:
         def align() -> list[Weights | None]:
-            from nmt.decoding.translator import within_limit
+            from nmt.decoding.limits import within_limit
 
             translator = self.load()
             fits = [within_limit(translator.vocabulary, *pair) for pair in zip(sources, outputs, strict=True)]
-            found = iter(translator.align(compress(sources, fits), compress(outputs, fits)))
+            found = iter(translator.align_tokens([*compress(sources, fits)], [*compress(outputs, fits)], shown_words))
             return [next(found).weights.astype(float).round(2).tolist() if fit else None for fit in fits]
 
         return self._cached("attention", [sources, outputs], align) if self.has_attention else None

@@ -2,7 +2,8 @@
 
 import yaml
 
-from nmt.decoding.translator import Translator, translate_within_limit
+from nmt.decoding.sentences import translate_within_limit
+from nmt.decoding.translator import Translator
 from nmt.display.tables import Table, as_markdown
 from nmt.evaluation.tokenizers import bleu_metric
 from nmt.runs.export import Export

@@ -35,12 +35,13 @@ class Shortlist(NamedTuple):
     @classmethod
     def of(cls, run: Run) -> Self:
         settings, vocabulary = run.config.data, load_vocabulary(run.vocabulary_file)
+        progress = run.read_progress()
         try:
             corpus = open_corpus(settings.sources, settings.langs, settings.encoding, settings.columns)
-            data = prepare(corpus, settings, vocabulary)
+            data = prepare(corpus, settings, vocabulary, listed_spans=bool(progress and progress.listed_spans))
         except NmtError as error:
             raise NmtError(f"--shortlist needs the run's corpus, and --int8 does not: {error}") from error
-        store, progress = data.train, run.read_progress()
+        store = data.train
         if run.config.training.init or (progress and progress.data != data.fingerprint):
             warn("the run learned from other text than its shortlist is counted on. Compare its card with --int8's.")
         places = range(0, len(store), len(store) // COUNTED_PAIRS + 1)

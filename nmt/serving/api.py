@@ -7,11 +7,15 @@ from typing import Any
 
 from nmt.decoding.translator import Translator
 from nmt.serving.batching import Batcher, Work
-from nmt.serving.documents import Document
 from nmt.serving.fields import Fields
 from nmt.serving.languages import detect_language, detect_source, find_language, language_name
-from nmt.serving.limits import MAX_CHARACTERS, MAX_COMPARED_CHARACTERS, MAX_SENTENCE_SUBWORDS, check_size
+from nmt.serving.limits import MAX_CHARACTERS, MAX_COMPARED_CHARACTERS, MAX_SENTENCE_SUBWORDS, check_size, invalid
 from nmt.serving.models import ServedModel, best_on_validation, models_for, models_named
+from nmt.support.errors import NmtError
+from nmt.text.draft import Draft, versions
+from nmt.text.formats import parse_document
+from nmt.text.translation import Sentence, Translation
+from nmt.text.words import shown_words, spaced_words
 
 
 @dataclass(frozen=True)
@@ -19,22 +23,24 @@ class _NBest:
     translator: Translator
     count: int
 
-    def __call__(self, sentences: list[str]) -> list[list[str]]:
-        return [[one.text for one in found] for found in self.translator.search(sentences, self.count)]
+    def __call__(self, sentences: list[Sentence]) -> list[list[Translation]]:
+        return self.translator.search_sentences(sentences, self.count)
 
 
 @dataclass(frozen=True)
-class _WordsWithAttention:
+class _WithAttention:
+    """Gives each sentence its best translation, and that as the page shows it."""
+
     translator: Translator
 
-    def __call__(self, sentences: list[str]) -> list[dict[str, Any]]:
-        texts = [best.text for best, *_ in self.translator.search(sentences)]
-        if not self.translator.has_attention:
-            return [{"words": text.split()} for text in texts]
-        return [
-            {"words": alignment.target_words, "attention": alignment.weights.astype(float).round(2).tolist()}
-            for alignment in self.translator.align(sentences, texts)
-        ]
+    def __call__(self, sentences: list[Sentence]) -> list[tuple[Translation, dict[str, Any]]]:
+        found = [best for best, *_ in self.translator.search_sentences(sentences)]
+        views: list[dict[str, Any]] = [{} for _ in found]
+        if self.translator.has_attention:
+            sources, targets = [sentence.text for sentence in sentences], [best.text for best in found]
+            alignments = self.translator.align_tokens(sources, targets, shown_words)
+            views = [{"attention": alignment.weights.astype(float).round(2).tolist()} for alignment in alignments]
+        return list(zip(found, views, strict=True))
 
 
 class Api:
@@ -45,40 +51,53 @@ class Api:
     async def translate(self, fields: Fields) -> dict[str, Any]:
         texts = fields.texts(MAX_CHARACTERS)
         asked_source, asked_target = fields.required("source"), fields.required("target")
-        alternatives, is_html = fields.alternatives, fields.is_html
+        alternatives, format = fields.alternatives, "html" if fields.is_html else None
         models = models_named(self.models, fields.optional("model"))
         target = find_language(asked_target, self.codes)
         columns: dict[str, list[Any]] = {}  # Each with a value for each text.
         if asked_source.lower() == "auto":
-            sources = [model.source for model in models if model.target == target] or self.codes
-            detected = await asyncio.to_thread(detect_source, texts, sources, target)
-            source, columns["detectedLanguage"] = detected.language, [detected._asdict()] * len(texts)
+            known = [model.source for model in models if model.target == target] or self.codes
+            detected = await asyncio.to_thread(lambda: [detect_source(text, known, target) for text in texts])
+            sources, columns["detectedLanguage"] = (
+                [one.language for one in detected],
+                [one._asdict() for one in detected],
+            )
         else:
-            source = find_language(asked_source, self.codes)
+            sources = [find_language(asked_source, self.codes)] * len(texts)
 
-        if source == target:
-            versions = [[text] for text in texts]
-        else:
+        results = [[text] for text in texts]
+        for source in dict.fromkeys(source for source in sources if source != target):
             model = best_on_validation(models_for(models, source, target))
-            moves_tags = model.translator.vocabulary.protect_spans
-            documents = [Document.of(text, model.sentences, is_html, moves_tags) for text in texts]
-            versions = await self._versions(model, documents, 1 + alternatives)
-        columns["translatedText"] = [best for best, *_ in versions]
+            places = [place for place, own in enumerate(sources) if own == source]
+            drafts = [_draft(texts[place], format, model) for place in places]
+            for place, found in zip(places, await self._versions(model, drafts, 1 + alternatives), strict=True):
+                results[place] = found
+        columns["translatedText"] = [best for best, *_ in results]
         if alternatives:
-            columns["alternatives"] = [others for _, *others in versions]
+            columns["alternatives"] = [others for _, *others in results]
         return columns if fields.is_list else {name: value for name, (value,) in columns.items()}
 
     async def compare(self, fields: Fields) -> dict[str, Any]:
-        """Each sentence as every model of the pair translates it, with their attention."""
+        """The text as every model of the pair translates it, and each sentence with their attention."""
         texts = fields.texts(MAX_COMPARED_CHARACTERS)
         source, target = (find_language(fields.required(side), self.codes) for side in ("source", "target"))
         models = models_for(self.models, source, target)
-        sentences = Document.of("\n".join(texts), best_on_validation(models).sentences).sentences
-        outputs = [await self._run(_WordsWithAttention(model.translator), model, sentences) for model in models]
-        rows = zip(sentences, *outputs, strict=True)
+        draft = _draft("\n".join(texts), None, best_on_validation(models))
+        outputs = [await self._run(_WithAttention(model.translator), model, draft.sentences) for model in models]
+
+        def words(text: str, index: int) -> list[str]:
+            return [draft.readable(word, index) for word in spaced_words(text)]
+
         return {
             "models": [model.description for model in models],
-            "sentences": [{"source": sentence.split(), "outputs": found} for sentence, *found in rows],
+            "texts": [draft.written([best for best, _ in found]) for found in outputs],
+            "sentences": [
+                {
+                    "source": words(sentence.text, index),
+                    "outputs": [{"words": words(best.text, index), **view} for best, view in found],
+                }
+                for index, (sentence, *found) in enumerate(zip(draft.sentences, *outputs, strict=True))
+            ],
         }
 
     async def detect(self, fields: Fields) -> list[dict[str, Any]]:
@@ -104,15 +123,26 @@ class Api:
             "language": {"source": _named(self.models[0].source), "target": _named(self.models[0].target)},
         }
 
-    async def _versions(self, model: ServedModel, documents: list[Document], count: int) -> list[list[str]]:
-        sentences = [sentence for document in documents for sentence in document.sentences]
+    async def _versions(self, model: ServedModel, drafts: list[Draft], count: int) -> list[list[str]]:
+        """The different translations of each text, best first."""
+        sentences = [sentence for draft in drafts for sentence in draft.sentences]
         found = iter(await self._run(_NBest(model.translator, count), model, sentences, count))
-        return [document.versions(list(islice(found, len(document.sentences)))) for document in documents]
+        return [
+            list(dict.fromkeys(map(draft.written, versions(list(islice(found, len(draft.sentences)))))))
+            for draft in drafts
+        ]
 
-    async def _run(self, work: Work, model: ServedModel, sentences: list[str], count: int = 1) -> list[Any]:
-        lengths = list(map(len, model.translator.vocabulary.encode(sentences)))
+    async def _run(self, work: Work, model: ServedModel, sentences: list[Sentence], count: int = 1) -> list[Any]:
+        lengths = list(map(len, model.translator.vocabulary.encode([sentence.text for sentence in sentences])))
         check_size("a sentence", max(lengths, default=0), "subwords", MAX_SENTENCE_SUBWORDS)
         return await self.batcher.run(work, sentences, [count * length for length in lengths])
+
+
+def _draft(text: str, format: str | None, model: ServedModel) -> Draft:
+    try:
+        return Draft(parse_document(text, format, (model.source, model.target)), model.translator.rules())
+    except NmtError as error:
+        raise invalid(f"q, {error}") from None
 
 
 def _named(code: str) -> dict[str, str]:

@@ -15,13 +15,13 @@ BATCH_SIZE = 2048  # In the sentences' sizes. A larger batch is little faster, a
 SHARE_SIZE = 512  # Of one request in a batch, so that a lone document's batches are brief.
 LONG_SIZE = 128  # A batch lasts as long as its longest sentence, so those above this share one only with each other.
 
-Work = Callable[[list[str]], Sequence[Any]]
+Work = Callable[[list[Any]], Sequence[Any]]
 """Gives a result for each sentence. Requests share a batch if their works are equal."""
 
 
 @dataclass(frozen=True)
 class _Sentence:
-    text: str
+    text: Any
     size: int
     work: Work
     result: asyncio.Future
@@ -39,7 +39,7 @@ class Batcher:
         self._thread = ThreadPoolExecutor(1)  # Models are used by this thread alone.
         self._working: asyncio.Task | None = None
 
-    async def run(self, work: Work, texts: Sequence[str], sizes: Sequence[int]) -> list[Any]:
+    async def run(self, work: Work, texts: Sequence[Any], sizes: Sequence[int]) -> list[Any]:
         """The result for each text. Cancelling this takes what is left of them off the queue."""
         if len(self._waiting) >= MAX_WAITING_REQUESTS:
             raise HTTPException(429, f"Slowdown: {MAX_WAITING_REQUESTS} requests are waiting", {"Retry-After": "1"})

@@ -52,7 +52,7 @@ def detect_language(texts: Sequence[str], candidates: Sequence[str]) -> Detectio
     return Detection(round(100 * chances.get(base_language(likeliest), 0.0), 1), likeliest)
 
 
-def detect_source(texts: Sequence[str], sources: Sequence[str], target: str) -> Detection:
+def detect_source(text: str, sources: Sequence[str], target: str) -> Detection:
     """The target itself only if that is sure, because such a text is not translated."""
-    as_target = detect_language(texts, [target])
-    return as_target if as_target.confidence > SURE or not sources else detect_language(texts, sources)
+    as_target = detect_language([text], [target])
+    return as_target if as_target.confidence > SURE or not sources else detect_language([text], sources)

@@ -1,7 +1,8 @@
 """The models that are served, and which of them answers a request."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from starlette.exceptions import HTTPException
@@ -13,6 +14,7 @@ from nmt.runs.folder import Run, find_runs
 from nmt.serving.languages import listed_code
 from nmt.support.console import note, warn
 from nmt.support.errors import NmtError, UsageError
+from nmt.support.languages import join_langs, same_languages, split_langs
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,16 +27,14 @@ class ServedModel:
     is_demo: bool
 
     @classmethod
-    def load(cls, name: str, path: str, **options: Any) -> "ServedModel":
+    def load(cls, name: str, path: str, glossaries: Mapping[str, str], **options: Any) -> "ServedModel":
         runs = [Run.open(folder, or_export=True) for folder in ensemble_members(path)]
-        translator = Translator.load([run.path for run in runs], **options)
+        fitting = (file for langs, file in glossaries.items() if _is_for(langs, runs[0].languages))
+        translator = Translator.load([run.path for run in runs], glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)
         scores = [bleu for run in runs if (bleu := run.facts.get("valid_bleu")) is not None]
         is_demo = runs[0].config.data.sources == ["demo"]
         return cls(name, translator, source, target, max(scores, default=None), is_demo)
-
-    def sentences(self, line: str) -> list[str]:
-        return self.translator.sentences(line, self.source)
 
     @property
     def description(self) -> str:
@@ -44,12 +44,15 @@ class ServedModel:
         return f"{self.name} ({', '.join(facts)})" if facts else self.name
 
 
-def load_models(labels: Sequence[str], **options: Any) -> list[ServedModel]:
-    """Each `[NAME=]DIR[+DIR]`, or else every run under runs/ that loads. `options` are `Translator.load`'s."""
-    models = []
+def load_models(labels: Sequence[str], glossaries: Sequence[str] = (), **options: Any) -> list[ServedModel]:
+    """Each `[NAME=]DIR[+DIR]`, or else every run under runs/ that loads.
+
+    Each glossary is `[SRC-TGT=]FILE`, and `options` are `Translator.load`'s.
+    """
+    models, by_langs = [], _by_langs(glossaries)
     for name, path in label_systems(labels or [str(run.path) for run in find_runs()]).items():
         try:
-            model = ServedModel.load(name, path, **options)
+            model = ServedModel.load(name, path, by_langs, **options)
         except NmtError as error:
             if labels or isinstance(error, UsageError):
                 raise
@@ -59,7 +62,33 @@ def load_models(labels: Sequence[str], **options: Any) -> list[ServedModel]:
             models.append(model)
     if not models:
         raise NmtError("no run could be loaded, so there is nothing to serve")
+    _check_glossaries(by_langs, {(model.source, model.target) for model in models})
     return models
+
+
+def _by_langs(glossaries: Sequence[str]) -> dict[str, str]:
+    """Each file by its direction, which is empty if none was named."""
+    files: dict[str, str] = {}
+    for given in glossaries:
+        langs, _, file = ("", "", given) if "=" not in given or Path(given).exists() else given.partition("=")
+        if not Path(file).is_file():
+            raise NmtError(f"cannot read the glossary {file}: no such file")
+        if files.setdefault(langs, file) != file:
+            raise UsageError("--glossary takes one file for each direction, as in --glossary en-de=terms.tsv")
+    return files
+
+
+def _is_for(langs: str, languages: Sequence[str]) -> bool:
+    return not langs or same_languages(split_langs(langs), languages)
+
+
+def _check_glossaries(by_langs: Mapping[str, str], served: set[tuple[str, str]]) -> None:
+    for langs, file in by_langs.items():
+        if not langs and len(served) + len(by_langs) > 2:
+            example = f"--glossary {join_langs(*min(served))}={file}"
+            raise UsageError(f"with several directions or glossaries, say which each is for, as in {example}")
+        if not any(_is_for(langs, languages) for languages in served):
+            raise UsageError(f"--glossary {langs}={file} is for a direction that is not served")
 
 
 def models_named(models: list[ServedModel], name: str | None) -> list[ServedModel]:

@@ -23,7 +23,7 @@ function translateAfter(pause) {
 
 async function translate() {
   const {source, target} = chosenPair(), q = byId("text").value;
-  if (!q.trim()) return show({models: [], sentences: []});
+  if (!q.trim()) return show({models: [], texts: [], sentences: []});
   const body = new URLSearchParams({q, source, target, api_key: byId("key").value});
   const {signal} = request = new AbortController();
   try {
@@ -39,13 +39,25 @@ async function translate() {
   }
 }
 
-function show({models, sentences}) {
+function show({models, texts, sentences}) {
   const views = sentences.map(({source, outputs}) => {
     const translations = outputs.map((output, index) => ({label: models[index], ...output}));
     return attentionView({label: "source", words: source}, translations);
   });
-  byId("sentences").replaceChildren(...views);
+  const isOneSentence = sentences.length === 1 && texts.every((text, index) => text === sentenceText(sentences[0], index));
+  byId("sentences").replaceChildren(...(isOneSentence || !texts.length ? [] : [wholeTexts(models, texts)]), ...views);
   tell("");
+}
+
+const sentenceText = ({outputs}, index) => outputs[index].words.join("").trimEnd();
+
+// Each model's translation of all the text, laid out as `nmt translate` gives it.
+function wholeTexts(models, texts) {
+  const blocks = texts.map((text, index) => {
+    const laidOut = Object.assign(element("div", "laid-out", text), {dir: "auto"});
+    return element("div", "", element("div", "remark", models[index]), laidOut);
+  });
+  return element("section", "translations whole", ...blocks);
 }
 
 function tell(problem) {

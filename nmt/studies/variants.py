@@ -75,7 +75,10 @@ def is_trained_on(run: Run, corpus: Corpus, vocabulary: Vocabulary, threads: int
     is_same = run.vocabulary_file.read_bytes() == vocabulary.model
     with suppress(NmtError, OSError):  # A run that has lost its resume state cannot tell, and is believed.
         if is_same and (progress := run.read_progress()):
-            return progress.data == prepare(corpus, run.config.data, vocabulary, threads).fingerprint
+            return (
+                progress.data
+                == prepare(corpus, run.config.data, vocabulary, threads, progress.listed_spans).fingerprint
+            )
     return is_same
 
 

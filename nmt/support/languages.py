@@ -25,6 +25,8 @@ UNSPACED_CHARACTER = (
     "[" + "".join(rf"\p{{sc={name}}}" for name in sorted(UNSPACED_SCRIPTS - {"Hans", "Hant", "Jpan"})) + "]"
 )
 """A class for the `regex` library."""
+LOGOGRAPH = r"[\p{sc=Hani}\p{sc=Hira}\p{sc=Kana}\p{sc=Hang}\p{sc=Yiii}]"
+"""A character that stands for a syllable or a word, also for the `regex` library."""
 FIRST_UNSPACED = "\u0e00"  # Thai begins here, and the other such scripts come later.
 LONGEST_LABEL = 60
 LANGUAGE_CODE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")

@@ -74,6 +74,27 @@ def read_bytes(path: Path | str) -> Iterator[bytes]:
         raise NmtError(f"cannot read {display_name(path)}: {cause}") from error
 
 
+def uncompressed(path: Path) -> Path:
+    """The name that tells a file's format."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
+
+
+def format_of(path: Path) -> str:
+    """The suffix that tells a file's format."""
+    return uncompressed(path).suffix.lower()
+
+
+def read_whole(path: Path | str, megabytes: int) -> bytes:
+    """The content of a file, for a format that cannot be streamed."""
+    content = bytearray()
+    for chunk in read_bytes(path):
+        content += chunk
+        if len(content) > megabytes * 10**6:
+            limit = f"the limit of {megabytes:,} MB for such a file"
+            raise NmtError(f"{display_name(path)} holds more than {limit}. Unpack or split it.")
+    return bytes(content)
+
+
 def read_text(path: Path | str, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
     """The text of a file, in chunks as they arrive. A byte order mark wins over `encoding`."""
     name, chunks, head = display_name(path), read_bytes(path), b""

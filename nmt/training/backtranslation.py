@@ -14,11 +14,14 @@ from nmt.data.cache import locked_entry
 from nmt.data.formats.reader import Languages, Pair
 from nmt.data.formats.segments import read_segments
 from nmt.data.identify import is_identifiable, is_kind_of, other_language
+from nmt.data.marks.listed_spans import with_listed_spans
 from nmt.data.prepare import Prepared
 from nmt.data.selection import Fate, judge_lengths
 from nmt.data.store import JoinedStores, TokenStore, write_store
 from nmt.data.vocabulary import BOS, Vocabulary
-from nmt.decoding.translator import Translator, translate_within_limit
+from nmt.decoding.limits import within_limit
+from nmt.decoding.sentences import translate_within_limit
+from nmt.decoding.translator import Translator
 from nmt.runs.folder import Run
 from nmt.settings.schema import DataSettings
 from nmt.support.console import progress, warn
@@ -65,9 +68,12 @@ def _check_text(path: str, encoding: str | None, languages: Languages) -> None:
 
 
 def with_back_translations(
-    data: Prepared, settings: DataSettings, reverse: Run, device: str, threads: int | None
+    data: Prepared, settings: DataSettings, reverse: Run, device: str, threads: int | None, listed_spans: bool = False
 ) -> Prepared:
-    """Validation and test stay real, and none of their targets is translated."""
+    """Validation and test stay real, and none of their targets is translated.
+
+    `listed_spans` is that of the `Progress` of a run that is to go on: it gets the pairs that it began with.
+    """
     file, languages = Path(settings.monolingual or ""), reverse.languages[::-1]
     held_out = {normalize(target) for _, target in (*data.valid, *data.test)}
     made_by = [
@@ -76,9 +82,19 @@ def with_back_translations(
         file_digest(reverse.weights_file),
         reverse.config.search.model_dump(),
     ]
-    key = [made_by, settings.max_length, sorted(held_out)]
+    key = [made_by, settings.max_length, sorted(held_out)] + ["by sentences"] * (not listed_spans)
 
-    load = cache(partial(Translator.load, reverse.path, "cpu" if reverse.is_export else device, threads))
+    @cache
+    def translator() -> Translator:
+        loaded = Translator.load(reverse.path, "cpu" if reverse.is_export else device, threads)
+        loaded.vocabulary = with_listed_spans(loaded.vocabulary) if listed_spans else loaded.vocabulary
+        return loaded
+
+    def translate(targets: list[str]) -> list[str]:
+        if listed_spans:
+            return translate_within_limit(translator(), targets)
+        fitting = [line if within_limit(translator().vocabulary, line) else "" for line in targets]
+        return translator().translate(fitting)
 
     def lines() -> Iterator[str]:
         longest = settings.max_length * settings.max_ratio
@@ -86,7 +102,7 @@ def with_back_translations(
         return (line for line in texts if line not in held_out and 0 < text_length(line, languages[1]) <= longest)
 
     def pairs(folder: Path) -> Iterator[Pair]:
-        for part in _translated(lines(), load, folder):
+        for part in _translated(lines(), translate, folder):
             fates = judge_lengths(languages, settings, part)[0]
             yield from (pair for pair, fate in zip(part, fates, strict=True) if fate == Fate.TRAIN)
 
@@ -99,7 +115,7 @@ def with_back_translations(
                 kept = _count(pairs(parts.folder), total)
                 if not kept:
                     raise NmtError(f"no line of {file} is left to train on: all are blank, too long or held out")
-                encode = partial(_tagged, data.vocabulary)
+                encode = partial(_tagged, with_listed_spans(data.vocabulary) if listed_spans else data.vocabulary)
                 facts = {"hash": write_store(entry.folder, pairs(parts.folder), kept, data.vocabulary, 1, encode)}
             facts["lines"] = sum(1 for _ in read_segments(str(file), settings.encoding))
             entry.finish(facts)
@@ -122,7 +138,9 @@ def _count(pairs: Iterator[Pair], total: int) -> int:
     return count
 
 
-def _translated(lines: Iterator[str], load: Callable[[], Translator], folder: Path) -> Iterator[list[Pair]]:
+def _translated(
+    lines: Iterator[str], translate: Callable[[list[str]], list[str]], folder: Path
+) -> Iterator[list[Pair]]:
     """Each part is saved in `folder` once it is translated, and read from there ever after."""
     for number, targets in enumerate(iter(lambda: list(islice(lines, LINES_IN_A_PART)), [])):
         path, sources = folder / f"{number}.json", None
@@ -130,7 +148,7 @@ def _translated(lines: Iterator[str], load: Callable[[], Translator], folder: Pa
             digest, saved = json.loads(path.read_bytes())
             sources = saved if digest == value_digest([saved, targets]) else None
         if sources is None:
-            sources = translate_within_limit(load(), targets)
+            sources = translate(targets)
             write_atomic(path, json.dumps([value_digest([sources, targets]), sources]))
         yield list(zip(sources, targets, strict=True))
 

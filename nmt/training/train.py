@@ -92,10 +92,13 @@ class TranslationPlan:
             load_bleu(self.config.training.tokenize)  # Refuses one that is unknown or not installed.
         reverse = reverse_run(self.config.data, self.corpus.languages)
         given = origin.vocabulary_file if origin else self.config.data.vocabulary
-        data = prepare(self.corpus, self.config.data, load_vocabulary(Path(given)) if given else None, threads)
+        vocabulary = load_vocabulary(Path(given)) if given else None
+        progress = self.run.read_progress() if origin == self.run else None
+        listed_spans = bool(progress and progress.listed_spans)
+        data = prepare(self.corpus, self.config.data, vocabulary, threads, listed_spans)
         if reverse:
-            data = with_back_translations(data, self.config.data, reverse, self.device, threads)
-        if origin == self.run and (misreading := data.misreading(self.run.read_progress())):
+            data = with_back_translations(data, self.config.data, reverse, self.device, threads, listed_spans)
+        if misreading := data.misreading(progress):
             advice = "Keep its weights with --init, or use --overwrite."
             raise NmtError(f"cannot resume {self.run.path}: {misreading}. {advice}")
         if origin and origin != self.run:

@@ -13,7 +13,7 @@ from nmt.data.corpus import open_corpus
 from nmt.data.noise import Noise, judge
 from nmt.data.prepare import survey
 from nmt.data.vocabulary import Vocabulary
-from nmt.decoding.translator import ForcedScore
+from nmt.decoding.sentences import ForcedScore
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
 

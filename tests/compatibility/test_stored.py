@@ -72,6 +72,16 @@ def test_a_stored_config_trains_the_releases_weights(stopped, preset):
     assert_ends_as_released(train(shutil.copy(stopped / "config.yaml", "mine.yaml"), threads=1), preset)
 
 
+def test_a_stopped_run_with_marks_and_back_translation_goes_on_with_the_pairs_it_began_with(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(FIXTURES / "stopped-marks", tmp_path / "copy"))
+    shutil.copytree(FIXTURES / "format-1", "reverse")
+    found, expected = weights_in(train(out="run", resume=True, threads=1)), weights_in(Path(), "whole.safetensors")
+    assert torch.cat([(found[name] - expected[name]).flatten() for name in expected]).norm() < 1e-3
+    anew = train("run/config.yaml", out="anew", threads=1)
+    assert Run(anew).read_progress().data != Run(Path("run")).read_progress().data
+    assert Translator.load("run").translate(["Il voit 7 chats."])[0].count("7") == 1
+
+
 @pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: "-".join(map(str, layout["settings"].values())))
 def test_every_kind_of_model_keeps_its_tensors_names_shapes_and_order(layout):
     """The order matters because an optimizer's state is stored by position."""

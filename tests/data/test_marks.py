@@ -13,15 +13,15 @@ from sentencepiece import SentencePieceProcessor
 
 from nmt.alignment.links import word_overlap
 from nmt.data.marks import SLOTS, byte_of
-from nmt.data.marks.glossary import Glossary
+from nmt.data.marks.case import in_capitals
 from nmt.data.marks.lessons import Lessons
-from nmt.data.marks.numbers import NumberStyle
-from nmt.data.marks.spans import find_spans
 from nmt.data.marks.vocabulary import MarkedVocabulary
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
 from nmt.support.text import normalize
+from nmt.text.glossary import Glossary
+from nmt.text.numbers import NumberStyle
 
 NOUNS = {"dog": "Hund", "house": "Haus", "street": "Straße", "child": "Kind", "river": "Fluss", "garden": "Garten"}
 PAIRS = [
@@ -139,55 +139,18 @@ def test_a_usual_capital_costs_no_mark_and_capitals_get_capitals(vocabulary):
     assert ids == vocabulary.split(" wir sehen hier straße und hund")
     reading = vocabulary.read("WE SEE www.a.org/b")
     assert vocabulary.write([*ids, SLOT_IDS[0]], reading) == "WIR SEHEN HIER STRAẞE UND HUND www.a.org/b"
-    assert not vocabulary.read("我们看到 NATO").in_capitals
-
-
-@pytest.mark.parametrize(
-    "span",
-    [
-        *("https://example.org/a_(b)?c=1&d=%20#e", "WWW.EXAMPLE.ORG", "example.com/Path", "first.last+tag@mail.co.uk"),
-        *("münchen.de", "example.ch/preise", "https://de.wikipedia.org/wiki/東京", "o'brien@example.org", "<0>"),
-        *("{name}", "{0}", "{}", "{{ user.name }}", "${HOME}", "%s", "%1$d", "%(count)d", "%.2f", "%1"),
-        *('<a href="x y">', "</b>", "<br/>", "AX-307", "COVID-19", "G20", "x86_64", "v2.1.3", "SKU-12-B"),
-        *("🙂", "👨‍👩‍👧", "🇫🇷", "👍🏽", "❤️", "1️⃣", "2014", "1,000.50", "10 000", "12.10.2014", "555-0199", "١٢٣٤"),
-        *("$499", "US$7.50", "€ 5", "9,99 €", "5£", "$-3", "1200%"),
-    ],
-)
-@pytest.mark.parametrize("frame", ["See {}.", "({}), then", "“{}” is", "见{}。"])
-def test_a_span_is_found_without_its_punctuation(span, frame):
-    assert [found.output for found in find_spans(frame.format(span))] == [span]
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "<Enter your name> if a<b and c>d",
-        "It is 50% of 999, i.e. a < b > c.",
-        "A 20-YEAR-OLD came 5th.",
-        "100%ig im Jahr 98",
-    ],
-)
-def test_ordinary_text_has_no_span(line):
-    assert not find_spans(line)
-
-
-@pytest.mark.parametrize(
-    ("line", "spans"),
-    [
-        ("It is -1,500 (−$3), call +4930123456", ["-1,500", "−$3", "+4930123456"]),
-        ("In mid-2014 $500, or $10-$20", ["2014", "$500", "$10", "$20"]),
-        ("- 1500 ${HOME} +1234@fax.org", ["1500", "${HOME}", "1234@fax.org"]),
-    ],
-)
-def test_a_number_takes_its_own_sign_and_currency_and_no_others(line, spans):
-    assert [found.output for found in find_spans(line)] == spans
+    assert not in_capitals("我们看到 NATO")
 
 
 def test_numbers_are_rewritten_as_the_corpus_does_and_keep_their_value(vocabulary):
-    numbers = {"1,000.5": "1.000,5", "12,345,678": "12.345.678", "10.15": "10.15", "1,2345": "1,2345", "2014": "2014"}
-    numbers |= {"-$1,000.5": "-$1.000,5", "3.141": "3,141", "0.125": "0.125"}
-    assert NumberStyle(".", ",").rewritten("192.168.100.200") == "192.168.100.200"
+    numbers = {"1,000.5": "1.000,5", "12,345,000": "12.345.000", "-$1,000.5": "-$1.000,5", "1,500kg": "1.500kg"}
+    numbers |= {"1,200-1,500": "1.200-1.500", "1,200 – 1,500": "1.200 – 1.500", "$1,200,300": "$1.200.300"}
+    in_doubt = ["10.15", "1,2345", "2014", "3.141", "0.125", "100,200,300", "1,500-2.5", "AX-1,500", "10.100.200"]
+    numbers |= {number: number for number in in_doubt}
     assert {number: vocabulary.read(number).copy for number in numbers} == numbers
+    german = NumberStyle(".", ",")
+    assert [german.rewritten("2.100", before) for before in ("kostet ", "Version ")] == ["2,100", "2.100"]
+    assert german.rewritten("192.168.100.200") == "192.168.100.200"
     assert NumberStyle.learn([("1,000 men", "1,000 Mann")] * 20) is None
     assert NumberStyle.learn([("1,000 men", "1 000 hommes")] * 20).rewritten("2,500.75") == "2 500,75"
 
@@ -198,7 +161,7 @@ def test_terms_match_whole_words_and_the_longest_wins(vocabulary):
         "a hot dog, dogs, a Dog": [("hot dog", "Hotdog"), ("Dog", "Köter")],
         "the hot dog house door": [("dog house door", "Klappe")],
         "an apple at www.dog.org": [("www.dog.org", "www.dog.org")],
-        "APPLE 的猫在": [("APPLE", "Apple Inc."), ("猫", "Katze")],
+        "APPLE 的猫在": [("APPLE", "Apple Inc."), ("的", "的"), ("猫", "Katze"), ("在", "在")],
     }
     for line, expected in cases.items():
         assert [(slot.source, slot.output) for slot in vocabulary.read(line, Glossary(terms.items())).slots] == expected
@@ -219,7 +182,8 @@ def test_a_bad_glossary_is_refused(entries, cause):
         Glossary(entries)
 
 
-def test_no_text_spells_a_mark(vocabulary):
+def test_no_text_spells_a_mark(case_only):
+    vocabulary = case_only
     assert not {FIRST_BYTE + byte for byte in range(0xF5, 0x100)} & set(vocabulary.read("We õ ö \x01 ▁ \ufffd").ids)
     with pytest.raises(NmtError, match="lone surrogate"):
         vocabulary.read("we" + SLOTS[0])
@@ -241,8 +205,14 @@ def test_planted_tags_enclose_words_that_translate_each_other(vocabulary):
     assert {1, 4} <= sizes
 
 
-def test_lessons_put_the_same_slots_on_both_sides_and_never_change(vocabulary):
-    lessons = Lessons(vocabulary.model, PAIRS)
+def test_lessons_teach_the_spans_that_search_finds(vocabulary):
+    source, target = Lessons(vocabulary.model, PAIRS).encode(("We see 7 dogs.", "Wir sehen 7 Hunde."))
+    assert source == vocabulary.read("We see 7 dogs.").ids and SLOT_IDS[0] in source and SLOT_IDS[0] in target
+
+
+@pytest.mark.parametrize(("listed_spans", "checksum"), [(True, 1092919804), (False, 2407390753)])
+def test_lessons_put_the_same_slots_on_both_sides_and_never_change(vocabulary, listed_spans, checksum):
+    lessons = Lessons(vocabulary.model, PAIRS, listed_spans)
     assert {noun: lessons.lexicon[noun][0] for noun in NOUNS} == {noun: word.lower() for noun, word in NOUNS.items()}
     encoded = list(map(lessons.encode, PAIRS))
     slots = [[Counter(index for index in side if index in SLOT_IDS) for side in pair] for pair in encoded]
@@ -250,4 +220,4 @@ def test_lessons_put_the_same_slots_on_both_sides_and_never_change(vocabulary):
     assert 0.05 < np.mean([source.total() > 1 for source, _ in slots]) < 0.15
     # A stored run resumes only if its corpus gives the ids that it began with.
     spelled = [[vocabulary._spelled(side) for side in pair] for pair in encoded]
-    assert zlib.crc32(ascii(spelled).encode()) == 1092919804
+    assert zlib.crc32(ascii(spelled).encode()) == checksum

@@ -17,8 +17,8 @@ from program import CAN_FORK, finish_program, start_program
 from nmt import NmtError, Translator
 from nmt.data.vocabulary import EOS, FIRST_BYTE, FIRST_SUBWORD
 from nmt.decoding.ensemble import Ensemble
+from nmt.decoding.limits import WINDOW_LINES
 from nmt.decoding.spelling import WHOLE, banned_bytes, states_after
-from nmt.decoding.translator import WINDOW_LINES
 from nmt.runs.checkpoint import load_tensors, save_tensors
 
 RUN = FIXTURES / "format-1"
@@ -54,7 +54,7 @@ def test_the_bytes_that_may_be_written_are_those_of_pythons_utf_8():
 @pytest.mark.parametrize("search", [{"sample": True, "temperature": 3}, {"sample": True, "top_k": 2}, {"beam": 1}])
 def test_a_model_that_loves_bytes_still_writes_whole_characters(search, biased):
     translator = Translator.load(biased((slice(FIRST_BYTE + 0x80, FIRST_SUBWORD), 30)), **search)
-    found = [one for best in translator.search(["He", "He sees us.", "She sees me."], n_best=10) for one in best]
+    found = [one for best in translator.search_whole(["He", "He sees us.", "She sees me."], n_best=10) for one in best]
     assert len(found) == 30 and any(one.hit_limit for one in found)
     for one in found:
         spelled = bytes(index - FIRST_BYTE if index < FIRST_SUBWORD else 32 for index in one.ids)

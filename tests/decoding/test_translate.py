@@ -19,9 +19,10 @@ from program import CAN_FORK, start_program
 from nmt import NmtError, Translator
 from nmt.alignment.links import Alignment
 from nmt.decoding.ensemble import Ensemble
+from nmt.decoding.limits import WINDOW_LINES
 from nmt.decoding.pipes import arriving_windows
+from nmt.decoding.review import Review
 from nmt.decoding.streams import TranslationStream
-from nmt.decoding.translator import WINDOW_LINES
 from nmt.model.build import load_model
 from nmt.runs.checkpoint import load_tensors, save_tensors
 from nmt.runs.folder import Run
@@ -41,7 +42,7 @@ def translator(run):
 
 def test_n_lines_give_n_lines_however_the_file_was_saved(run, translator, nmt, tmp_path):
     expected = translator.translate(LINES)
-    assert expected[1:3] == ["", "12 + 3"] and expected[4] == "" and expected[0].startswith("Il ")
+    assert expected[1:3] == ["", "12 + 3"] and expected[4] == "  " and expected[0].startswith("Il ")
     odd = unicodedata.normalize("NFD", "\r\n".join(LINES)).replace("sees ", "sees\u00a0").replace("love ", "love\u2028")
     (tmp_path / "a é.txt.gz").write_bytes(gzip.compress(odd.encode("utf-16")))
     assert nmt("translate", "a é.txt.gz", "-m", run, "-o", "new/out.fr", "--batch-size", 1).stdout == ""
@@ -62,12 +63,13 @@ def test_n_lines_give_n_lines_however_the_file_was_saved(run, translator, nmt, t
     st.booleans(),
 )
 def test_any_unicode_gives_one_line_each_and_links_between_real_words(run, translator, lines, split):
-    results = TranslationStream(translator, Run(run), split=split, align=True).translate(lines)
+    stream = TranslationStream(translator, rules := translator.rules(split), Review(Run(run), rules), align=True)
+    results = stream.translate(lines)
     assert [result.source for result in results] == lines
     for line, result in zip(lines, results, strict=True):
         text = result.translation.text
-        assert len(f"{text}.".splitlines()) == len(result.as_json().splitlines()) == 1
-        assert bool(text) == bool(line.strip())
+        assert len(f"{text.lstrip()}.".splitlines()) == len(result.as_json().splitlines()) == 1
+        assert bool(text.strip()) == bool(line.strip())
         assert sorted(target for _, target in result.links) == list(range(len(text.split())))
         assert all(0 <= source < len(line.split()) for source, _ in result.links)
 
@@ -119,12 +121,13 @@ def test_a_word_that_draws_everyones_attention_does_not_take_every_link():
     assert Alignment(["the", "house", "."], ["la", "maison"], weights).pharaoh() == "0-0 1-1"
 
 
-def test_a_paragraph_is_split_on_request_and_warned_of_once(run, translator, nmt):
+def test_sentences_are_cut_unless_that_is_turned_off(run, translator, nmt):
     sentences = ["He sees us.", "She sees me.", "The students love a witch."]
-    paragraphs = (" ".join(sentences) + "\n") * 2
-    split = nmt("translate", "-m", run, "--split", stdin=paragraphs)
-    assert split.stdout == (" ".join(translator.translate(sentences)) + "\n") * 2 and "--split" not in split.stderr
-    assert nmt("translate", "-m", run, stdin=paragraphs).stderr.count("--split") == 1
+    paragraph, expected = " ".join(sentences), " ".join(translator.translate(sentences))
+    (whole,) = translator.translate_whole([paragraph])
+    assert translator.translate([paragraph]) == [expected] != translator.translate([paragraph], split=False) == [whole]
+    for options, text in (([], expected), (["--split"], expected), (["--no-split"], whole)):
+        assert nmt("translate", "-m", run, *options, stdin=paragraph).stdout == text + "\n"
 
 
 @pytest.mark.skipif(not CAN_FORK, reason="starts the program by forking")
@@ -149,7 +152,7 @@ def test_loops_stop_at_the_limit_and_are_counted(run, nmt, tmp_path):
     tensors["output.bias"][[3, 4 + ord("\n"), 4 + ord("a")]] += torch.tensor([-99, 99, 50])
     save_tensors(copy / "model.safetensors", tensors, facts)
     done = nmt("translate", stdin="He\n\n")
-    assert done.stdout == "a" * 12 + "\n\n" and "1 of 2 lines stopped at the output limit" in done.stderr
+    assert done.stdout == "a" * 12 + "\n\n" and "check 1 of 1 line: loop (1)" in done.stderr
     assert "newest run, runs/looping" in done.stderr.replace("\\", "/")
 
 

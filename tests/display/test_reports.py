@@ -175,6 +175,10 @@ def test_the_page_is_self_contained_and_keeps_markup_as_text(report, monkeypatch
     assert [each["bucket"] for each in sentences].count("1-5") == 20
     most_different = sentences[0]
     weak, perfect = most_different["outputs"]
-    assert (most_different["line"], weak["words"], weak["attention"]) == (43, SCRIPT.split(), None)
+    assert (most_different["line"], weak["words"], weak["attention"]) == (
+        43,
+        [f"{word} " for word in SCRIPT.split()],
+        None,
+    )
     assert np.shape(perfect["attention"]) == (len(perfect["words"]), len(most_different["source"]))
     assert [each["line"] for each in sentences if each["outputs"][1]["attention"] is None] == [41]

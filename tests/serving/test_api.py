@@ -41,11 +41,11 @@ def best(ranked):
     return Translator.load(ranked[1], threads=1)
 
 
-def test_clients_at_once_get_what_translate_split_gives(server, ranked, nmt):
+def test_clients_at_once_get_what_translate_gives(server, ranked, nmt):
     sources = (ranked[1] / "test.en").read_text("utf-8").splitlines()
     sentences = [" ".join(line.split()[:8]).rstrip(".") + "." for line in sources]
     lines = [f"{first}  {second}" for first, second in pairwise(sentences[:32])] + ["12 + 3"]
-    expected = nmt("translate", "-m", ranked[1], "--split", stdin="\n".join(lines)).stdout.splitlines()
+    expected = nmt("translate", "-m", ranked[1], stdin="\n".join(lines)).stdout.splitlines()
     with ThreadPoolExecutor(32) as clients:
         assert list(clients.map(lambda line: server.post(q=line)["translatedText"], lines)) == expected
     assert len(set(expected)) > 16
@@ -94,6 +94,9 @@ def test_languages_are_listed_detected_and_spelled_freely(server, best):
     answer = server.post(q=[ENGLISH, OTHER], source="auto")
     assert [one["language"] for one in answer["detectedLanguage"]] == ["en", "en"]
     assert answer["translatedText"] == best.translate([ENGLISH, OTHER])
+    mixed = server.post(q=[ENGLISH, FRENCH], source="auto")
+    assert [one["language"] for one in mixed["detectedLanguage"]] == ["en", "fr"]
+    assert mixed["translatedText"] == [answer["translatedText"][0], FRENCH]
     assert server.post(q=OTHER, source="EN-us", target="fra")["translatedText"] == answer["translatedText"][1]
 
 

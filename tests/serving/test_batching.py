@@ -8,24 +8,25 @@ from types import SimpleNamespace
 import pytest
 from starlette.exceptions import HTTPException
 
-from nmt.decoding.translator import Diverged, Translation
+from nmt.decoding.sentences import Diverged
 from nmt.serving.app import build_app
 from nmt.serving.batching import BATCH_SIZE, LONG_SIZE, SHARE_SIZE, Batcher
 from nmt.serving.limits import MAX_WAITING_REQUESTS
 from nmt.serving.models import ServedModel
+from nmt.text.translation import Rules, Translation
 
 
 class Shouter:
     """Stays in its first batch until it is told to go on."""
 
     has_attention = False
-    vocabulary = SimpleNamespace(encode=lambda lines: [[0] * 100 for _ in lines], protect_spans=False)
+    vocabulary = SimpleNamespace(encode=lambda lines: [[0] * 100 for _ in lines])
 
     def __init__(self):
         self.batches, self.begun, self.go_on = [], threading.Event(), threading.Event()
 
-    def sentences(self, line, _):
-        return [line]
+    def rules(self):
+        return Rules()
 
     def __call__(self, texts):
         self.batches.append(texts)
@@ -35,8 +36,8 @@ class Shouter:
             raise Diverged
         return [text.upper() for text in texts]
 
-    def search(self, texts, n_best):
-        return [[Translation(text)] for text in self(texts)]
+    def search_sentences(self, sentences, n_best):
+        return [[Translation(text)] for text in self([sentence.text for sentence in sentences])]
 
 
 def arriving_during(first, *later):

@@ -141,16 +141,47 @@ def test_the_page_shows_each_model_side_by_side(browser, server, tiny_runs):
         assert page.locator(".source .word").evaluate_all(WEIGHTS) == pytest.approx(expected, abs=0.006)
 
 
+def test_the_page_lays_a_text_out_as_the_command_does(browser, server, tiny_runs, nmt, tmp_path):
+    text = "He sees us. She sees me.\n\n  1. He sees\tthe cat.\n\n    The happy students love\n    a witch.\n"
+    (tmp_path / "text").write_text(text)
+    expected = [nmt("translate", "text", "-m", tiny_runs[kind]).stdout for kind in ("none", "bahdanau")]
+    with visit(browser, server.url) as page:
+        expect(page.locator("article")).to_have_count(1)
+        expect(page.locator(".laid-out")).to_have_count(0)
+        page.fill("#text", text)
+        expect(page.locator("article")).to_have_count(5)
+        assert page.locator(".laid-out").all_inner_texts() == expected
+
+
+def test_a_language_without_spaces_is_pointed_at_by_characters(browser, tmp_path):
+    def attention(sources, outputs):
+        return [np.eye(4).tolist()]
+
+    report = build_report(
+        EvaluationSet([["狗跑了 OK。"]], ["犬が走 OK。"]), [System("a", ["狗跑了 OK。"], {}, 9, [], attention)], [10]
+    )
+    (tmp_path / "report.html").write_text(render_page(report), "utf-8")
+    with visit(browser, (tmp_path / "report.html").as_uri()) as page:
+        expect(page.locator(".source .text")).to_have_text("犬が走 OK。")
+        page.locator(".attends", has_text="跑").hover()
+        expect(page.locator(".heaviest")).to_have_text("が")
+
+
 def test_the_page_on_a_phone_keeps_text_as_text_and_reads_right_to_left(browser, server):
     with visit(browser, server.url, **PHONE) as page:
-        page.fill("#text", f"{SCRIPT}\nשלום עולם")
-        expect(page.locator(".source .text")).to_have_text([SCRIPT, "שלום עולם"])
-        first, second = page.locator("article").last.locator(".source .word").all()
+        page.fill("#text", f"He {SCRIPT}\n\nשלום עולם He")
+        expect(page.locator(".source .text")).to_have_text([f"He {SCRIPT[SCRIPT.index('<img') :]}", "שלום עולם He"])
+        expect(page.locator(".laid-out").first).to_contain_text("<script>window.ran=1</script>")
+        first, second, _ = page.locator("article").last.locator(".source .word").all()
         assert first.bounding_box()["x"] > second.bounding_box()["x"]
 
         # No tiny model writes Hebrew.
-        output = {"words": ["שלום", "עולם"], "attention": [[1, 0], [0, 1]]}
-        answer = {"models": ["he"], "sentences": [{"source": ["Hello", "world"], "outputs": [output]}]}
+        output = {"words": ["שלום ", "עולם "], "attention": [[1, 0], [0, 1]]}
+        answer = {
+            "models": ["he"],
+            "texts": ["שלום עולם"],
+            "sentences": [{"source": ["Hello ", "world "], "outputs": [output]}],
+        }
         page.route("**/compare", lambda route: route.fulfill(json=answer), times=1)
         page.fill("#text", "Hello world")
         page.locator(".attends", has_text="שלום").tap()

@@ -1,23 +1,16 @@
 """gettext's PO files."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nmt.data.formats.reader import Pair, Reader, Request, note_skipped, one_line, read_whole, uncompressed
+from nmt.data.formats.reader import Pair, Reader, Request, note_skipped, one_line
 from nmt.data.languages import is_known, stated_direction
 from nmt.support.errors import NmtError, UsageError
-from nmt.support.text import read_lines
+from nmt.support.text import read_lines, read_whole, uncompressed
+from nmt.text.formats import named
 
 MAX_MEGABYTES = 20
-
-
-class _Lines(str):
-    """polib splits its text with this method, which would also cut at U+2028."""
-
-    def splitlines(self, keepends: bool = False) -> list[str]:
-        return self.split("\n")
 
 
 def open_po(path: Path, request: Request) -> Reader:
@@ -36,15 +29,15 @@ def open_po(path: Path, request: Request) -> Reader:
 def _parse(path: Path, encoding: str | None) -> Any:
     import polib
 
+    from nmt.text.formats.po import parse_po
+
     head = read_whole(path, MAX_MEGABYTES)[:20_000].decode("ascii", "replace")
     try:
         text = "\n".join(read_lines(path, encoding or polib.detect_encoding(head)))
-        return polib.pofile(_Lines(text + "\n"), encoding="utf-8")
     except UsageError as error:
         raise NmtError(f"{path}: {error}") from error
-    except (OSError, ValueError, LookupError) as error:
-        line = re.search(r"line \d+", str(error))
-        raise NmtError(f"{path}{f', {line[0]}' if line else ''}: not a valid PO file") from error
+    with named(str(path)):
+        return parse_po(text)
 
 
 def _language_in_path(path: Path) -> str:

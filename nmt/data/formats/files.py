@@ -9,7 +9,7 @@ from typing import NamedTuple
 from nmt.data import corrections
 from nmt.data.formats.catalogs import open_po
 from nmt.data.formats.markup import open_xml
-from nmt.data.formats.reader import Languages, OneSideError, Pair, Reader, Request, format_of, uncompressed
+from nmt.data.formats.reader import Languages, OneSideError, Pair, Reader, Request
 from nmt.data.formats.records import open_jsonl, open_parquet
 from nmt.data.formats.segments import SGML, has_markup, is_mteval, read_segments
 from nmt.data.formats.tables.delimited import open_delimited
@@ -18,7 +18,7 @@ from nmt.data.formats.tables.spreadsheets import open_spreadsheet
 from nmt.data.languages import SIDE_WORDS, choose_labels, is_known, is_language
 from nmt.support.errors import NmtError
 from nmt.support.languages import canonical
-from nmt.support.text import NotTextError, unequal_lengths
+from nmt.support.text import NotTextError, format_of, uncompressed, unequal_lengths
 
 
 def _open_text_table(path: Path, request: Request) -> Reader:

@@ -20,18 +20,10 @@ from nmt.data.formats.files import (
     shard_of,
     side_of,
 )
-from nmt.data.formats.reader import (
-    NOT_USED,
-    SIDES_ADVICE,
-    OneSideError,
-    Reader,
-    Request,
-    Splits,
-    format_of,
-    uncompressed,
-)
+from nmt.data.formats.reader import NOT_USED, SIDES_ADVICE, OneSideError, Reader, Request, Splits
 from nmt.data.languages import is_known
 from nmt.support.errors import NmtError
+from nmt.support.text import format_of, uncompressed
 
 SPLIT_NAMES = {"train": ("train", "training"), "valid": ("valid", "validation", "dev", "val"), "test": ("test",)}
 SHOWN_SHARDS = 5

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nmt.support.errors import NmtError
 from nmt.support.languages import UNNAMED
-from nmt.support.text import COMPRESSIONS, normalize, printable, read_bytes
+from nmt.support.text import normalize, printable
 
 Pair = tuple[str, str]
 Languages = tuple[str, str]
@@ -69,25 +69,6 @@ def add_note(notes: list[str], text: str) -> None:
 def note_skipped(notes: list[str], path: Path, count: int, reason: str) -> None:
     if count:
         add_note(notes, f"Skipped in {path.name}: {count:,} {reason}.")
-
-
-def uncompressed(path: Path) -> Path:
-    """The name that tells a file's format."""
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSIONS else path
-
-
-def format_of(path: Path) -> str:
-    return uncompressed(path).suffix.lower()
-
-
-def read_whole(path: Path, megabytes: int) -> bytes:
-    """For a format that cannot be streamed."""
-    content = bytearray()
-    for chunk in read_bytes(path):
-        content += chunk
-        if len(content) > megabytes * 10**6:
-            raise NmtError(f"{path} holds more than the limit of {megabytes:,} MB for such a file. Unpack or split it.")
-    return bytes(content)
 
 
 def one_line(text: str) -> str:

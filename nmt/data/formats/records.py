@@ -7,13 +7,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from nmt.data.formats.reader import Pair, Reader, Request, read_whole, shortened, uncompressed
+from nmt.data.formats.reader import Pair, Reader, Request, shortened
 from nmt.data.formats.tables.columns import MAX_COLUMNS
 from nmt.data.formats.tables.grid import SAMPLE_CHARACTERS, SAMPLE_ROWS
 from nmt.data.formats.tables.layout import Layout
 from nmt.data.formats.tables.rule import choose_layout
 from nmt.support.errors import NmtError
-from nmt.support.text import file_on_disk, read_lines, read_text
+from nmt.support.text import file_on_disk, read_lines, read_text, read_whole, uncompressed
 
 NESTED = "translation"
 BATCH_ROWS = 10_000

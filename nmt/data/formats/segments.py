@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from nmt.data.formats.reader import format_of, one_line
+from nmt.data.formats.reader import one_line
 from nmt.data.formats.xml_units import declared_encoding
 from nmt.support.errors import NmtError, UsageError
-from nmt.support.text import MAX_LINE_CHARACTERS, file_on_disk, read_bytes, read_lines
+from nmt.support.text import MAX_LINE_CHARACTERS, file_on_disk, format_of, read_bytes, read_lines
 
 SGML = (".sgm", ".sgml")
 NOT_LINES = (".tmx", ".xlf", ".xliff", ".sdlxliff", ".po", ".srt", ".vtt")

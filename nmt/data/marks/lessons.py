@@ -15,9 +15,10 @@ from typing import TypeVar
 import numpy as np
 import regex
 
-from nmt.data.marks.glossary import Glossary
+from nmt.data.marks.listed_spans import ListedSpansVocabulary
 from nmt.data.marks.vocabulary import MarkedVocabulary
 from nmt.support.text import normalize
+from nmt.text.glossary import Glossary
 
 CASE_SHARE, SPAN_SHARE = 0.08, 0.1  # Of the pairs.
 LEXICON_PAIRS, LEXICON_WORDS = 50_000, 20_000
@@ -30,17 +31,21 @@ EMOJI = "😀😁😂"
 
 T = TypeVar("T")
 _WORDS = regex.compile(r"([\p{L}\p{M}\d_]+)")
-_vocabulary = lru_cache(maxsize=1)(MarkedVocabulary)  # In each worker.
+
+
+@lru_cache(maxsize=1)  # In each worker.
+def _vocabulary(model: bytes, listed_spans: bool) -> MarkedVocabulary:
+    return (ListedSpansVocabulary if listed_spans else MarkedVocabulary)(model)
 
 
 class Lessons:
-    def __init__(self, model: bytes, sample: Sequence[tuple[str, str]]) -> None:
-        self.model = model
+    def __init__(self, model: bytes, sample: Sequence[tuple[str, str]], listed_spans: bool = False) -> None:
+        self.model, self.listed_spans = model, listed_spans
         pairs = sample[:: len(sample) // LEXICON_PAIRS + 1]
-        self.lexicon = learn_lexicon(pairs) if _vocabulary(model).protect_spans else {}
+        self.lexicon = learn_lexicon(pairs) if _vocabulary(model, listed_spans).protect_spans else {}
 
     def encode(self, pair: tuple[str, str]) -> tuple[list[int], list[int]]:
-        vocabulary, (source, target) = _vocabulary(self.model), map(normalize, pair)
+        vocabulary, (source, target) = _vocabulary(self.model, self.listed_spans), map(normalize, pair)
         random, glossary = Random(zlib.crc32(f"{source}\t{target}".encode())), None
         if random.random() < CASE_SHARE and vocabulary.case_marks:
             source = recased(source, random)

@@ -22,14 +22,15 @@ from nmt.data.marks import (
     byte_of,
 )
 from nmt.data.marks.case import Casing, in_capitals, line_mark_of
-from nmt.data.marks.glossary import Glossary
-from nmt.data.marks.numbers import NumberStyle
-from nmt.data.marks.spans import Slot, Span, find_spans, in_order, longest_first, put_in, take_out, take_out_of_target
+from nmt.data.marks.slots import Slot, in_order, put_in, take_out, take_out_of_target
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD, WORD_START, Reading, Vocabulary
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
 from nmt.support.languages import base_language
 from nmt.support.text import normalize
+from nmt.text.glossary import Glossary
+from nmt.text.numbers import NumberStyle
+from nmt.text.spans import NUMBER, Span, find_spans
 
 EXTENSION = b"\xc2\x0c"
 """Opens field 200 of a sentencepiece model, which its format leaves to others. Its length follows, in 4 bytes."""
@@ -118,8 +119,14 @@ class MarkedVocabulary(Vocabulary):
         return Reading(ids, copy, any(map(str.isalpha, text)), slots, line_mark == LINE_IN_CAPITALS)
 
     def spans(self, line: str, glossary: Glossary | None = None) -> list[Span]:
-        spans = find_spans(line, self.conventions.numbers) if self.protect_spans else []
-        return longest_first([*glossary.find(line), *spans]) if glossary else spans
+        """What gets a slot, with each amount as the target language writes it."""
+        spans = find_spans(line, self.scripts, glossary.find(line) if glossary else ()) if self.protect_spans else []
+        if not (style := self.conventions.numbers):
+            return spans
+        return [
+            span._replace(output=style.rewritten(span.output, line[: span.start])) if span.hint == NUMBER else span
+            for span in spans
+        ]
 
     def _hinted(self, slot: Slot) -> str:
         hint = self.target_case.lower(slot.hint) if self.case_marks else slot.hint
@@ -139,6 +146,10 @@ class MarkedVocabulary(Vocabulary):
         text = self._target_text(ids, reading)
         return " ".join(put_in(text, reading.slots).split()) if text.strip() else ""
 
+    def unplaced(self, ids: list[int], reading: Reading) -> tuple[str, ...]:
+        left_over = in_order(_SLOT.findall(self._spelled(ids)), reading.slots)[1] if reading.slots else []
+        return tuple(slot.output for slot in left_over)
+
     def quotas(self, reading: Reading) -> dict[int, int | None]:
         free = dict.fromkeys(CASE_MARKS if self.case_marks else ())
         return {byte_of(mark): count for mark, count in (free | Counter(slot.mark for slot in reading.slots)).items()}
@@ -157,7 +168,7 @@ class MarkedVocabulary(Vocabulary):
             spelled = self._bytes[index].decode(errors="surrogateescape")
             is_slot, is_mark = bool(spelled) and spelled in SLOTS, AS_IT_STANDS <= spelled <= HINT
             if spelled == HINT or (is_slot and not in_hint):
-                pieces.append(next(remaining, "").replace(" ", WORD_START))
+                pieces.append(next(remaining, "").replace(WORD_START, "▂").replace(" ", WORD_START))
             else:
                 pieces.append("" if in_hint or is_mark else self._pieces[index])
             goes_on = len(spelled) == 1 and "\udc80" <= spelled < "\udcc0"  # A byte inside a character.

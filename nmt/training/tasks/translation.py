@@ -14,7 +14,8 @@ from nmt.backends.shapes import Shape
 from nmt.data.batches import Batches, IdPair, Position
 from nmt.data.prepare import Prepared
 from nmt.decoding.ensemble import Ensemble
-from nmt.decoding.translator import Diverged, Translator, within_limit
+from nmt.decoding.limits import within_limit
+from nmt.decoding.sentences import Diverged, SentenceTranslator
 from nmt.evaluation.tokenizers import bleu_metric
 from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.interface import Model
@@ -115,10 +116,10 @@ class TranslationTask:
             return {}
         sources, references = zip(*self.validation, strict=True)
         ensemble = Ensemble([model.eval()], backend, self.vocabulary.unwritable)
-        translator = Translator(ensemble, self.vocabulary, self.greedy)
+        translator = SentenceTranslator(ensemble, self.vocabulary, self.greedy)
         try:
             forced = translator.score(sources, references)
-            outputs = [best.text for best, *_ in translator.search(sources)]
+            outputs = [best.text for best, *_ in translator.search_whole(sources)]
         except Diverged:  # That is a very bad score, not the end of the run.
             return {"valid_loss": math.nan, "valid_bleu": 0.0, "valid_same_output": 0.0}
         return {

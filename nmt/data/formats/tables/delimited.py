@@ -9,13 +9,13 @@ from functools import cache
 from pathlib import Path
 
 from nmt.data import corrections
-from nmt.data.formats.reader import Request, add_note, format_of
+from nmt.data.formats.reader import Request, add_note
 from nmt.data.formats.tables.cells import filled
 from nmt.data.formats.tables.grid import Grid, NumberedRow, first_rows, usual_width
 from nmt.data.formats.tables.headers import find_header
 from nmt.data.formats.tables.quoting import is_quoted_by_a_program
 from nmt.support.errors import NmtError
-from nmt.support.text import read_lines, read_text
+from nmt.support.text import format_of, read_lines, read_text
 
 SEPARATORS = "\t|;,"  # The rarest in text wins a tie.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*', re.IGNORECASE)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from nmt.data import corrections
-from nmt.data.formats.reader import Languages, Pair, Request, shortened, uncompressed
+from nmt.data.formats.reader import Languages, Pair, Request, shortened
 from nmt.data.formats.tables.cells import Cells, Kind, is_number, languages_in
 from nmt.data.formats.tables.columns import (
     Column,
@@ -35,6 +35,7 @@ from nmt.data.languages import (
 )
 from nmt.support.errors import NmtError
 from nmt.support.languages import UNNAMED, base_language
+from nmt.support.text import uncompressed
 
 
 def choose_layout(path: Path, header: Cells | None, rows: Sequence[Cells], request: Request) -> Layout:

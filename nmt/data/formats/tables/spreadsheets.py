@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from nmt.data.formats.archives import open_archive
-from nmt.data.formats.reader import Request, read_whole, shortened
+from nmt.data.formats.reader import Request, shortened
 from nmt.data.formats.tables.cells import columns_of, filled
 from nmt.data.formats.tables.grid import Grid, NumberedRow, first_rows
 from nmt.data.formats.tables.headers import find_header
 from nmt.support.errors import NmtError
+from nmt.support.text import read_whole
 
 MAX_MEGABYTES = 100
 """Unpacked."""

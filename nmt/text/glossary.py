@@ -5,15 +5,23 @@ from collections.abc import Iterable, Iterator
 
 import regex
 
-from nmt.data.marks.spans import Span
 from nmt.support.errors import NmtError
-from nmt.support.languages import UNSPACED_CHARACTER
 from nmt.support.text import normalize
+from nmt.text.spans import Span
+from nmt.text.words import find_tokens, tokens, without_invisibles
 
 LONGEST_TERM = 200  # Characters, on each side.
 
 _NO_TEXT = regex.compile(r"[\p{Cc}\p{Cs}--\s]", regex.V1)
-_TOKEN = regex.compile(rf"[\w--{UNSPACED_CHARACTER}]+|\S\p{{M}}*", regex.V1)
+_PLAIN_SIGNS = str.maketrans("’‘ʼ“”‐‑", "'''\"\"--")
+_INSIDE_A_WORD = regex.compile(
+    r"""
+    (?<= \w ) (?= ' (?! s\b ) \w ) (?<! \p{Lu}\w{2,30} (?= ' (?! t\b ) ) )
+    | (?<= \w ' ) (?= \w ) (?<! \b (?i: [cdjlmnst] | \w{0,5}qu | \w{1,3}ll | un ) ' (?! t\b ) )
+    """,
+    regex.VERBOSE,
+)
+"""An apostrophe joins a word, as in can't. It does not in dog's, after a name as in Ankara'da, or in l'eau."""
 
 
 class Glossary:
@@ -25,7 +33,8 @@ class Glossary:
         for number, entry in enumerate(entries, 1):
             if not all(isinstance(side, str) and not _NO_TEXT.search(side) for side in entry):
                 raise NmtError(f"entry {number:,} of {name} is not plain text: {entry!r:.100}")
-            self._add(normalize(entry[0]), normalize(entry[1]), f"entry {number:,} of {name}")
+            term = normalize(without_invisibles(entry[0])).translate(_PLAIN_SIGNS)
+            self._add(term, normalize(entry[1]), f"entry {number:,} of {name}")
 
     def _add(self, term: str, translation: str, where: str) -> None:
         if not term and not translation:
@@ -36,16 +45,22 @@ class Glossary:
             raise NmtError(f"{where} is longer than the limit of {LONGEST_TERM} characters a side")
         if (known := self.entries[term.casefold()].setdefault(term, translation)) != translation:
             raise NmtError(f"{where} translates {term!r} as {translation!r}, and an earlier one as {known!r}")
-        tokens = _TOKEN.findall(term)
-        self.sizes[tokens[0].casefold()].add(len(tokens))
+        parts = tokens(term)
+        self.sizes[parts[0].casefold()].add(len(parts))
 
-    def find(self, line: str) -> Iterator[Span]:
-        """All matches, also those that overlap."""
-        tokens = list(_TOKEN.finditer(line))
-        for first, token in enumerate(tokens):
+    def find(self, line: str) -> list[Span]:
+        """All matches of whole words, also those that overlap. Every kind of apostrophe or hyphen is the same."""
+        line = line.translate(_PLAIN_SIGNS)
+        matches = self.find_anywhere(line)
+        return [term for term in matches if not any(_INSIDE_A_WORD.match(line, edge) for edge in term[:2])]
+
+    def find_anywhere(self, line: str) -> Iterator[Span]:
+        """All matches of whole tokens, so also of `can` in `can't`."""
+        found = find_tokens(line)
+        for first, token in enumerate(found):
             for size in self.sizes.get(token[0].casefold(), ()):
-                if first + size <= len(tokens):
-                    start, end = token.start(), tokens[first + size - 1].end()
+                if first + size <= len(found):
+                    start, end = token.start(), found[first + size - 1].end()
                     if translation := self._translation(line[start:end]):
                         yield Span(start, end, translation, translation)
 

@@ -1,11 +1,17 @@
 import re
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nmt.decoding.sentences import split_sentences
+from nmt.text.sentences import sentence_starts
+from nmt.text.spans import find_spans
+
+
+def split_sentences(line, language=None):
+    starts = sentence_starts(line, language, find_spans(line))
+    return [line[start:end].strip() for start, end in pairwise([*starts, len(line)])]
 
 
 @pytest.mark.parametrize(
@@ -18,6 +24,10 @@ from nmt.decoding.sentences import split_sentences
         ["He turned 30.", "She was born in 1990.", "I didn't.", "They left at 10:30.", "Fine."],
         ["Sie kam am 12. Juni.", "Es war im 19. Jahrhundert.", "„Gut.“", "Er ging."],
         ["1. Open the box.", "2. Close it."],
+        ["a dog runs.", "a man sits, etc. and so on.", "is it so?", "yes"],
+        ["It sits.[1]", "It runs.²", "example.org says so.", "{name} agrees.", "iPhone users too."],
+        ["See No. 5 of Jan. 3, approx. 40 pages.", "He said no.", "It is 5 m.", "Then it ends."],
+        ['It says {{ "Stop. Go." }} and <img alt="A dog. It runs."> here.', "Fine."],
         ["ეს კარგია.", "ის მოდის."],
         ["ＧＤＰは３．５％だ．", "高い．"],
     ],

@@ -1,61 +1,19 @@
-"""Finds what must reach a translation unchanged, takes it out of a line, and puts it into another."""
+"""Takes the spans out of a line, leaving a slot for each, and puts them into the slots of its translation."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import regex
 
 from nmt.data.marks import SLOTS
-from nmt.data.marks.numbers import AFTER_NUMBER, BEFORE_NUMBER, NUMBER, NumberStyle, digits_of
+from nmt.text.spans import OPENING_TAG, Span
 
-LEAST_DIGITS = 4
-TAG = r"</?(?:[A-Za-z][\w:.-]{0,100}|\d\d?)(?:\s[^<>=▁]{1,200}=[^<>▁]{1,2000}|\s?/?)>"
-"""Words in angle brackets are none, unless one is an attribute."""
-
-_IN_ADDRESS = r"[^\s<>\"()\[\]▁«»“”„\p{Han}\p{Hiragana}\p{Katakana}\u3000-\u303f\uff00-\uffef]"
-_UNSPACED_NAME = r"(?<=[/=])[\p{Han}\p{Hiragana}\p{Katakana}ー]+"  # Elsewhere, these begin the text after an address.
-_IN_BRACKETS = rf"\({_IN_ADDRESS}{{0,100}}\)|\[{_IN_ADDRESS}{{0,100}}\]"
-_ADDRESS_REST = rf"(?:{_IN_ADDRESS}|{_UNSPACED_NAME}|{_IN_BRACKETS})+(?<![.,;:!?'’…])"
-_LABEL = r"[\p{Cased}\d][\p{Cased}\d-]{0,62}"
-_ENDING = rf"(?:com|org|net|edu|gov|info|io|eu|uk|de|fr)(?![\p{{Cased}}\d/])|[a-z]{{2,10}}(?=/){_ADDRESS_REST}"
-_SCHEME = r"[a-z]{2,8}://|www\."
-_PICTURE = r"\p{Regional_Indicator}|(?=\p{Extended_Pictographic}|[\d#*]\ufe0f?\u20e3)\X"  # \X is quadratic on flags.
-_KINDS = {
-    "tag": TAG,
-    "mail": rf"(?<![\p{{Cased}}\d_])(?=\w)[\p{{Cased}}\d_.+'-]{{1,64}}@{_LABEL}(?:\.{_LABEL}){{1,8}}",
-    "address": rf"(?<![\p{{Cased}}\d.-])(?i:(?:{_SCHEME}){_ADDRESS_REST}|(?:{_LABEL}\.){{1,8}}(?:{_ENDING}))",
-    "placeholder": (
-        r"\{\{ ?[^\s{}▁]{1,100} ?\}\}|[$%]?\{[^\s{}▁]{0,100}\}"
-        r"|(?<!\d)%(?:(?:\d\$|\(\w{1,100}\))?[-+#]?\d{0,3}(?:\.\d{1,2})?l{0,2}[sdifuxX@]|\d)(?![a-z\d])"
-    ),
-    "code": (
-        r"(?<![A-Za-z\d])(?:[A-Z]{1,20}[-_]|\d{0,20}[A-Za-z]{1,20})\d[A-Za-z\d]*"
-        r"(?:[-_/.](?:[A-Za-z]{0,20}\d[A-Za-z\d]*|[A-Z]{1,2}(?![\w-])))*"
-    ),
-    "emoji": rf"(?:{_PICTURE})+",
-    "amount": f"{BEFORE_NUMBER}(?P<number>{NUMBER}){AFTER_NUMBER}",
-}
-_MAY_HOLD_SPAN = regex.compile(
-    r"[\d<@{%\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w|://"
-)  # Most lines do not.
-_CURRENCY = regex.compile(r"\p{Sc}")
-_YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _TAG_NAME = regex.compile(r"</?([^\s/>]+)")
 _SLOT = regex.compile(f"([{SLOTS}])")
 _LETTER = regex.compile(r"[\p{Cased}\d]")
 _ENDS_IN_NUMBER, _STARTS_WITH_NUMBER = regex.compile(r"\d[.,]?$"), regex.compile(r"[.,]?\d")
 _FINAL_STOPS = regex.compile(r"(?r)[.!?…]*$")
-
-
-class Span(NamedTuple):
-    start: int
-    end: int
-    output: str
-    """What stands for it in the translation."""
-    hint: str
-    """What the model is told of it: a term's translation, a sign for its kind, or for a mere name nothing."""
 
 
 class Slot(NamedTuple):
@@ -69,7 +27,7 @@ class Slot(NamedTuple):
     @property
     def opens_word(self) -> bool:
         """As `<b>` does. The model gets a space after it, since a word without one would have other subwords."""
-        return self.hint == "<" and self.attached[1]
+        return self.hint == OPENING_TAG and self.attached[1]
 
     @property
     def closes_word(self) -> bool:
@@ -88,40 +46,6 @@ class Slot(NamedTuple):
         return bool(left), bool(right)
 
 
-def find_spans(line: str, numbers: NumberStyle | None = None) -> list[Span]:
-    spans = []
-    for match in _any_span().finditer(line) if _MAY_HOLD_SPAN.search(line) else ():
-        text = match[0]
-        if match["number"] is None:
-            spans.append(Span(match.start(), match.end(), text, _hint(match)))
-        elif len(digits_of(text)) >= LEAST_DIGITS or _CURRENCY.search(text):
-            output = text.replace(match["number"], numbers.rewritten(match["number"])) if numbers else text
-            spans.append(Span(match.start(), match.end(), output, "0" if _YEAR.fullmatch(text) else "1"))
-    return spans
-
-
-@cache
-def _any_span() -> regex.Pattern:
-    return regex.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _KINDS.items()))
-
-
-def _hint(match: regex.Match) -> str:
-    if match["tag"]:
-        return ">" if match[0].startswith("</") or match[0].endswith("/>") else "<"
-    return "!" if match["emoji"] else ""
-
-
-def longest_first(spans: Iterable[Span]) -> list[Span]:
-    """Those that overlap no longer one, nor an earlier one of their length, in the order of the line."""
-    taken: set[int] = set()
-    kept = []
-    for span in sorted(spans, key=lambda span: span.start - span.end):
-        if taken.isdisjoint(places := range(span.start, span.end)):
-            taken.update(places)
-            kept.append(span)
-    return sorted(kept)
-
-
 def take_out(line: str, spans: Sequence[Span]) -> tuple[str, list[Slot]]:
     """The line with a slot for each span. Spans that share a slot keep their order, so a closing tag shares its own."""
     parts, slots, end, used = [], [], 0, 0
@@ -133,7 +57,7 @@ def take_out(line: str, spans: Sequence[Span]) -> tuple[str, list[Slot]]:
             mark = open_tags[tag[1]].pop()
         else:
             mark, used = SLOTS[used % len(SLOTS)], used + 1
-            if tag and span.hint == "<":
+            if tag and span.hint == OPENING_TAG:
                 open_tags[tag[1]].append(mark)
         left, right = line[max(span.start - 1, 0) : span.start], line[span.end : span.end + 1]
         slots.append(

@@ -1,0 +1,85 @@
+"""A reader for each format of document. Each imports its library only when it is used."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, get_args
+
+from nmt.support.errors import NmtError, UsageError, require_extra
+from nmt.support.text import display_name, format_of, read_text, read_whole
+from nmt.text.passages import Document
+
+Format = Literal["lines", "prose", "markdown", "html", "srt", "vtt", "po", "docx"]
+PLAIN = (None, "lines", "prose")
+"""These are streamed. None is either, as the text itself shows."""
+MAX_CHARACTERS = 10_000_000
+SUFFIXES: dict[str, Format] = {
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".po", ".pot"), "po"),
+    ".srt": "srt",
+    ".vtt": "vtt",
+    ".docx": "docx",
+}
+
+
+def format_by_name(path: str | Path) -> Format | None:
+    return SUFFIXES.get(format_of(Path(path))) if Path(path).name else None
+
+
+def parse_document(text: str, format: str | None, languages: tuple[str, str] | None = None) -> Document:
+    """Text in any format but docx. With `languages`, a document that names its language gets the target's name."""
+    if len(text) > MAX_CHARACTERS:
+        raise NmtError(f"it has more than the limit of {MAX_CHARACTERS:,} characters for a document. Split it.")
+    if format in PLAIN:
+        from nmt.text.formats.prose import read_plain
+
+        return read_plain(text, format)
+    if "\0" in text:
+        raise NmtError(
+            f"line {text.count(chr(10), 0, text.index(chr(0))) + 1}: a NUL byte, so it is damaged or no text"
+        )
+    if format == "markdown":
+        from nmt.text.formats.markdown import read_markdown
+
+        return read_markdown(text, languages)
+    if format == "html":
+        from nmt.text.formats.html import read_html
+
+        return read_html(text, languages)
+    if format == "po":
+        from nmt.text.formats.po import PoDocument
+
+        return PoDocument(text, languages)
+    if format in ("srt", "vtt"):
+        from nmt.text.formats.subtitles import read_subtitles
+
+        return read_subtitles(text, is_vtt=format == "vtt")
+    raise UsageError(f"the format of a text is one of {', '.join(get_args(Format)[:-1])}, not {format!r}")
+
+
+def read_document(path: str, format: str | None, encoding: str | None, languages: tuple[str, str] | None) -> Document:
+    """A file, or stdin for `-`. However its text was saved, it is read with LF at the end of every line."""
+    if format == "docx":
+        require_extra("documents", "a Word document", "docx")
+        from nmt.text.formats.docx import MAX_MEGABYTES, WordDocument
+
+        content = read_whole(path, MAX_MEGABYTES)
+        with named(path):
+            return WordDocument(content, languages)
+    text = ""
+    for chunk in read_text(path, encoding):
+        if len(text := text + chunk) > MAX_CHARACTERS:
+            break
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    with named(path):
+        return parse_document(text if text.endswith("\n") or not text else text + "\n", format, languages)
+
+
+@contextmanager
+def named(path: str) -> Iterator[None]:
+    """Puts the file's name before an error about its content."""
+    try:
+        yield
+    except NmtError as error:
+        raise NmtError(f"{display_name(path)}{',' if str(error).startswith('line') else ':'} {error}") from error

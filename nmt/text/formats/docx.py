@@ -1,0 +1,247 @@
+"""Word documents. The runs of each paragraph are written anew, in the body, tables, headers, notes and text boxes."""
+
+import io
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
+from itertools import groupby
+from typing import Any
+from zipfile import BadZipFile, ZipFile
+
+import docx
+import regex
+from docx.opc.constants import CONTENT_TYPE
+from docx.opc.exceptions import OpcError
+from docx.opc.part import PartFactory, XmlPart
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from lxml import etree
+
+from nmt.support.errors import NmtError
+from nmt.support.languages import base_language, canonical
+from nmt.text.formats.html import Languages
+from nmt.text.formats.tags import nested, superscript_kind
+from nmt.text.passages import Item, Kind, Passage, Translated
+
+MAX_XML_MEGABYTES = 50
+MAX_MEGABYTES = 200  # With its pictures, packed or unpacked.
+
+Element = Any
+_CONTAINERS = set(map(qn, ("w:hyperlink", "w:ins", "w:moveTo", "w:smartTag", "w:dir", "w:bdo")))
+_OBJECTS = set(map(qn, ("w:fldSimple", "w:sdt", "w:sym", "w:pgNum", "m:oMath")))
+_TEXTS = {qn("w:noBreakHyphen"): "‑", qn("w:softHyphen"): "", qn("w:lastRenderedPageBreak"): ""}
+_KINDS = {qn("w:tab"): Kind.CUT, qn("w:ptab"): Kind.CUT, qn("w:br"): Kind.BREAK, qn("w:cr"): Kind.BREAK}
+_NOT_FORMAT = set(map(qn, ("w:lang", "w:noProof")))
+_CODE = regex.compile(r"(?i)code|verbatim|preformatted")  # In the name of a style.
+_NOT_IN_XML = regex.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+for content_type in (CONTENT_TYPE.WML_FOOTNOTES, CONTENT_TYPE.WML_ENDNOTES):  # python-docx would leave them as bytes.
+    PartFactory.part_type_for.setdefault(content_type, XmlPart)
+
+
+class WordDocument:
+    """A passage's `line` counts paragraphs."""
+
+    def __init__(self, content: bytes, languages: Languages | None = None) -> None:
+        self.content, self.languages = content, languages
+        self.document = _opened(content)
+        self.roots = [part.element for part in self.document.part.package.iter_parts() if isinstance(part, XmlPart)]
+        self.paragraphs: dict[Passage, _Paragraph] = {}
+        for number, element in enumerate((one for root in self.roots for one in root.iter(qn("w:p"))), 1):
+            if not _is_code(element.find(qn("w:pPr"))):
+                for container in [element, *element.iterfind(f"{qn('w:sdt')}/{qn('w:sdtContent')}")]:
+                    paragraph = _Paragraph(container)
+                    self.paragraphs[Passage(paragraph.items, number)] = paragraph
+
+    @property
+    def passages(self) -> list[Passage]:
+        return list(self.paragraphs)
+
+    def write(self, translated: Translated) -> bytes:
+        if not translated:
+            return self.content
+        for passage in reversed(self.passages):  # A text box first, and then the paragraph that holds it.
+            if passage in translated:
+                self.paragraphs[passage].rewrite(translated[passage])
+        self._set_language()
+        saved = io.BytesIO()
+        self.document.save(saved)
+        return saved.getvalue()
+
+    def _set_language(self) -> None:
+        """Or Word would mark every word as misspelled."""
+        if self.languages and (target := canonical(self.languages[1])):
+            for language in (one for root in self.roots for one in root.iter(qn("w:lang"))):
+                if base_language(language.get(qn("w:val"), "")) == base_language(self.languages[0]):
+                    language.set(qn("w:val"), target)
+
+
+def _opened(content: bytes) -> Any:
+    try:
+        members = ZipFile(io.BytesIO(content)).infolist()
+        xml_size = sum(member.file_size for member in members if member.filename.endswith((".xml", ".rels")))
+        if xml_size > MAX_XML_MEGABYTES * 10**6 or sum(member.file_size for member in members) > MAX_MEGABYTES * 10**6:
+            limits = f"{MAX_XML_MEGABYTES} MB, or {MAX_MEGABYTES} MB with its pictures"
+            raise NmtError(f"unpacked, it holds more than the limit of {limits}. Split it.")
+        return docx.Document(io.BytesIO(content))
+    except (BadZipFile, zlib.error, OpcError, etree.LxmlError, LookupError, ValueError, AttributeError, RuntimeError):
+        raise NmtError("not a Word document, or a damaged or encrypted one. Save it again as .docx.") from None
+
+
+class _Paragraph:
+    """The source of each item is a list of elements. For an `OPEN` and a `CLOSE`, one of a container or a format.
+
+    The format of most of the text is the paragraph's own. A run in any other is markup around its words.
+    """
+
+    def __init__(self, element: Element) -> None:
+        self.element = element
+        runs = [run for run in element.iterchildren(qn("w:r")) if not _is_code(run.find(qn("w:rPr")))]
+        sizes: Counter[str] = Counter()
+        for run in runs:
+            sizes[_format_key(run)] += len(_text_of(run))
+        self.usual = max(sizes, key=lambda key: (key == "" and sizes[key] > 0, sizes[key]), default="")
+        self.usual_run = next((run for run in runs if _format_key(run) == self.usual), None)
+        self.items = nested(self._items(element))
+
+    def _items(self, container: Element) -> Iterator[Item]:
+        before = ""
+        for key, group in groupby(_units(container), lambda unit: _format_key(unit[0]) if _is_text(unit) else None):
+            units = list(group)
+            if key is None:
+                yield from (item for unit in units for item in self._markup_items(unit))
+                continue
+            runs = [run for (run,) in units]
+            text, properties = "".join(map(_text_of, runs)), runs[0].find(qn("w:rPr"))
+            if _is_code(properties):
+                yield Item(Kind.OBJECT, runs, text)
+            elif properties is not None and _is_script(properties) and not regex.search(r"\p{L}{4}", text):
+                yield Item(superscript_kind(before), runs, text)
+            elif key == self.usual or not text.strip():
+                yield Item(Kind.TEXT, runs, text)
+            else:
+                yield from (
+                    Item(Kind.OPEN, runs[:1], "run_"),
+                    Item(Kind.TEXT, runs, text),
+                    Item(Kind.CLOSE, [], "run_"),
+                )
+            before = text
+
+    def _markup_items(self, unit: list[Element]) -> Iterator[Item]:
+        first = unit[0]
+        if first.tag in _CONTAINERS:
+            yield from (Item(Kind.OPEN, unit, "container_"), *self._items(first), Item(Kind.CLOSE, [], "container_"))
+        elif _field_mark(unit[-1]) == "separate":
+            yield Item(Kind.OPEN, unit, "field_")
+        elif len(unit) == 1 and _field_mark(first) == "end":
+            yield Item(Kind.CLOSE, unit, "field_")
+        else:
+            tag = first[-1].tag if first.tag == qn("w:r") and len(first) else first.tag
+            is_object = tag in _OBJECTS or _field_mark(unit[-1]) == "end"
+            yield Item(Kind.OBJECT if is_object else _KINDS.get(tag, Kind.POINT), unit, "".join(map(_text_of, unit)))
+
+    def rewrite(self, items: Sequence[Item]) -> None:
+        _empty(self.element)
+        stack = [(self.element, self.usual_run)]  # Where runs go, and the run whose format they get.
+        for item in items:
+            container, model = stack[-1]
+            if item.source is None:
+                container.extend([_run_like(model, _text_element(item.text))] if item.text else [])
+            elif item.kind == Kind.OPEN and item.text == "run_":
+                stack.append((container, item.source[0]))
+            elif item.kind == Kind.OPEN:
+                container.extend(item.source)
+                stack.append((_empty(item.source[0]) if item.text == "container_" else container, model))
+            else:
+                container.extend(item.source)
+                del stack[len(stack) - (item.kind == Kind.CLOSE) :]
+
+
+def _units(container: Element) -> Iterator[list[Element]]:
+    """What a paragraph holds: single elements, except that a field is one unit, as is the start of a link's."""
+    field: list[Element] = []
+    depth = 0
+    for element in _single_runs(container):
+        mark = _field_mark(element)
+        if not field and mark != "begin":
+            yield [element]
+            continue
+        field.append(element)
+        depth += {"begin": 1, "end": -1}.get(mark or "", 0)
+        if not depth or (depth == 1 and mark == "separate" and _shows_text(field)):
+            yield field
+            field, depth = [], 0
+    yield from [field] if field else []
+
+
+def _shows_text(field: list[Element]) -> bool:
+    """Whether a field's result is words to translate, and not a number or a date that Word fills in."""
+    code = "".join(text.text or "" for run in field for text in run.iter(qn("w:instrText")))
+    return code.strip().upper().startswith(("HYPERLINK", "TOC"))
+
+
+def _single_runs(container: Element) -> Iterator[Element]:
+    """The children, with each run that holds several things cut into a run for each."""
+    for child in container:
+        contents = [one for one in child if one.tag != qn("w:rPr")] if child.tag == qn("w:r") else []
+        if len(contents) > 1:
+            runs = [_run_like(child, content) for content in contents]
+            for run in runs:
+                child.addprevious(run)
+            container.remove(child)
+            yield from runs
+        elif not _is_properties(child) and child.tag != qn("w:proofErr"):
+            yield child
+
+
+def _empty(container: Element) -> Element:
+    container[:] = list(filter(_is_properties, container))
+    return container
+
+
+def _is_properties(element: Element) -> bool:
+    return isinstance(element.tag, str) and element.tag.endswith("Pr")
+
+
+def _run_like(model: Element | None, content: Element) -> Element:
+    run = OxmlElement("w:r")
+    run.extend(map(deepcopy, () if model is None else model.iterchildren(qn("w:rPr"))))
+    run.append(content)
+    return run
+
+
+def _text_element(text: str) -> Element:
+    element = OxmlElement("w:t", {qn("xml:space"): "preserve"})
+    element.text = _NOT_IN_XML.sub("", text)
+    return element
+
+
+def _is_text(unit: list[Element]) -> bool:
+    known = {qn("w:rPr"), qn("w:t"), *_TEXTS}
+    return len(unit) == 1 and unit[0].tag == qn("w:r") and all(child.tag in known for child in unit[0])
+
+
+def _text_of(element: Element) -> str:
+    return "".join(_TEXTS.get(one.tag, one.text or "") for one in element.iter(qn("w:t"), *_TEXTS))
+
+
+def _field_mark(element: Element) -> str | None:
+    mark = element.find(qn("w:fldChar"))
+    return None if mark is None else mark.get(qn("w:fldCharType"))
+
+
+def _format_key(run: Element) -> str:
+    """Equal for runs that look the same."""
+    properties = (one for group in run.iterchildren(qn("w:rPr")) for one in group.iterdescendants())
+    return "".join(f"{one.tag}{sorted(one.items())}" for one in properties if one.tag not in _NOT_FORMAT)
+
+
+def _is_code(properties: Element | None) -> bool:
+    names = () if properties is None else properties.iterchildren(qn("w:pStyle"), qn("w:rStyle"))
+    return any(_CODE.search(name.get(qn("w:val"), "")) for name in names)
+
+
+def _is_script(properties: Element) -> bool:
+    """Whether this is a superscript or a subscript."""
+    return any(one.get(qn("w:val")) != "baseline" for one in properties.iterchildren(qn("w:vertAlign")))

@@ -1,0 +1,164 @@
+"""Markdown. Only the text of paragraphs, headings and cells is written anew, and all else stays byte for byte."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, groupby, pairwise
+from typing import NamedTuple
+
+import regex
+from markdown_it.token import Token
+
+from nmt.text.formats.html import HtmlReader, Languages
+from nmt.text.formats.markdown_parser import Environment, block_tokens, inline_tokens
+from nmt.text.formats.markdown_writer import MarkdownPassage, escape_markdown
+from nmt.text.formats.plain import wrap_item
+from nmt.text.formats.tags import nested, tag_item
+from nmt.text.passages import Item, Kind, Part, TextDocument, text_item
+from nmt.text.spans import find_spans
+
+_LINE = regex.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_DIRECTIVE = regex.compile(r":::|[!?]{3}|\[!\w+\]$|\{%.*%\}$|\{\{[<%].*\}\}$|\{[:.#].*\}$")
+"""Starts a line that is an instruction to some site generator, and so stays as it is, on its own line."""
+_CHECKBOX = regex.compile(r"(?:\[[ xX]\] +)?")
+_ADDRESS = regex.compile(r"://|www\.|\w@\w")
+_TEXT_TOKENS = ("text", "text_special")
+
+Slicer = Callable[[int, int], str]
+"""Gives the document's source for a part of a block's inline content."""
+
+
+class _Row(NamedTuple):
+    """One line of a block's inline content, without the indentation and the marks before it."""
+
+    text: str
+    start: int
+    line: int
+
+
+def read_markdown(text: str, languages: Languages | None = None) -> TextDocument:
+    return TextDocument(list(_Reader(text, languages).parts()))
+
+
+class _Reader:
+    def __init__(self, text: str, languages: Languages | None) -> None:
+        self.text, self.html = text, HtmlReader(languages)
+        self.lines = _LINE.findall(text)
+        self.starts = [0, *accumulate(map(len, self.lines))]
+        self.environment: Environment = {}
+        self.position = 0  # All before it has been given out.
+
+    def parts(self) -> Iterator[Part]:
+        tokens = block_tokens(regex.sub("\r\n?", "\n", self.text), self.environment)
+        for opening, token in pairwise([Token("", "", 0), *tokens]):
+            if token.type == "html_block":
+                yield from self._html_block(token)
+            elif token.type == "inline" and token.content and not self.html.is_keeping:
+                rows = self._rows(token, is_cell=opening.type in ("td_open", "th_open"))
+                starts_line = opening.type == "paragraph_open" or opening.markup in ("=", "-")
+                for is_directive, group in groupby(rows, lambda row: bool(_DIRECTIVE.match(row.text))):
+                    yield from () if is_directive else self._inline(list(group), starts_line)
+        yield self.text[self.position :]
+
+    def _up_to(self, start: int, end: int) -> str:
+        """What lies before a part that reaches from `start` to `end`."""
+        before, self.position = self.text[self.position : start], end
+        return before
+
+    def _html_block(self, token: Token) -> Iterator[Part]:
+        first, last = token.map or (0, 0)
+        is_quoted = any(line.lstrip().startswith(">") for line in self.lines[first + 1 : last])
+        if not (is_quoted and token.level):  # The marks of a quotation would be taken for text.
+            yield self._up_to(self.starts[first], self.starts[last])
+            yield self.html.parts(self.text[self.starts[first] : self.starts[last]], first + 1)
+
+    def _rows(self, token: Token, is_cell: bool) -> Iterator[_Row]:
+        """Finds the content in the source. The parser gives only its lines, and takes the backslash off a cell's |."""
+        content = token.content.replace("|", "\\|") if is_cell else token.content
+        for number, text in enumerate(content.split("\n"), (token.map or [0])[0]):
+            text, room = text.lstrip(" \t"), (max(self.starts[number], self.position), self.starts[number + 1])
+            start = self.text.find(text, *room) if is_cell else self.text.rfind(text, *room)
+            checkbox = _CHECKBOX.match(text).end() if number == (token.map or [0])[0] else 0
+            yield _Row(text[checkbox:], start + checkbox, number + 1)
+
+    def _inline(self, rows: list[_Row], starts_line: bool) -> Iterator[Part]:
+        rows[-1] = rows[-1]._replace(text=rows[-1].text.rstrip(" \t"))
+        offsets = [0, *accumulate(len(row.text) + 1 for row in rows)]
+
+        def in_source(offset: int) -> int:
+            row = bisect_right(offsets, offset) - 1
+            return rows[row].start + offset - offsets[row]
+
+        content = "\n".join(row.text for row in rows)
+        yield self._up_to(rows[0].start, in_source(len(content)))
+        tokens = inline_tokens(content, self.environment)
+        passage = self._passage(tokens, lambda start, end: self.text[in_source(start) : in_source(end)], rows[0].line)
+        passage.starts_line = starts_line
+        yield passage
+
+    def _passage(self, tokens: Sequence[Token], source: Slicer, line: int) -> MarkdownPassage:
+        passage = MarkdownPassage([], line, escape_markdown, environment=self.environment)
+        items: list[Item] = []
+        link_start = 0
+        for is_text, group in groupby(_placed(tokens), lambda placed: placed[0].type in _TEXT_TOKENS):
+            if is_text:
+                items += _text_items([(token.content, source(start, end)) for token, start, end in group])
+                continue
+            for token, start, end in group:
+                items.append(self._markup_item(token, start, end, source, line))
+                link_start = end if token.type == "link_open" else link_start
+                if token.type == "link_close" and items[-1].source in ("]", "][]"):
+                    passage.labels[id(items[-1])] = regex.sub(r"\s*\n[ \t>]*", " ", source(link_start, start))
+        passage.items = nested(_with_wraps_read(items))
+        return passage
+
+    def _markup_item(self, token: Token, start: int, end: int, source: Slicer, line: int) -> Item:
+        written = source(start, end)
+        if token.markup == "autolink":
+            return Item(Kind.OBJECT, written, written)
+        if token.nesting:
+            return Item(Kind.OPEN if token.nesting > 0 else Kind.CLOSE, written, token.type.partition("_")[0] + "_")
+        if token.type == "html_inline":
+            return tag_item(written, self.html.tag_parts(written, line))
+        if token.type == "image":
+            first, last = start + len("!["), start + len("![") + len(token.content)
+            if source(last, end) in ("]", "][]"):  # Its description is also the name of its address.
+                return Item(Kind.POINT, written)
+            description = self._passage(token.children or [], lambda a, b: source(first + a, first + b), line)
+            return Item(Kind.POINT, ["![", description, source(last, end)])
+        kinds = {"softbreak": Kind.WRAP, "hardbreak": Kind.BREAK, "footnote_ref": Kind.POINT}
+        return Item(kinds.get(token.type, Kind.OBJECT), written, "" if token.type in kinds else written)
+
+
+def _placed(tokens: Sequence[Token]) -> Iterator[tuple[Token, int, int]]:
+    """Each token, with its start and end in the inline content. An autolink is given as its last token alone."""
+    start, is_in_autolink = 0, False
+    for token in tokens:
+        is_in_autolink = token.nesting > 0 if token.markup == "autolink" else is_in_autolink
+        if not is_in_autolink:
+            verbatim = token.content if token.type == "text" else "[" if token.type == "link_open" else token.markup
+            end = token.meta.get("end", start + len(verbatim))
+            yield token, start, end
+            start = end
+
+
+def _text_items(parts: list[tuple[str, str]]) -> Iterator[Item]:
+    """Items for text and its source. An address is an object, as is a span that we would escape otherwise."""
+    text = "".join(shown for shown, _ in parts)
+    sources = [one for shown, written in parts for one in _by_character(shown, written)]
+    position = 0
+    for span in find_spans(text):
+        written = "".join(sources[span.start : span.end])
+        if escape_markdown(span.output) != written or _ADDRESS.search(written):
+            yield text_item(text[position : span.start], "".join(sources[position : span.start]))
+            yield Item(Kind.OBJECT, written, span.output)
+            position = span.end
+    yield text_item(text[position:], "".join(sources[position:]))
+
+
+def _by_character(shown: str, written: str) -> Sequence[str]:
+    return written if len(shown) == len(written) else [written, *[""] * (len(shown) - 1)]
+
+
+def _with_wraps_read(items: list[Item]) -> Iterator[Item]:
+    for before, item, after in zip([text_item(""), *items], items, [*items[1:], text_item("")], strict=False):
+        yield wrap_item(item.source, before.text.removesuffix("-"), after.text) if item.kind == Kind.WRAP else item

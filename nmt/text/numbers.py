@@ -1,0 +1,73 @@
+"""How a corpus writes large numbers on each side, so that 1,000.5 can become 1.000,5."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
+
+import regex
+
+LEAST_EXAMPLES, LEAST_SHARE = 10, 0.6
+
+_GROUPED = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?![.,]?\d)")
+_MAY_BE_A_LIST = regex.compile(r"\d{1,3}(?:\D[1-9]\d\d){2,}|\d{1,3}(?:\.\d{3}){3}(?<!000)")  # Or an IP address.
+_CURRENCY = regex.compile(r"\p{Sc}")
+_LABEL = regex.compile(r"(?ri)(?<!\w)(?:vers[iãj]\w{1,3}|build|section|abschnitt|n[or]\.|tel\.?):? $")
+
+
+def digits_of(text: str) -> str:
+    return "".join(filter(str.isdecimal, text))
+
+
+class NumberStyle(NamedTuple):
+    source: str
+    """What parts the thousands."""
+    target: str
+
+    @classmethod
+    def learn(cls, pairs: Iterable[tuple[str, str]]) -> "NumberStyle | None":
+        """None if the sides agree, or the corpus does not clearly say."""
+        seen: Counter[tuple[str, str]] = Counter()
+        for source, target in pairs:
+            for number in _GROUPED.finditer(source):
+                same = (other for other in _GROUPED.finditer(target) if digits_of(other[0]) == digits_of(number[0]))
+                seen.update((number[1], other[1]) for other in same)
+        for (source, target), count in seen.most_common(1):
+            if source != target and count >= max(LEAST_EXAMPLES, LEAST_SHARE * seen.total()):
+                return cls(source, target)
+        return None
+
+    @property
+    def source_separators(self) -> tuple[str, str]:
+        return _separators(self.source)
+
+    def converted(self, number: str) -> str:
+        return number.translate(dict(zip(map(ord, self.source_separators), _separators(self.target), strict=True)))
+
+    def rewritten(self, span: str, before: str = "") -> str:
+        """A span as the target language writes it, if it is plainly an amount or a range of them, and else as it is.
+
+        `before` is the text before it. `2.100` may be a version, and `100,200,300` a list, so both stay.
+        """
+        amounts = _amounts(self.source).fullmatch(span)
+        if not amounts or _LABEL.search(before[-20:]):
+            return span
+        for start, end in reversed(amounts.spans("grouped")):
+            if _MAY_BE_A_LIST.fullmatch(span, start, end) and not _CURRENCY.search(span):
+                return amounts[0]
+            span = span[:start] + self.converted(span[start:end]) + span[end:]
+        return span
+
+
+def _separators(thousands: str) -> tuple[str, str]:
+    """What parts the thousands, and the decimal sign. Nearly all who part thousands by a space write a comma."""
+    return thousands, "." if thousands == "," else ","
+
+
+@cache
+def _amounts(thousands: str) -> regex.Pattern:
+    """One amount or a range, with any sign, currency and unit."""
+    group, point = _separators(thousands)
+    number = rf"(?:(?P<grouped>[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d+)?)|\d+)"
+    amount = rf"(?:[A-Z]{{0,3}}\p{{Sc}} ?)?{number}(?: ?(?:\p{{L}}{{1,3}}|\p{{Sc}}|%))?"
+    return regex.compile(rf"[(\[]?[-−~≈]?{amount}(?: ?[-–/] ?{amount})?\+?[)\]]?")

@@ -1,0 +1,205 @@
+"""Finds the spans of a sentence: all that is neither a word nor ordinary punctuation, and so must pass unchanged."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+from nmt.text.words import Scripts, is_unseen, is_word
+
+TAG = r"</?(?:[A-Za-z][\w:.-]{0,100}|\d\d?)(?:\s[^<>=▁]{1,200}=[^<>▁]{1,2000}|\s?/?)>"
+"""An HTML or XML tag. Words in angle brackets are none, unless one is an attribute."""
+STAND_INS = range(0xF0000, 0xFFFFE)
+"""Private-use characters, of which each stands in a sentence for one object of a document, such as inline code."""
+STAND_IN = f"[{chr(STAND_INS[0])}-{chr(STAND_INS[-1])}]"
+YEAR, NUMBER, EMOJI, OPENING_TAG, CLOSING_TAG, NAME = "0", "1", "!", "<", ">", ""
+"""The hints by which a model is told a span's kind. Stored models have learned them."""
+LONGEST_WORD = 100  # Characters, of one that holds a value.
+REMEMBERED_PIECES = 50_000
+
+_PICTURE = r"\p{Regional_Indicator}|(?=\p{Extended_Pictographic}|[\d#*]\ufe0f?\u20e3)\X"  # \X is quadratic on flags.
+_IN_BRACES = r"\{(?:[^{}]{1,200}+|\{(?:[^{}]{1,200}+|\{[^{}]{0,200}+\}){0,20}+\}){0,20}+\}"
+ENCLOSED_CODE = rf"{_IN_BRACES}|\$\([^()]{{1,200}}+\)|\[\[[^\[\]]{{1,200}}+\]\]|`[^`]{{1,200}}+`"
+"""A placeholder or a piece of code, which may hold spaces and punctuation."""
+_DELIMITED = regex.compile(
+    rf"""
+    (?P<tag> {TAG} ) | (?P<emoji> (?:{_PICTURE})+ | (?<!\S) [:;]-?[()] (?!\S) )
+    | {ENCLOSED_CODE} | < [^\s<>] [^<>]{{1,200}}+ (?<!\s) >
+    | (?<= [.,;!?"”] ) (?: \[ \d{{1,3}} \] )++ | (?<= \p{{L}}{{3}} | [.,;!?"”] ) [*†‡¹²³⁰⁴-⁹]++ (?! \w )  # Footnotes.
+    """,
+    regex.VERBOSE,
+)
+"""Spans that show their own ends, so that they may hold spaces, or touch a word."""
+_MAY_BE_DELIMITED = regex.compile(r"[^A-Za-z ,.'\"?!-]")
+
+_CASELESS = r"[\p{Lo}--ªº][\p{Lo}\p{M}\p{Lm}\p{Cf}]*+"
+_BETWEEN_WORDS = r"[—―…、，；：「」『』（）《》〈〉【】،؛[\p{Sentence_Terminal}--[.!?．]]]"
+_CHUNK = regex.compile(rf"{_CASELESS}|(?:[^[\p{{Lo}}--ªº]{_BETWEEN_WORDS}]|(?<=[!-~]{{2}}[/=]){_CASELESS})++", regex.V1)
+"""A part of a piece that may be a word. Chinese or Korean touches a number without a space, and a dash its words."""
+_OPENING = regex.compile(r"""(?:["'“”‘’„‚«»‹›¿¡(\[–]|\.\.\.+|-(?=\p{L}{3})|[-‐‑]+$)*+""")
+_CLOSING = regex.compile(r"""(?r)(?:["'“”‘’«»‹›)\]–:;,\p{Sentence_Terminal}\u0f0b-\u0f0e]|--|(?<=\p{L})[-‐‑])*+$""")
+_ENCLOSING = {"(": ")", "[": "]", '"': '"'}
+_VALUE = rf"(?:\p{{Sc}}?\d[\d.,]*+%?|{STAND_IN})"
+_ORDINAL_ENDING = r"(?:st|nd|rd|th|[èe]?re|er|[èe]me|e|\p{Ll}{5,}|(?<=\d0)(?:['’]?s|er))"
+_VALUE_IN_A_WORD = regex.compile(
+    rf"""
+    (?i: (?:mid|pre|post|early|late|under|over|top) - )? (?P<span> {_VALUE} (?: [-–] {_VALUE} )* )
+    (?: (?<=\d) {_ORDINAL_ENDING} | ['’] \p{{Ll}}++ )?
+    (?: [-‐‑] (?: \p{{Ll}} \p{{L}}*+ | \p{{L}}{{3,}}+ | (?P<span> {_VALUE} ) (?= [-‐‑] \p{{L}} ) ) )*
+    | (?i: (?: [cdjlmnst] | qu | [a-z]{{1,3}}ll | un ) ['’] )? (?P<span> .+? ) (?: ['’] s )?
+    """,
+    regex.VERBOSE,
+)
+"""Which part of what is no word is the span. In 20-year-old, 19th, G20's and l'A320, the rest is to be translated."""
+_WORD_ENDING = regex.compile(r"['’]s|(?:-\p{Ll}{2,})+")
+_UNITS = (
+    r"[kcmµn]?m|[kmµ]?g|[mcd]?[lL]|ms|[kKMGT]i?B|[kMG]?Hz|[kMG]Wh?|[mk]?V|mAh|dB|mph|oz|lbs?|px|USD|EUR|GBP|CHF|JPY"
+)
+_UNIT = regex.compile(rf"(?<=\d) (?:{_UNITS})(?![\w'’-])")
+_BETWEEN_NEIGHBOURS = regex.compile(r"\s*+(?:[-–x]\s+)?|[^\w\s，。、；]{1,3}")
+_BANK_CODE = regex.compile(r"(?<=[A-Z]{2}\d\d) [A-Z]{4} ")  # As in an IBAN.
+_YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
+_NUMBER = regex.compile(r"(?:[^\w{%]|[A-Z]{1,3}\p{Sc}){0,4}\d")
+_PIECE = regex.compile(r"\S+")
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    output: str
+    """What stands for it in the translation."""
+    hint: str
+    """What the model is told of it: a term's translation, or its kind."""
+
+
+def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -> list[Span]:
+    """The spans of a line, in order, with neighbouring ones joined. A word in none of the `scripts` is a span too.
+
+    `terms` are a glossary's matches. Those that would cut a span in two are left out.
+    """
+    if not terms:
+        return _joined(line, list(_single_spans(line, scripts)), scripts)
+    inside = {place for span in _single_spans(line, None) for place in range(span.start + 1, span.end)}
+    spans, position = [], 0
+    for term in longest_first(term for term in terms if inside.isdisjoint((term.start, term.end))):
+        spans += [*_spans_within(line, position, term.start, scripts), term]
+        position = term.end
+    return spans + _spans_within(line, position, len(line), scripts)
+
+
+def has_words(line: str, spans: Sequence[Span]) -> bool:
+    """Whether any letter stands outside these spans, which are in order."""
+    starts, ends = [0, *(span.end for span in spans)], [*(span.start for span in spans), len(line)]
+    return any(any(map(str.isalpha, line[start:end])) for start, end in zip(starts, ends, strict=True))
+
+
+def longest_first(spans: Iterable[Span]) -> list[Span]:
+    """The spans that overlap no longer one, nor an earlier one of their length, in the order of the line."""
+    taken: set[int] = set()
+    kept = []
+    for span in sorted(spans, key=lambda span: span.start - span.end):
+        if taken.isdisjoint(places := range(span.start, span.end)):
+            taken.update(places)
+            kept.append(span)
+    return sorted(kept)
+
+
+def tag_hint(tag: str) -> str:
+    return CLOSING_TAG if tag.startswith("</") or tag.endswith("/>") else OPENING_TAG
+
+
+def _spans_within(line: str, start: int, end: int, scripts: Scripts) -> list[Span]:
+    spans = find_spans(line[start:end], scripts)
+    return [span._replace(start=start + span.start, end=start + span.end) for span in spans]
+
+
+def _single_spans(line: str, scripts: Scripts) -> Iterator[Span]:
+    position = 0
+    for found in _DELIMITED.finditer(line) if _MAY_BE_DELIMITED.search(line) else ():
+        yield from _spans_between_spaces(line, position, found.start(), scripts)
+        hint = tag_hint(found[0]) if found["tag"] else EMOJI if found["emoji"] else NAME
+        yield Span(found.start(), found.end(), found[0], hint)
+        ending = _WORD_ENDING.match(line, found.end())
+        position = ending.end() if ending else found.end()
+    yield from _spans_between_spaces(line, position, len(line), scripts)
+
+
+def _spans_between_spaces(line: str, start: int, end: int, scripts: Scripts) -> Iterator[Span]:
+    for piece in _PIECE.finditer(line, start, end):
+        for first, last in _spans_of_piece(piece[0], scripts):
+            yield _span(line, piece.start() + first, piece.start() + last)
+
+
+@lru_cache(REMEMBERED_PIECES)
+def _spans_of_piece(piece: str, scripts: Scripts) -> tuple[tuple[int, int], ...]:
+    """Where the spans start and end in text that has no space."""
+    places = []
+    for chunk in _CHUNK.finditer(piece):
+        start, end = _without_punctuation(piece, *chunk.span())
+        core = piece[start:end]
+        if is_unseen(core, scripts):
+            places.append((start, end))
+        elif core and not is_word(core):
+            parts = _VALUE_IN_A_WORD.fullmatch(piece, start, end) if len(core) <= LONGEST_WORD else None
+            places += parts.spans("span") if parts else [(start, end)]
+    return tuple(places)
+
+
+def _without_punctuation(text: str, first: int, last: int) -> tuple[int, int]:
+    """Takes ordinary punctuation off both ends, except for brackets whose partner stays, as in `f(x)`."""
+    start = _OPENING.match(text, first, last).end()
+    end = _CLOSING.search(text, start, last).start()
+    for opening, closing in _ENCLOSING.items():
+        core = text[start:end]
+        surplus = core.count(opening) % 2 if opening == closing else core.count(opening) - core.count(closing)
+        for _ in range(surplus):
+            end = text.find(closing, end, last) + 1 or end
+        if surplus < 0 and opening in text[first:start]:
+            start = text.rindex(opening, first, start)
+    is_shortcode = end - start > 1 and text.startswith(":", start) and text.startswith(":", end, last)
+    return start, end + is_shortcode
+
+
+def _joined(line: str, spans: list[Span], scripts: Scripts) -> list[Span]:
+    """Joins neighbours, and gives each span its brackets and its unit. Tags stay by themselves."""
+    joined: list[Span] = []
+    starts = [*(span.start for span in spans[1:]), len(line)]
+    for span, limit in zip(spans, starts, strict=False):
+        if _is_tag(span):
+            joined.append(span)
+            continue
+        start, end = _with_brackets(line, span.start, span.end)
+        if (unit := _UNIT.match(line, end)) and unit.end() <= limit:
+            end = unit.end()
+        if joined and _are_neighbours(line, joined[-1], start, end, scripts):
+            last = joined.pop()
+            start, end = _with_brackets(line, last.start, max(last.end, end))
+            while joined and start < joined[-1].end:  # Its new bracket ends the span before.
+                start = joined.pop().start
+        joined.append(span if (start, end) == span[:2] else _span(line, start, end))
+    return [span._replace(output=line[span.start : span.end]) for span in joined]
+
+
+def _are_neighbours(line: str, last: Span, start: int, end: int, scripts: Scripts) -> bool:
+    if _is_tag(last):
+        return False
+    if start <= last.end or any(gap.fullmatch(line, last.end, start) for gap in (_BETWEEN_NEIGHBOURS, _BANK_CODE)):
+        return True
+    is_quotation = is_unseen(line[last.end - 1], scripts) and is_unseen(line[start:end], scripts)
+    return is_quotation and not any(map(str.isalnum, line[last.end : start]))
+
+
+def _with_brackets(line: str, start: int, end: int) -> tuple[int, int]:
+    is_enclosed = start > 0 and line[start - 1] + line[end : end + 1] in ("()", "[]")
+    return start - is_enclosed, end + is_enclosed
+
+
+def _is_tag(span: Span) -> bool:
+    return span.hint in (OPENING_TAG, CLOSING_TAG)
+
+
+def _span(line: str, start: int, end: int) -> Span:
+    """A span with its hint. It gets its output once it is whole, so that a long one is not copied again and again."""
+    hint = YEAR if _YEAR.fullmatch(line, start, end) else NUMBER if _NUMBER.match(line, start, end) else NAME
+    return Span(start, end, "", hint)

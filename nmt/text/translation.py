@@ -1,0 +1,63 @@
+"""What passes between the path for text and a model: a sentence, and its translation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from nmt.text.glossary import Glossary
+from nmt.text.spans import Span, find_spans
+from nmt.text.words import Scripts
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How text is made into sentences for one model."""
+
+    language: str | None = None
+    split: bool = True
+    """Whether a passage is cut into sentences."""
+    scripts: Scripts = None
+    keeps_spans: bool = True
+    """Whether the model gives each span back unchanged. If not, it is shown no stand-in."""
+    glossary: Glossary | None = None
+
+    def spans(self, text: str) -> list[Span]:
+        return find_spans(text, self.scripts, self.glossary.find(text) if self.glossary else ())
+
+
+class Sentence(NamedTuple):
+    text: str
+    line: int = 1
+    """Where it starts in its document."""
+    needs_attention: bool = False
+    """Whether markup lies inside it, which has to follow its words."""
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    log_prob: float = 0.0
+    score: float = 0.0  # The log-probability after the length and coverage penalties.
+    ids: tuple[int, ...] = ()  # Empty where the line was copied.
+    hit_limit: bool = False
+    unplaced: tuple[str, ...] = ()  # The spans that the model left out, and that were put at the end.
+    attention: np.ndarray | None = field(default=None, compare=False, repr=False)
+    """(target tokens, source tokens), by `nmt.text.words.tokens`, if the sentence needs it and the model has it."""
+
+
+Translate = Callable[[Sequence[Sentence]], list[list[Translation]]]
+"""Gives each sentence one or more translations, best first."""
+
+
+def joined(text: str, parts: Sequence[Translation]) -> Translation:
+    """The translation of several sentences, which reads `text`, with the sum of their scores."""
+    return Translation(
+        text,
+        sum((part.log_prob for part in parts), 0.0),
+        sum((part.score for part in parts), 0.0),
+        tuple(index for part in parts for index in part.ids),
+        any(part.hit_limit for part in parts),
+        tuple(span for part in parts for span in part.unplaced),
+    )
