@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from nmt.settings.plugins import load_plugin
     from nmt.training.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["NmtError", "Translator", "__version__", "evaluate", "load_plugin", "register", "train", "training_curves"]
 
 _HOMES = {

@@ -138,7 +138,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys, own_kinds):
     exec(code.replace("nmt.train(", "nmt.train(threads=1, "), names)
     printed = capsys.readouterr().out.splitlines()
     assert printed[0].startswith("['Les ") and printed[-1].startswith("['Il ")
-    assert names["score"].perplexity < 3 and float(printed[3]) > 30
+    assert names["score"].perplexity < 3 and float(printed[6]) > 30 and printed[1].startswith("# Il ")
 
 
 def test_imports_run_one_way():

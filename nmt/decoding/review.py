@@ -1,5 +1,6 @@
 """Counts the lines of a translation that are to be distrusted, and lists them in a table."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -14,14 +15,14 @@ from nmt.text.review import Doubt, Reviewer
 from nmt.text.translation import Rules, Translation
 
 HEADER = ("line", "reason", "source", "translation")
-DOUBTFUL_LOSS = 0.6  # Of the run's validation loss, which is how unsure the model is as a rule.
-USUAL_VALIDATION_LOSS = 2.0  # For a run that had no validation set.
+DOUBTFUL_SHARE = 0.6  # Of the run's validation loss, which is how unsure the model is as a rule.
+DOUBTFUL_LOSS = 1.3  # Nats a subword. So unsure an output is doubtful from any model.
 SUSPICIOUS_SHARE = 0.2
 
 
 class Review:
     def __init__(self, run: Run, rules: Rules, table: TextIO | None = None) -> None:
-        least_log_prob = -DOUBTFUL_LOSS * (run.facts.get("valid_loss") or USUAL_VALIDATION_LOSS)
+        least_log_prob = -min(DOUBTFUL_LOSS, DOUBTFUL_SHARE * (run.facts.get("valid_loss") or math.inf))
         self.reviewer = Reviewer(rules, least_log_prob, run.max_training_length, partial(_is_foreign, rules.language))
         self.table, self.lines, self.doubted = table, 0, 0
         self.reasons: Counter[str] = Counter()
@@ -30,7 +31,8 @@ class Review:
     def check(self, translated: Sequence[tuple[Draft, Sequence[Translation]]]) -> None:
         """Takes drafts, each with a translation of each of its sentences.
 
-        The language identifier takes a second to load. So without a table, it is asked only if many lines are in doubt.
+        The language identifier takes a second to load. So without a table, it is asked about every line only if
+        many are in doubt.
         """
         lines = len({sentence.line for draft, _ in translated for sentence in draft.sentences})
         doubts = self._doubts(translated, identifies=self.table is not None)

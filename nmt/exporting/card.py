@@ -29,7 +29,7 @@ def model_card(run: Run, made: Export) -> str:
     table = as_markdown(Table("About it", ["what", "value"], [[name, text] for name, text in rows.items() if text]))
     return (
         f"---\n{yaml.safe_dump(header)}---\n\n# A translator from {source} to {target}\n\n"
-        "Made with `nmt export`. It translates one sentence a line, and needs no torch:\n\n"
+        "Made with `nmt export`. It translates text and documents, and needs no torch:\n\n"
         f"    nmt translate -m FOLDER text.{source}\n\n{table}\n\n"
         "The scores hold for text like its corpus. On other text, expect worse.\n"
     )

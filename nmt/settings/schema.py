@@ -125,7 +125,7 @@ class DataSettings(Settings):
     case_marks: bool = False
     """The model sees words in lower case, with marks for their case."""
     protect_spans: bool = False
-    """Addresses, placeholders, tags, codes, emoji and long numbers pass unchanged. A glossary needs this."""
+    """Whatever is not a word, such as a number or an address, passes unchanged. A glossary needs this."""
     vocabulary: str | None = None
     """Another run's `sentencepiece.model`, to use instead of learning one. Runs that share it can form an ensemble."""
 

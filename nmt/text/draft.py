@@ -18,7 +18,7 @@ from nmt.text.translation import Rules, Sentence, Translation
 from nmt.text.words import find_tokens, tokens
 from nmt.text.wrapping import place_breaks
 
-POSITIONAL_PLACEHOLDER = regex.compile(
+_POSITIONAL_PLACEHOLDER = regex.compile(
     r"%%(*SKIP)(*FAIL)|(?<!\d)%[-+#0]*[\d*]*(?:\.[\d*]+)?[hljzt]*[a-zA-Z@]|\{(?::[^{}]*)?\}"
 )
 
@@ -94,6 +94,8 @@ class _PassageDraft:
     def items(self, translations: Sequence[Translation]) -> list[Item]:
         """The passage with these translations in place of its sentences."""
         projection = self._projection(translations)
+        if not (self.plain.root.children or self.plain.wraps or self.plain.objects):
+            return [Item(Kind.TEXT, None, projection.target)]
         breaks = [*self.plain.wraps, *(node for node in self.plain.root.walk() if node.item.kind == Kind.BREAK)]
         return Restorer(self.plain, projection, place_breaks(breaks, projection, self.passage.keeps_lines)).restored()
 
@@ -135,10 +137,10 @@ def _mended(source: str, translation: Translation) -> str:
     text = " ".join(translation.text.split())
     if not any(map(str.isalnum, text)):
         return source
-    placeholders, written = (POSITIONAL_PLACEHOLDER.findall(side) for side in (source, text))
-    if placeholders != written and Counter(placeholders) == Counter(written):
+    placeholders = _POSITIONAL_PLACEHOLDER.findall(source)
+    if placeholders and Counter(placeholders) == Counter(_POSITIONAL_PLACEHOLDER.findall(text)):
         in_order = iter(placeholders)  # A program fills them in one after the other.
-        text = POSITIONAL_PLACEHOLDER.sub(lambda _: next(in_order), text)
+        text = _POSITIONAL_PLACEHOLDER.sub(lambda _: next(in_order), text)
     missing = dict.fromkeys(_STAND_IN.findall(source), True)
     text = _STAND_IN.sub(lambda found: found[0] if missing.pop(found[0], False) else "", text)
     return _with_stand_ins(source, text.strip(), list(missing), translation) if missing else text.strip()

@@ -140,7 +140,9 @@ class Restorer:
         taken = {token for other in others.values() for token in tokens.overlapping(other.start, other.stop)}
         for node in sorted(shares, key=lambda node: -shares[node][1].max(initial=-1)):
             first, gains = shares[node]
-            best_first = (first + int(place) for place in _best_first(gains) if gains[place] > -1)
+            best_first = [first + int(place) for place in _best_first(gains) if gains[place] > -1]
+            if any(map(str.isalnum, self.plain.text[node.start : node.end])):
+                best_first.sort(key=lambda token: not tokens.texts[token][0].isalnum())  # Words before punctuation.
             if (seed := next((one for one in best_first if one in allowed and one not in taken), None)) is not None:
                 seeds[node] = seed
                 taken.add(seed)

@@ -1,5 +1,6 @@
 """Says which translations to distrust, and why."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 import regex
 
-from nmt.support.languages import LOGOGRAPH, text_length
+from nmt.support.languages import FIRST_UNSPACED, LOGOGRAPH, text_length
 from nmt.text.numbers import digits_of
 from nmt.text.spans import Span, has_words
 from nmt.text.translation import Rules, Sentence, Translation
@@ -24,8 +25,11 @@ SPAN, LOOP, SHORT, LONG_SOURCE, LANGUAGE, CONFIDENCE = (
 SHORTEST_SHARE = 0.55  # Of the source's size.
 LEAST_SIZE = 25  # Of a source that can be judged by its size.
 LOGOGRAPH_SIZE = 3  # In letters.
+LEAST_COPIED_WORDS = 6
+SHORTEST_LOOP = 3  # Repeated words.
 LONGEST_LOOP = 8  # Tokens in the phrase that is repeated.
 
+_DIGIT, _WORD = re.compile(r"\d"), re.compile(r"\w+")
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+| \d{3}(?!\d))*")
 _LOGOGRAPH = regex.compile(LOGOGRAPH)
 
@@ -47,17 +51,20 @@ class Reviewer:
     is_foreign: Callable[[str], bool]
 
     def reasons(self, sentence: Sentence, translation: Translation, identifies: bool = True) -> list[str]:
-        """Empty for a translation that gives no cause for doubt. `is_foreign` is asked only if it `identifies`."""
+        """Why to distrust a translation, if at all.
+
+        Unless it `identifies` every source's language, it does so only where the model has copied most words.
+        """
         source, output, spans = sentence.text, translation.text, self.rules.spans(sentence.text)
         if not has_words(source, spans):
             return [LANGUAGE] if is_unseen(source, self.rules.scripts) else []
         mean_log_prob = translation.log_prob / (len(translation.ids) + 1)
         findings = {
             SPAN: bool(translation.unplaced) or _spans_differ(source, spans, output),
-            LOOP: translation.hit_limit or _repeats(output) > max(_repeats(source), 2),
+            LOOP: translation.hit_limit or _is_loop(source, output),
             SHORT: _is_too_short(source, output),
             LONG_SOURCE: len(source) > self.longest_source and self._length(source) > self.longest_source,
-            LANGUAGE: identifies and self.is_foreign(_without(source, spans)),
+            LANGUAGE: (identifies or _is_copied(source, output)) and self.is_foreign(_without(source, spans)),
             CONFIDENCE: mean_log_prob < self.least_log_prob,
         }
         return [reason for reason, is_found in findings.items() if is_found]
@@ -69,6 +76,8 @@ class Reviewer:
 
 def _spans_differ(source: str, spans: list[Span], output: str) -> bool:
     """Numbers are compared by their digits, since each language parts them in its own way."""
+    if not spans:
+        return bool(_DIGIT.search(output))
     is_term = [source[span.start : span.end] != span.output for span in spans]
     expected = source + "".join(f" {span.output} " for span, term in zip(spans, is_term, strict=True) if term)
     in_terms = _numbers(" ; ".join(source[a:b] for (a, b, *_), term in zip(spans, is_term, strict=True) if term))
@@ -82,10 +91,16 @@ def _numbers(text: str) -> Counter[str]:
     return Counter(map(digits_of, _NUMBER.findall(text)))
 
 
+def _is_loop(source: str, output: str) -> bool:
+    repeats = _repeats(output)
+    return repeats >= SHORTEST_LOOP and repeats > _repeats(source)
+
+
 def _repeats(text: str) -> int:
     """The most words that repeat what stands right before them: 2 in `a b a b` and in `a a a`."""
-    words = [token for token in tokens(text.lower()) if token.isalnum()]
-    return max(_repeated_runs(words), default=0) if len(set(words)) < len(words) - 2 else 0
+    is_spaced = max(text, default="") < FIRST_UNSPACED
+    words = _WORD.findall(text.lower()) if is_spaced else list(filter(_WORD.match, tokens(text.lower())))
+    return max(_repeated_runs(words), default=0) if len(words) - len(set(words)) >= SHORTEST_LOOP else 0
 
 
 def _repeated_runs(words: list[str]) -> Iterator[int]:
@@ -97,14 +112,21 @@ def _repeated_runs(words: list[str]) -> Iterator[int]:
                 yield run
 
 
+def _is_copied(source: str, output: str) -> bool:
+    words = set(source.split())
+    return len(words) >= LEAST_COPIED_WORDS and 3 * len(words.intersection(output.split())) > 2 * len(words)
+
+
 def _is_too_short(source: str, output: str) -> bool:
     if not any(map(str.isalnum, output)):
         return True
-    return _size(source) >= LEAST_SIZE and _size(output) < SHORTEST_SHARE * _size(source)
+    size = _size(source)
+    return size >= LEAST_SIZE and _size(output) < SHORTEST_SHARE * size
 
 
 def _size(text: str) -> int:
-    return len(text) if text.isascii() else len(text) + (LOGOGRAPH_SIZE - 1) * len(_LOGOGRAPH.findall(text))
+    logographs = 0 if max(text) < FIRST_UNSPACED else len(_LOGOGRAPH.findall(text))
+    return len(text) + (LOGOGRAPH_SIZE - 1) * logographs
 
 
 def _without(text: str, spans: list[Span]) -> str:

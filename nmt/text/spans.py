@@ -1,5 +1,6 @@
 """Finds the spans of a sentence: all that is neither a word nor ordinary punctuation, and so must pass unchanged."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -61,6 +62,7 @@ _BETWEEN_NEIGHBOURS = regex.compile(r"\s*+(?:[-–x]\s+)?|[^\w\s，。、；]{1,
 _BANK_CODE = regex.compile(r"(?<=[A-Z]{2}\d\d) [A-Z]{4} ")  # As in an IBAN.
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _NUMBER = regex.compile(r"(?:[^\w{%]|[A-Z]{1,3}\p{Sc}){0,4}\d")
+_ONLY_WORDS = re.compile(r"(?:[A-Za-z][a-z]*+(?:[-'][a-z]++)*+[.,?!]?(?: |$))*+")  # Most lines, and quick to tell.
 _PIECE = regex.compile(r"\S+")
 
 
@@ -78,6 +80,8 @@ def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -
 
     `terms` are a glossary's matches. Those that would cut a span in two are left out.
     """
+    if not terms and _ONLY_WORDS.fullmatch(line) and not is_unseen("a", scripts):
+        return []
     if not terms:
         return _joined(line, list(_single_spans(line, scripts)), scripts)
     inside = {place for span in _single_spans(line, None) for place in range(span.start + 1, span.end)}

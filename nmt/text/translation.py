@@ -1,6 +1,6 @@
 """What passes between the path for text and a model: a sentence, and its translation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,10 +45,6 @@ class Translation:
     unplaced: tuple[str, ...] = ()  # The spans that the model left out, and that were put at the end.
     attention: np.ndarray | None = field(default=None, compare=False, repr=False)
     """(target tokens, source tokens), by `nmt.text.words.tokens`, if the sentence needs it and the model has it."""
-
-
-Translate = Callable[[Sequence[Sentence]], list[list[Translation]]]
-"""Gives each sentence one or more translations, best first."""
 
 
 def joined(text: str, parts: Sequence[Translation]) -> Translation:

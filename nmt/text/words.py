@@ -15,8 +15,9 @@ _LETTERS = r"[\p{L}\p{M}\p{Cf}]++"
 _ABBREVIATION = r"(?:\p{Lu}\p{Ll}{1,2}|\p{L})(?:\.\p{L}(?!\p{L}))++"
 _PART = rf"(?:{_ABBREVIATION}|{_LETTERS})"
 _OPTIONAL_ENDING = r"(?<=\p{L}{3})\(\p{Ll}{1,2}\)"  # As in file(s).
+_EITHER = "and/or|he/she|his/her|him/her|und/oder|et/ou|y/o|e/o"  # Any other slash may be that of a path.
 _JOINT = r"\.?[-‐‑'’·]{1,2}|(?<=\p{L}{2})(?:[–,;]|\.\.\.)"  # The last are punctuation that lacks its spaces.
-_WORD = regex.compile(rf"{_PART}(?:(?:{_JOINT}){_PART})*+(?:{_OPTIONAL_ENDING})?")
+_WORD = regex.compile(rf"{_PART}(?:(?:{_JOINT}){_PART})*+(?:{_OPTIONAL_ENDING})?|{_EITHER}")
 _CAMEL_CASE = regex.compile(r"\p{Ll}\p{Lu}")
 _TOKEN = regex.compile(rf"[\w--{UNSPACED_CHARACTER}]+|\S\p{{M}}*", regex.V1)
 _SHOWN_WORD = regex.compile(rf"{UNSPACED_CHARACTER}\p{{M}}*|[\S--{UNSPACED_CHARACTER}]+", regex.V1)

@@ -1,10 +1,12 @@
 """What of each format is translated, and where its markup goes. ⟦ ⟧ show each sentence as the model gets it."""
 
 import io
+import re
 import textwrap
 import zipfile
 
 import docx
+import numpy as np
 import polib
 import pytest
 from docx.oxml import parse_xml
@@ -17,7 +19,7 @@ from nmt.text.draft import Draft, versions
 from nmt.text.formats import parse_document
 from nmt.text.formats.docx import WordDocument
 from nmt.text.formats.prose import SAMPLE_LINES, wrapping_width
-from nmt.text.translation import Rules
+from nmt.text.translation import Rules, Translation
 
 
 def sentences(text, format=None, **rules):
@@ -87,11 +89,13 @@ def test_wrapped_text_is_translated_by_paragraphs_and_wrapped_again():
         "Summer camp",
         "A group of children is playing in the park while two women are sitting on a bench.",
         "A man is riding a bike down the street.",
-        "A boy is playing with a small dog and with a very old and rather well-known cat, which is not his and not (b) hers.",
+        "A boy is playing with a small dog and with a very old and rather well-known cat, "
+        "which is not his and not (b) hers.",
         *("Two girls swim", "Three boys swim", "Kind regards", "Anna"),
     ]
     lines = translated(NOTICE, None, mirrored).split("\n")
-    assert [len(line) - len(line.lstrip()) for line in lines] == [len(a) - len(a.lstrip()) for a in NOTICE.split("\n")]
+    margins = [[re.match("[ -]*", line)[0] for line in text] for text in (lines, NOTICE.split("\n"))]
+    assert margins[0] == margins[1]
     assert all(38 <= len(line) <= 46 for line in lines[3:6])
     assert len(sentences(NOTICE, "lines")) == 14
 
@@ -140,6 +144,12 @@ def test_no_corpus_is_taken_for_wrapped_prose_until_it_is_wrapped(corpora):
 )
 def test_html_markup_moves_with_its_words(text, expected):
     assert translated(text, "html", mirrored) == expected
+
+
+def test_markup_around_a_word_that_was_left_out_still_encloses_a_word():
+    attention = np.array([[1, 0.01, 0, 0], [0, 0, 1, 0], [0, 0.5, 0, 0.5]])
+    written = translated("A <b>naked</b> man.", "html", lambda _: Translation("Ein Mann.", attention=attention))
+    assert written == "<b>Ein</b> Mann."
 
 
 def test_a_page_names_its_new_language_and_encoding():

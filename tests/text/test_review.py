@@ -30,3 +30,9 @@ REVIEWER = Reviewer(RULES, least_log_prob=-1, longest_source=12, is_foreign=lamb
 )
 def test_each_fault_gets_its_own_reason(source, translation, reasons):
     assert REVIEWER.reasons(Sentence(source), translation) == reasons
+
+
+def test_a_copied_source_is_always_identified():
+    source = Sentence("Le chien court sur la plage.")
+    assert REVIEWER.reasons(source, Translation("Der Hund läuft am Strand."), identifies=False) == []
+    assert REVIEWER.reasons(source, Translation(source.text), identifies=False) == ["other language"]

@@ -6,11 +6,13 @@ Only a word whose case is not the expected one gets a mark, or every German noun
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import regex
 
 from nmt.data.marks import AS_IT_STANDS, CAPITAL, CASE_MARKS, LINE_IN_CAPITALS, LINE_IN_TITLE_CASE, UPPER
 
+REMEMBERED_WORDS = 100_000
 TITLE_SHARE, TITLE_WORDS = 2 / 3, 3  # The least of both that are capitalised in a line in title case.
 
 _WORD = regex.compile(r"[\p{Cased}\p{M}]+")
@@ -48,12 +50,26 @@ class Casing:
         """`restore` gives any line back from this."""
 
         def marked(word: regex.Match) -> str:
-            *others, last = map(self._uncased, _PART.findall(word[0]))
-            expected = self._expected(last[0], line_mark, not others and _STARTS_SENTENCE.match(line, word.start()))
-            is_expected = self.cased(last[0], expected) == self.cased(*last)
-            return "".join(map("".join, others)) + last[0] + ("" if is_expected else last[1])
+            inside, at_start = self._marked_forms(word[0], line_mark)
+            return at_start if inside != at_start and _STARTS_SENTENCE.match(line, word.start()) else inside
 
         return _WORD.sub(marked, line)
+
+    @cached_property
+    def _marked_forms(self) -> Callable[[str, str], tuple[str, str]]:
+        """Gives a word with its marks, inside a sentence and at its start. Most words come again and again."""
+
+        @lru_cache(REMEMBERED_WORDS)
+        def forms(word: str, line_mark: str) -> tuple[str, str]:
+            return self._marked(word, line_mark, False), self._marked(word, line_mark, True)
+
+        return forms
+
+    def _marked(self, word: str, line_mark: str, starts_sentence: bool) -> str:
+        *others, last = map(self._uncased, _PART.findall(word))
+        expected = self._expected(last[0], line_mark, not others and starts_sentence)
+        is_expected = self.cased(last[0], expected) == self.cased(*last)
+        return "".join(map("".join, others)) + last[0] + ("" if is_expected else last[1])
 
     def restore(self, line: str, line_mark: str = "") -> str:
         """A case mark that follows no word is dropped."""

@@ -21,7 +21,7 @@ from nmt.data.marks import (
     UPPER,
     byte_of,
 )
-from nmt.data.marks.case import Casing, in_capitals, line_mark_of
+from nmt.data.marks.case import REMEMBERED_WORDS, Casing, in_capitals, line_mark_of
 from nmt.data.marks.slots import Slot, in_order, put_in, take_out, take_out_of_target
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD, WORD_START, Reading, Vocabulary
 from nmt.settings.schema import DataSettings
@@ -37,7 +37,6 @@ EXTENSION = b"\xc2\x0c"
 CASES = {"lower": AS_IT_STANDS, "capital": CAPITAL, "upper": UPPER}
 SLOT_IDS = [FIRST_BYTE + byte_of(mark) for mark in SLOTS]
 DOTLESS_I = {"tr", "az"}
-REMEMBERED_WORDS = 100_000
 LONGEST_MARKED = 70_000  # Characters. More make too many subwords for any search, and should be refused at once.
 
 _MARK = re.compile("[\ud800-\udfff]")
