@@ -64,25 +64,25 @@ def prepare(
     settings: DataSettings,
     vocabulary: Vocabulary | None = None,
     threads: int | None = None,
-    listed_spans: bool = False,
+    legacy_spans: bool = False,
 ) -> Prepared:
     """Filters, splits and tokenizes a corpus, with `vocabulary` or else with one learned from it.
 
-    `listed_spans` is that of the `Progress` of a run that is to go on.
+    `legacy_spans` is that of the `Progress` of a run that is to go on.
     """
     for name in MARK_SETTINGS if vocabulary else ():
         if getattr(vocabulary, name) != getattr(settings, name):
             raise NmtError(f"the given vocabulary was learned with data.{name}: {getattr(vocabulary, name)}")
     key = [corpus.key, settings.model_dump(exclude=NOT_IN_KEY)]
-    key += ["all that is no word"] * (settings.protect_spans and not listed_spans)
+    key += ["all that is no word"] * (settings.protect_spans and not legacy_spans)
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
         facts = entry.facts()
         learned = facts and (entry.folder / VOCABULARY_FILE).read_bytes()
         if vocabulary is None or vocabulary.model == learned:
-            facts = facts or _build(entry, corpus, settings, None, threads, listed_spans)
+            facts = facts or _build(entry, corpus, settings, None, threads, legacy_spans)
             return _load(entry, facts, corpus, settings.join)
     with locked_entry(corpus.name, [*key, vocabulary.digest], corpus.stamp()) as entry:
-        facts = entry.facts() or _build(entry, corpus, settings, vocabulary, threads, listed_spans)
+        facts = entry.facts() or _build(entry, corpus, settings, vocabulary, threads, legacy_spans)
         return _load(entry, facts, corpus, settings.join)
 
 
@@ -92,7 +92,7 @@ def _build(
     settings: DataSettings,
     vocabulary: Vocabulary | None,
     threads: int | None,
-    listed_spans: bool,
+    legacy_spans: bool,
 ) -> dict[str, Any]:
     stamp = corpus.stamp()
     has_marks = settings.case_marks or settings.protect_spans
@@ -109,7 +109,7 @@ def _build(
     pairs: Iterable[Pair] = selection.sample
     if len(selection.sample) < report.pairs["train"]:
         pairs = compress(corpus.pairs("train"), (selection.fates == Fate.TRAIN).tobytes())
-    encode = Lessons(vocabulary.model, selection.sample, listed_spans).encode if has_marks else None
+    encode = Lessons(vocabulary.model, selection.sample, legacy_spans).encode if has_marks else None
     store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads, encode)
     if corpus.stamp() != stamp:
         raise NmtError(f"{corpus.name} changed while it was being read. Try again once it is complete.")

@@ -22,4 +22,4 @@ class Progress:
     best: dict[str, Any] = field(default_factory=dict)  # The best validation, with its step.
     since_best: int = 0
     finished: list[float | None] | None = None  # The budgets under which the run ended.
-    listed_spans: bool = True  # Whether it began in release 0.2 or earlier, which found other spans in a line.
+    legacy_spans: bool = True  # Whether it began in release 0.2 or earlier, which found other spans in a line.

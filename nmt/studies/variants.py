@@ -77,7 +77,7 @@ def is_trained_on(run: Run, corpus: Corpus, vocabulary: Vocabulary, threads: int
         if is_same and (progress := run.read_progress()):
             return (
                 progress.data
-                == prepare(corpus, run.config.data, vocabulary, threads, progress.listed_spans).fingerprint
+                == prepare(corpus, run.config.data, vocabulary, threads, progress.legacy_spans).fingerprint
             )
     return is_same
 

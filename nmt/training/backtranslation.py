@@ -14,7 +14,7 @@ from nmt.data.cache import locked_entry
 from nmt.data.formats.reader import Languages, Pair
 from nmt.data.formats.segments import read_segments
 from nmt.data.identify import is_identifiable, is_kind_of, other_language
-from nmt.data.marks.listed_spans import with_listed_spans
+from nmt.data.marks.legacy_spans import with_legacy_spans
 from nmt.data.prepare import Prepared
 from nmt.data.selection import Fate, judge_lengths
 from nmt.data.store import JoinedStores, TokenStore, write_store
@@ -68,11 +68,11 @@ def _check_text(path: str, encoding: str | None, languages: Languages) -> None:
 
 
 def with_back_translations(
-    data: Prepared, settings: DataSettings, reverse: Run, device: str, threads: int | None, listed_spans: bool = False
+    data: Prepared, settings: DataSettings, reverse: Run, device: str, threads: int | None, legacy_spans: bool = False
 ) -> Prepared:
     """Validation and test stay real, and none of their targets is translated.
 
-    `listed_spans` is that of the `Progress` of a run that is to go on: it gets the pairs that it began with.
+    `legacy_spans` is that of the `Progress` of a run that is to go on: it gets the pairs that it began with.
     """
     file, languages = Path(settings.monolingual or ""), reverse.languages[::-1]
     held_out = {normalize(target) for _, target in (*data.valid, *data.test)}
@@ -82,16 +82,16 @@ def with_back_translations(
         file_digest(reverse.weights_file),
         reverse.config.search.model_dump(),
     ]
-    key = [made_by, settings.max_length, sorted(held_out)] + ["by sentences"] * (not listed_spans)
+    key = [made_by, settings.max_length, sorted(held_out)] + ["by sentences"] * (not legacy_spans)
 
     @cache
     def translator() -> Translator:
         loaded = Translator.load(reverse.path, "cpu" if reverse.is_export else device, threads)
-        loaded.vocabulary = with_listed_spans(loaded.vocabulary) if listed_spans else loaded.vocabulary
+        loaded.vocabulary = with_legacy_spans(loaded.vocabulary) if legacy_spans else loaded.vocabulary
         return loaded
 
     def translate(targets: list[str]) -> list[str]:
-        if listed_spans:
+        if legacy_spans:
             return translate_within_limit(translator(), targets)
         fitting = [line if within_limit(translator().vocabulary, line) else "" for line in targets]
         return translator().translate(fitting)
@@ -115,7 +115,7 @@ def with_back_translations(
                 kept = _count(pairs(parts.folder), total)
                 if not kept:
                     raise NmtError(f"no line of {file} is left to train on: all are blank, too long or held out")
-                encode = partial(_tagged, with_listed_spans(data.vocabulary) if listed_spans else data.vocabulary)
+                encode = partial(_tagged, with_legacy_spans(data.vocabulary) if legacy_spans else data.vocabulary)
                 facts = {"hash": write_store(entry.folder, pairs(parts.folder), kept, data.vocabulary, 1, encode)}
             facts["lines"] = sum(1 for _ in read_segments(str(file), settings.encoding))
             entry.finish(facts)

@@ -33,7 +33,7 @@ class Trainer:
         self.config, self.updater, self.world = config, updater, updater.world
         self.vocabulary_digest = file_digest(run.vocabulary_file)
         self.on_cpu = updater.device.type == "cpu"
-        self.progress = run.read_progress() or Progress(task.fingerprint, code_digest(), listed_spans=False)
+        self.progress = run.read_progress() or Progress(task.fingerprint, code_digest(), legacy_spans=False)
         self.loss: float | None = None  # The mean in the last report.
         self.log: Log | None = None
         self.rate = self.clock = self.saved_at = self.shown_at = 0.0

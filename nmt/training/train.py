@@ -94,10 +94,10 @@ class TranslationPlan:
         given = origin.vocabulary_file if origin else self.config.data.vocabulary
         vocabulary = load_vocabulary(Path(given)) if given else None
         progress = self.run.read_progress() if origin == self.run else None
-        listed_spans = bool(progress and progress.listed_spans)
-        data = prepare(self.corpus, self.config.data, vocabulary, threads, listed_spans)
+        legacy_spans = bool(progress and progress.legacy_spans)
+        data = prepare(self.corpus, self.config.data, vocabulary, threads, legacy_spans)
         if reverse:
-            data = with_back_translations(data, self.config.data, reverse, self.device, threads, listed_spans)
+            data = with_back_translations(data, self.config.data, reverse, self.device, threads, legacy_spans)
         if misreading := data.misreading(progress):
             advice = "Keep its weights with --init, or use --overwrite."
             raise NmtError(f"cannot resume {self.run.path}: {misreading}. {advice}")

@@ -210,9 +210,9 @@ def test_lessons_teach_the_spans_that_search_finds(vocabulary):
     assert source == vocabulary.read("We see 7 dogs.").ids and SLOT_IDS[0] in source and SLOT_IDS[0] in target
 
 
-@pytest.mark.parametrize(("listed_spans", "checksum"), [(True, 1092919804), (False, 2407390753)])
-def test_lessons_put_the_same_slots_on_both_sides_and_never_change(vocabulary, listed_spans, checksum):
-    lessons = Lessons(vocabulary.model, PAIRS, listed_spans)
+@pytest.mark.parametrize(("legacy_spans", "checksum"), [(True, 1092919804), (False, 2407390753)])
+def test_lessons_put_the_same_slots_on_both_sides_and_never_change(vocabulary, legacy_spans, checksum):
+    lessons = Lessons(vocabulary.model, PAIRS, legacy_spans)
     assert {noun: lessons.lexicon[noun][0] for noun in NOUNS} == {noun: word.lower() for noun, word in NOUNS.items()}
     encoded = list(map(lessons.encode, PAIRS))
     slots = [[Counter(index for index in side if index in SLOT_IDS) for side in pair] for pair in encoded]

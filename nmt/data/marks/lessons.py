@@ -15,7 +15,7 @@ from typing import TypeVar
 import numpy as np
 import regex
 
-from nmt.data.marks.listed_spans import ListedSpansVocabulary
+from nmt.data.marks.legacy_spans import LegacySpansVocabulary
 from nmt.data.marks.vocabulary import MarkedVocabulary
 from nmt.support.text import normalize
 from nmt.text.glossary import Glossary
@@ -34,18 +34,18 @@ _WORDS = regex.compile(r"([\p{L}\p{M}\d_]+)")
 
 
 @lru_cache(maxsize=1)  # In each worker.
-def _vocabulary(model: bytes, listed_spans: bool) -> MarkedVocabulary:
-    return (ListedSpansVocabulary if listed_spans else MarkedVocabulary)(model)
+def _vocabulary(model: bytes, legacy_spans: bool) -> MarkedVocabulary:
+    return (LegacySpansVocabulary if legacy_spans else MarkedVocabulary)(model)
 
 
 class Lessons:
-    def __init__(self, model: bytes, sample: Sequence[tuple[str, str]], listed_spans: bool = False) -> None:
-        self.model, self.listed_spans = model, listed_spans
+    def __init__(self, model: bytes, sample: Sequence[tuple[str, str]], legacy_spans: bool = False) -> None:
+        self.model, self.legacy_spans = model, legacy_spans
         pairs = sample[:: len(sample) // LEXICON_PAIRS + 1]
-        self.lexicon = learn_lexicon(pairs) if _vocabulary(model, listed_spans).protect_spans else {}
+        self.lexicon = learn_lexicon(pairs) if _vocabulary(model, legacy_spans).protect_spans else {}
 
     def encode(self, pair: tuple[str, str]) -> tuple[list[int], list[int]]:
-        vocabulary, (source, target) = _vocabulary(self.model, self.listed_spans), map(normalize, pair)
+        vocabulary, (source, target) = _vocabulary(self.model, self.legacy_spans), map(normalize, pair)
         random, glossary = Random(zlib.crc32(f"{source}\t{target}".encode())), None
         if random.random() < CASE_SHARE and vocabulary.case_marks:
             source = recased(source, random)

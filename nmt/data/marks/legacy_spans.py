@@ -51,14 +51,14 @@ _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _IP_ADDRESS = regex.compile(r"\d{1,3}(?:\.(?:[01]\d\d|2[0-4]\d|25[0-5])){3}")
 
 
-class ListedSpansVocabulary(MarkedVocabulary):
+class LegacySpansVocabulary(MarkedVocabulary):
     def spans(self, line: str, glossary: Glossary | None = None) -> list[Span]:
         spans = _find_spans(line, self.conventions.numbers) if self.protect_spans else []
         return longest_first([*glossary.find_anywhere(line), *spans]) if glossary else spans
 
 
-def with_listed_spans(vocabulary: Vocabulary) -> Vocabulary:
-    return ListedSpansVocabulary(vocabulary.model) if vocabulary.protect_spans else vocabulary
+def with_legacy_spans(vocabulary: Vocabulary) -> Vocabulary:
+    return LegacySpansVocabulary(vocabulary.model) if vocabulary.protect_spans else vocabulary
 
 
 def _find_spans(line: str, numbers: NumberStyle | None) -> list[Span]:
