@@ -24,8 +24,8 @@ from nmt.cli.options import (
 from nmt.cli.outputs import check_outputs, output_stream, write_document, write_results
 from nmt.support.console import counted, note
 from nmt.support.errors import NmtError, UsageError
-from nmt.support.text import display_name
-from nmt.text.formats import PLAIN, Format, format_by_name, named, read_document
+from nmt.support.text import display_name, format_of
+from nmt.text.formats import DATA_SUFFIXES, PLAIN, Format, format_by_name, named, read_document
 
 
 def command(
@@ -77,6 +77,8 @@ def command(
         raise UsageError("--review - needs -o FILE, or the two would be mixed on stdout")
     if format == "docx" and str(output or "-") == "-" and sys.stdout.isatty():
         raise UsageError("a Word document cannot be shown in a terminal. Name the new one with -o FILE.docx")
+    if output and output.suffix and (format_by_name(output) == "docx") != (format == "docx"):
+        raise UsageError(f"a translation has the format of its source, so {display_name(file)} cannot become {output}")
     runs = choose_runs(models)
     check_outputs([output, review], [file, *([str(glossary)] if glossary else [])])
     if align and not any(run.has_attention for run in runs):
@@ -121,6 +123,9 @@ def command(
 def _chosen_format(file: str, asked: Format | None, split: bool | None, by_line: str | None) -> Format | None:
     """None is plain text, whose layout decides. `by_line` is an option, if any, whose output goes line by line."""
     format = asked or format_by_name(file)
+    if not asked and file != "-" and Path(file).is_file() and format_of(Path(file)) in DATA_SUFFIXES:
+        advice = "If it is plain text all the same, pass --format lines."
+        raise NmtError(f"{file} is in a format that nmt does not translate, and its syntax would be lost. {advice}")
     if not by_line:
         return format or ("lines" if split is False else None)
     if asked not in (None, "lines") or (not asked and format not in (None, "markdown", "html")):

@@ -68,13 +68,14 @@ def prepare(
 ) -> Prepared:
     """Filters, splits and tokenizes a corpus, with `vocabulary` or else with one learned from it.
 
-    `legacy_spans` is that of the `Progress` of a run that is to go on.
+    Set `legacy_spans` when resuming a run of release 0.2, so that it gets the ids that it began with.
     """
     for name in MARK_SETTINGS if vocabulary else ():
         if getattr(vocabulary, name) != getattr(settings, name):
             raise NmtError(f"the given vocabulary was learned with data.{name}: {getattr(vocabulary, name)}")
     key = [corpus.key, settings.model_dump(exclude=NOT_IN_KEY)]
-    key += ["all that is no word"] * (settings.protect_spans and not legacy_spans)
+    if settings.protect_spans and not legacy_spans:
+        key.append("all that is no word")
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
         facts = entry.facts()
         learned = facts and (entry.folder / VOCABULARY_FILE).read_bytes()

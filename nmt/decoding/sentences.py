@@ -78,7 +78,7 @@ def perplexity(log_prob: float, tokens: int) -> float:
 
 
 class SentenceTranslator:
-    """Evaluation uses this alone, since it measures the length that a model can carry."""
+    """Takes each line as one sequence. Evaluation uses it, since it must not cut lines."""
 
     def __init__(
         self, ensemble: "Engine", vocabulary: Vocabulary, settings: SearchSettings, batch_size: int | None = None
@@ -112,16 +112,9 @@ class SentenceTranslator:
     def has_attention(self) -> bool:
         return bool(self._ensemble.attending)
 
-    def translate_whole(self, lines: Iterable[str], glossary: Terms | None = None, **search: Any) -> list[str]:
-        """One translation for each line, in order. `glossary` and `search` override the translator's, for this call."""
-        lines, terms = as_lines(lines), self._glossary_for(glossary)
-        texts: list[str] = []
-        with progress("translating", len(lines)) as update:
-            for window in windows(lines):
-                with numbered_as(range(len(texts), len(lines))):
-                    texts += [best.text for best, *_ in self.search_whole(window, 1, terms, **search)]
-                update(len(texts))
-        return texts
+    def translate_whole(self, lines: Iterable[str]) -> list[str]:
+        """One translation for each line, in order."""
+        return best_texts(self.search_whole, lines)
 
     def search_whole(
         self, lines: Iterable[str], n_best: int = 1, glossary: Terms | None = None, **search: Any
@@ -257,6 +250,17 @@ class SentenceTranslator:
                     raise
                 groups += [group[: len(group) // 2], group[len(group) // 2 :]]
         return [results[index] for index in range(len(items))]
+
+
+def best_texts(search: Callable[[list[str]], list[list[Translation]]], lines: Iterable[str]) -> list[str]:
+    """Searches any number of lines, a window at a time, and shows its progress."""
+    lines, texts = as_lines(lines), list[str]()
+    with progress("translating", len(lines)) as update:
+        for window in windows(lines):
+            with numbered_as(range(len(texts), len(lines))):
+                texts += [best.text for best, *_ in search(window)]
+            update(len(texts))
+    return texts
 
 
 def _load_engine(runs: list[Run], fast: bool, device: str, threads: int | None) -> tuple["Engine", Vocabulary]:

@@ -53,6 +53,7 @@ class TranslationStream:
             for group in in_windows(paragraphs(lines, width)):
                 yield self._translate_paragraphs(group, done)
                 done += sum(map(len, group))
+            return
         for window in in_windows(lines):
             found, refusals = self._sort_out(window, done, encoding) if goes_on else (self.translate(window, done), [])
             done += len(window)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 from nmt.decoding.limits import numbered_as, windows, within_limit
-from nmt.decoding.sentences import SentenceTranslator, as_lines
+from nmt.decoding.sentences import SentenceTranslator, as_lines, best_texts
 from nmt.decoding.terms import Terms
 from nmt.support.console import progress
 from nmt.text.draft import Draft, versions
@@ -30,14 +31,7 @@ class Translator(SentenceTranslator):
         self, lines: Iterable[str], glossary: Terms | None = None, split: bool | None = None, **search: Any
     ) -> list[str]:
         """One translation for each line, in order."""
-        lines, terms = as_lines(lines), self._glossary_for(glossary)
-        texts: list[str] = []
-        with progress("translating", len(lines)) as update:
-            for window in windows(lines):
-                with numbered_as(range(len(texts), len(lines))):
-                    texts += [best.text for best, *_ in self.search(window, 1, terms, split, **search)]
-                update(len(texts))
-        return texts
+        return best_texts(partial(self.search, glossary=self._glossary_for(glossary), split=split, **search), lines)
 
     def search(
         self,
@@ -92,7 +86,7 @@ class Translator(SentenceTranslator):
         sentences = [sentence for draft in drafts for sentence in draft.sentences]
         found = iter(self.search_sentences(sentences, n_best, glossary, **search))
         is_sampled = self._settings_with(search).sample
-        return [_versions(draft, list(islice(found, len(draft.sentences))), is_sampled) for draft in drafts]
+        return [ranked_versions(draft, list(islice(found, len(draft.sentences))), is_sampled) for draft in drafts]
 
     def search_sentences(
         self, sentences: Sequence[Sentence], n_best: int = 1, glossary: Terms | None = None, **search: Any
@@ -117,7 +111,8 @@ class Translator(SentenceTranslator):
         return found
 
 
-def _versions(draft: Draft, n_best_lists: list[list[Translation]], is_sampled: bool) -> list[Version]:
+def ranked_versions(draft: Draft, n_best_lists: list[list[Translation]], is_sampled: bool = False) -> list[Version]:
+    """The different translations of a text, best first, from those of its sentences. Samples may repeat."""
     found = [Version(joined(draft.written(one), one), one) for one in versions(n_best_lists)]
     if is_sampled:
         return found

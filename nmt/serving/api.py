@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from nmt.decoding.translator import Translator
+from nmt.decoding.translator import Translator, ranked_versions
 from nmt.serving.batching import Batcher, Work
 from nmt.serving.fields import Fields
 from nmt.serving.languages import detect_language, detect_source, find_language, language_name
 from nmt.serving.limits import MAX_CHARACTERS, MAX_COMPARED_CHARACTERS, MAX_SENTENCE_SUBWORDS, check_size, invalid
 from nmt.serving.models import ServedModel, best_on_validation, models_for, models_named
 from nmt.support.errors import NmtError
-from nmt.text.draft import Draft, versions
+from nmt.text.draft import Draft
 from nmt.text.formats import parse_document
 from nmt.text.translation import Sentence, Translation
 from nmt.text.words import shown_words, spaced_words
@@ -82,15 +82,22 @@ class Api:
         texts = fields.texts(MAX_COMPARED_CHARACTERS)
         source, target = (find_language(fields.required(side), self.codes) for side in ("source", "target"))
         models = models_for(self.models, source, target)
-        draft = _draft("\n".join(texts), None, best_on_validation(models))
+        text = "\n".join(texts)
+        draft = _draft(text, None, best_on_validation(models))
         outputs = [await self._run(_WithAttention(model.translator), model, draft.sentences) for model in models]
+
+        async def whole(model: ServedModel, found: list[tuple[Translation, Any]]) -> str:
+            own = _draft(text, None, model)
+            if own.sentences == draft.sentences:
+                return own.written([best for best, _ in found])
+            return (await self._versions(model, [own], 1))[0][0]
 
         def words(text: str, index: int) -> list[str]:
             return [draft.readable(word, index) for word in spaced_words(text)]
 
         return {
             "models": [model.description for model in models],
-            "texts": [draft.written([best for best, _ in found]) for found in outputs],
+            "texts": [await whole(model, found) for model, found in zip(models, outputs, strict=True)],
             "sentences": [
                 {
                     "source": words(sentence.text, index),
@@ -127,10 +134,8 @@ class Api:
         """The different translations of each text, best first."""
         sentences = [sentence for draft in drafts for sentence in draft.sentences]
         found = iter(await self._run(_NBest(model.translator, count), model, sentences, count))
-        return [
-            list(dict.fromkeys(map(draft.written, versions(list(islice(found, len(draft.sentences)))))))
-            for draft in drafts
-        ]
+        ranked = [ranked_versions(draft, list(islice(found, len(draft.sentences)))) for draft in drafts]
+        return [[version.whole.text for version in versions] for versions in ranked]
 
     async def _run(self, work: Work, model: ServedModel, sentences: list[Sentence], count: int = 1) -> list[Any]:
         lengths = list(map(len, model.translator.vocabulary.encode([sentence.text for sentence in sentences])))

@@ -3,31 +3,27 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any
 
 import regex
 
 from nmt.support.languages import UNSPACED_CHARACTER
-from nmt.text.markup import PlainText, Restorer
+from nmt.text.markup import BareText, Restorer
 from nmt.text.passages import Document, Item, Kind, Passage
 from nmt.text.projection import Projection, Stretch, link_weights
-from nmt.text.sentences import CLOSER, STOP, sentence_starts
+from nmt.text.segments import sentence_places
+from nmt.text.sentences import CLOSER, is_abbreviation
 from nmt.text.spans import STAND_IN, has_words
 from nmt.text.translation import Rules, Sentence, Translation
 from nmt.text.words import find_tokens, tokens
 from nmt.text.wrapping import place_breaks
 
 _POSITIONAL_PLACEHOLDER = regex.compile(
-    r"%%(*SKIP)(*FAIL)|(?<!\d)%[-+#0]*[\d*]*(?:\.[\d*]+)?[hljzt]*[a-zA-Z@]|\{(?::[^{}]*)?\}"
+    r"(?<![\w/=%.&?#{])(?:%[-+#0]*[\d*]*(?:\.[\d*]+)?[hljzt]*[sdiufxXc@]|\{(?::[^{}]*)?\})(?!\w)"
 )
-
+_UNBROKEN_NUMBER = regex.compile(r"\d+(?:[\xa0\u202f]\d+)+")
 _STAND_IN = regex.compile(STAND_IN)
-_SYMBOL = r"[\p{So}\p{Sk}\u200d\ufe0f#*=|~_\\•·‣⁃→←⇒]"
-_LEAD = regex.compile(rf"\s*+(?:(?:{_SYMBOL}|[-–—+>/:.…])++\s++)*+(?:\p{{Emoji_Presentation}}[\p{{Sk}}\ufe0f]*+)*+")
-_TRAIL = regex.compile(
-    rf"(?r)(?:(?<={STOP}{CLOSER}{{0,3}})(?:\[\d{{1,3}}\]|[†‡¹²³⁰⁴-⁹]|{_SYMBOL})++)?(?:\s++{_SYMBOL}++)*+\s*+$"
-)
 _OPEN_ENDING = regex.compile(rf"(?r)(?:[\p{{Cased}}\d]|{STAND_IN})([:,;]?)$")
 _NEEDS_NO_SPACE = regex.compile(rf"(?r)(?:[。！？．]|{UNSPACED_CHARACTER}){CLOSER}*$")
 
@@ -65,8 +61,8 @@ def versions(n_best_lists: Sequence[Sequence[Translation]]) -> Iterator[list[Tra
 class _PassageDraft:
     def __init__(self, passage: Passage, rules: Rules) -> None:
         self.passage, self.rules = passage, rules
-        self.plain = plain = PlainText(passage.items, passage.line)
-        self.places = [place for place in self._sentence_places() if self._goes_to_the_model(place)]
+        self.plain = plain = BareText(passage.items, passage.line)
+        self.places = [place for place in sentence_places(plain, rules) if self._goes_to_the_model(place)]
         self.sentences, edges = [], plain.edges()
         for place in self.places:
             text = plain.text[place.start : place.stop]
@@ -76,19 +72,11 @@ class _PassageDraft:
             line = passage.line + bisect_right(plain.line_starts, place.start)
             self.sentences.append(Sentence(" ".join(shown.split()), line, has_markup))
 
-    def _sentence_places(self) -> Iterator[range]:
-        """Bullets and emoji before a sentence or after its stop are no part of it."""
-        text, rules = self.plain.text, self.rules
-        for first, last in pairwise([0, *self.plain.cuts(), len(text)]):
-            part = text[first:last]
-            starts = sentence_starts(part, rules.language, rules.spans(part)) if rules.split else [0]
-            for start, end in pairwise([*starts, len(part)]):
-                start = _LEAD.match(part, start, end).end()
-                yield range(first + start, first + _TRAIL.search(part, start, end).start())
-
     def _goes_to_the_model(self, place: range) -> bool:
         """A model that keeps spans also gets bare numbers, which it writes as its target language does."""
         text = self.plain.text[place.start : place.stop]
+        if len(text) == 1 and text.isascii() and text.isalpha():  # As the x in a table's cell.
+            return False
         return any(map(str.isalnum, text)) if self.rules.keeps_spans else has_words(text, self.rules.spans(text))
 
     def items(self, translations: Sequence[Translation]) -> list[Item]:
@@ -111,7 +99,8 @@ class _PassageDraft:
         position = 0
         for place, translation in zip(self.places, translations, strict=True):
             between = source[position : place.start]
-            add(range(position, place.start), _sentence_gap(between, parts[-1]) if parts else between)
+            needs_gap = bool(parts) and not source[position - 1].isalnum()
+            add(range(position, place.start), _sentence_gap(between, parts[-1]) if needs_gap else between)
             sentence = source[place.start : place.stop]
             text = _mended(sentence, translation)
             add(place, _ending_as(sentence, text) if self.rules.split else text, translation)
@@ -129,7 +118,7 @@ def _ending_as(source: str, text: str) -> str:
     """A model ends everything with a full stop. A heading or a label that had none, or a colon, is given that back."""
     if not (ending := _OPEN_ENDING.search(source)) or not text.endswith(".") or text.endswith(".."):
         return text
-    return text[:-1].rstrip() + ending[1]
+    return (text if is_abbreviation(text[:-1].rpartition(" ")[2]) else text[:-1].rstrip()) + ending[1]
 
 
 def _mended(source: str, translation: Translation) -> str:
@@ -141,6 +130,8 @@ def _mended(source: str, translation: Translation) -> str:
     if placeholders and Counter(placeholders) == Counter(_POSITIONAL_PLACEHOLDER.findall(text)):
         in_order = iter(placeholders)  # A program fills them in one after the other.
         text = _POSITIONAL_PLACEHOLDER.sub(lambda _: next(in_order), text)
+    for number in _UNBROKEN_NUMBER.findall(source):
+        text = text.replace(" ".join(number.split()), number)
     missing = dict.fromkeys(_STAND_IN.findall(source), True)
     text = _STAND_IN.sub(lambda found: found[0] if missing.pop(found[0], False) else "", text)
     return _with_stand_ins(source, text.strip(), list(missing), translation) if missing else text.strip()

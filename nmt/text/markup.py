@@ -19,8 +19,7 @@ NEIGHBOURS = 4  # Tokens on each side.
 
 _STAND_IN = regex.compile(f"({STAND_IN})")
 _OTHER_SPACE = regex.compile("[\n\v\f\r\x1c-\x1f\x85\u2028\u2029]")
-_RUNS_ON = regex.compile(r"(?<=[\w,][ ]{0,20})[ ]*+\p{Ll}")
-_BREAKS = (Kind.WRAP, Kind.BREAK, Kind.CUT)
+BREAKS = (Kind.WRAP, Kind.BREAK, Kind.CUT)
 
 
 @dataclass(eq=False)
@@ -39,7 +38,7 @@ class Node:
             yield from child.walk()
 
 
-class PlainText:
+class BareText:
     """A passage as a reader sees it, with a stand-in for each object, and its markup kept aside."""
 
     def __init__(self, items: Sequence[Item], line: int) -> None:
@@ -59,21 +58,15 @@ class PlainText:
                 self.wraps.append(Node(item, size - len(parts[-1]), size))
             elif item.kind not in (Kind.TEXT, Kind.OBJECT):
                 stack[-1].children.append(Node(item, size, size))
-                stack += stack[-1].children[-1:] * (item.kind == Kind.OPEN)
+                if item.kind == Kind.OPEN:
+                    stack.append(stack[-1].children[-1])
             if len(stack) > MAX_DEPTH + 1:
                 raise NmtError(f"line {line}: markup is nested deeper than the limit of {MAX_DEPTH} levels")
         self.text = "".join(parts)
 
-    def cuts(self) -> list[int]:
-        """The places where the markup ends a sentence."""
-        breaks = (node for node in self.root.walk() if node.item.kind in _BREAKS)
-        return [
-            node.start for node in breaks if node.item.kind == Kind.CUT or not _RUNS_ON.match(self.text, node.start)
-        ]
-
     def edges(self) -> list[int]:
         """The places of all markup that goes with its words, in order."""
-        nodes = (node for node in self.root.walk() if node.item.kind not in _BREAKS)
+        nodes = (node for node in self.root.walk() if node.item.kind not in BREAKS)
         return sorted(place for node in nodes for place in (node.start, node.end))
 
     def _shown(self, item: Item) -> str:
@@ -82,7 +75,7 @@ class PlainText:
             return _STAND_IN.sub(lambda own: self._stand_in(Item(Kind.TEXT, None, own[0])), text)
         if item.kind == Kind.OBJECT:
             return self._stand_in(item)
-        return item.text if item.kind == Kind.WRAP else " " * (item.kind in _BREAKS)
+        return item.text if item.kind == Kind.WRAP else " " * (item.kind in BREAKS)
 
     def _stand_in(self, item: Item) -> str:
         if len(self.objects) == len(STAND_INS):
@@ -97,7 +90,7 @@ class PlainText:
 class Restorer:
     """Puts a passage's markup on its translation. `breaks` says where the line breaks inside sentences go."""
 
-    def __init__(self, plain: PlainText, projection: Projection, breaks: Mapping[Node, range]) -> None:
+    def __init__(self, plain: BareText, projection: Projection, breaks: Mapping[Node, range]) -> None:
         self.plain, self.projection, self.breaks = plain, projection, breaks
         self.wraps = [node for node in plain.wraps if node in breaks]
         self.wraps.reverse()
@@ -115,15 +108,22 @@ class Restorer:
         places |= self._between_words([node for node in parent.children if node not in places], room, places)
         for node in sorted(parent.children, key=lambda node: (places[node].start, places[node].stop)):
             self._write_text(places[node].start)
-            if node.item.kind in _BREAKS:
+            if node.item.kind in BREAKS:
                 self._drop_space()
-            elif not places[node] and self._stood_alone(node) and self._follows_word():
+            elif not places[node] and (node.start < node.end or self._stood_alone(node)) and self._follows_word():
                 self.items.append(Item(Kind.TEXT, None, " "))
             self.items.append(node.item)
             if node.closing:
                 self._write_inside(node, places[node])
                 self._write_text(places[node].stop)
+                if not places[node] and not any(child.closing for child in node.children):
+                    self._write_source(node)
                 self.items.append(node.closing)
+
+    def _write_source(self, node: Node) -> None:
+        """Markup for which the translation has no word left keeps its own, since an empty link cannot be seen."""
+        if words := _STAND_IN.sub("", self.plain.text[node.start : node.end]).strip():
+            self.items.append(Item(Kind.TEXT, None, words))
 
     def _copied_place(self, node: Node, room: range) -> range | None:
         """Markup around what lies between sentences, such as a link around a picture, stays exactly there."""
@@ -131,15 +131,15 @@ class Restorer:
         return place if place and room.start <= place.start and place.stop <= room.stop else None
 
     def _around_words(self, nodes: list[Node], room: range, others: Mapping[Node, range]) -> dict[Node, range]:
-        """Each node takes the free token that is most its own, and then all grow as far as that gains."""
-        shares = {node: self.projection.shares(node.start, node.end) for node in nodes if node.start < node.end}
-        if not shares:
+        """Seeds each element at its best-aligned free token, and extends it while the sum of the gains rises."""
+        gains_of = {node: self.projection.gains(node.start, node.end) for node in nodes if node.start < node.end}
+        if not gains_of:
             return {}
         tokens = self.projection.target_tokens
         allowed, seeds = tokens.overlapping(room.start, room.stop), {}
         taken = {token for other in others.values() for token in tokens.overlapping(other.start, other.stop)}
-        for node in sorted(shares, key=lambda node: -shares[node][1].max(initial=-1)):
-            first, gains = shares[node]
+        for node in sorted(gains_of, key=lambda node: -gains_of[node][1].max(initial=-1)):
+            first, gains = gains_of[node]
             best_first = [first + int(place) for place in _best_first(gains) if gains[place] > -1]
             if any(map(str.isalnum, self.plain.text[node.start : node.end])):
                 best_first.sort(key=lambda token: not tokens.texts[token][0].isalnum())  # Words before punctuation.
@@ -148,7 +148,7 @@ class Restorer:
                 taken.add(seed)
         places = {}
         for node, seed in seeds.items():
-            low, high = (_grown(seed, step, *shares[node], allowed, taken) for step in (-1, 1))
+            low, high = (_grown(seed, step, *gains_of[node], allowed, taken) for step in (-1, 1))
             taken.update(range(low, high + 1))
             start = self._with_space(tokens.starts[low], node.start, -1)
             end = self._with_space(tokens.ends[high], node.end, 1)

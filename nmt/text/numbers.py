@@ -12,7 +12,9 @@ LEAST_EXAMPLES, LEAST_SHARE = 10, 0.6
 _GROUPED = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?![.,]?\d)")
 _MAY_BE_A_LIST = regex.compile(r"\d{1,3}(?:\D[1-9]\d\d){2,}|\d{1,3}(?:\.\d{3}){3}(?<!000)")  # Or an IP address.
 _CURRENCY = regex.compile(r"\p{Sc}")
-_LABEL = regex.compile(r"(?ri)(?<!\w)(?:vers[iãj]\w{1,3}|build|section|abschnitt|n[or]\.|tel\.?):? $")
+_LABEL = regex.compile(
+    r"(?ri)(?<!\w)(?:vers[iãj]\w{1,3}|build|section|abschnitt|n[or]\.|tel\.?|number|pages?|pp\.|code|id)(?::| is)? $"
+)
 
 
 def digits_of(text: str) -> str:
@@ -50,7 +52,7 @@ class NumberStyle(NamedTuple):
         `before` is the text before it. `2.100` may be a version, and `100,200,300` a list, so both stay.
         """
         amounts = _amounts(self.source).fullmatch(span)
-        if not amounts or _LABEL.search(before[-20:]):
+        if not amounts or _LABEL.search(before[-30:]):
             return span
         for start, end in reversed(amounts.spans("grouped")):
             if _MAY_BE_A_LIST.fullmatch(span, start, end) and not _CURRENCY.search(span):

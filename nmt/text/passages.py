@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
+Languages = tuple[str, str]
+"""The source and the target."""
+
 
 class Kind(Enum):
     TEXT = auto()

@@ -118,8 +118,8 @@ class Projection:
         shift = stretch.target.start - stretch.source.start
         return range(start + shift, end + shift) if stretch.is_copy and end <= stretch.source.stop else None
 
-    def shares(self, start: int, end: int) -> tuple[int, np.ndarray]:
-        """How far each target token comes from this part of the source, from -0.5 to 0.5, and far more for an object.
+    def gains(self, start: int, end: int) -> tuple[int, np.ndarray]:
+        """What each target token gains from lying in this part of the source: its attention to that part, less a half.
 
         They are given only for the sentences that it touches, with the number of their first token.
         """
@@ -128,18 +128,18 @@ class Projection:
         if not inside:
             return 0, np.zeros(0)
         first, last = (self.stretch_at(sources.starts[token]) for token in (inside[0], inside[-1]))
-        shares = []
+        gains = []
         for number in range(first, last + 1):
             own, theirs = sources.of_stretch[number], targets.of_stretch[number]
             columns = slice(max(inside.start - own.start, 0), inside.stop - own.start)
             if inside.start <= own.start and own.stop <= inside.stop:
-                shares.append(np.full(len(theirs), 0.5))
+                gains.append(np.full(len(theirs), 0.5))
             elif self.stretches[number].is_copy:
-                shares.append(np.array([(token in inside) - 0.5 for token in own]))
+                gains.append(np.array([(token in inside) - 0.5 for token in own]))
             else:
-                own_shares = self._weights(number)[:, columns].sum(1) - 0.5
-                shares.append(own_shares * self._factors[theirs.start : theirs.stop])
-        return targets.of_stretch[first].start, np.concatenate(shares)
+                own_gains = self._weights(number)[:, columns].sum(1) - 0.5
+                gains.append(own_gains * self._factors[theirs.start : theirs.stop])
+        return targets.of_stretch[first].start, np.concatenate(gains)
 
     def beside(self, place: int, follows_word: bool) -> int:
         """Moves a place inside a sentence along with the token before it, or else with the one after it."""

@@ -10,7 +10,7 @@ import regex
 
 from nmt.support.languages import FIRST_UNSPACED, LOGOGRAPH, text_length
 from nmt.text.numbers import digits_of
-from nmt.text.spans import Span, has_words
+from nmt.text.spans import Span, has_words, outside
 from nmt.text.translation import Rules, Sentence, Translation
 from nmt.text.words import is_unseen, tokens
 
@@ -53,7 +53,7 @@ class Reviewer:
     def reasons(self, sentence: Sentence, translation: Translation, identifies: bool = True) -> list[str]:
         """Why to distrust a translation, if at all.
 
-        Unless it `identifies` every source's language, it does so only where the model has copied most words.
+        With `identifies=False`, the language is checked only where the output copies most of the source.
         """
         source, output, spans = sentence.text, translation.text, self.rules.spans(sentence.text)
         if not has_words(source, spans):
@@ -64,7 +64,7 @@ class Reviewer:
             LOOP: translation.hit_limit or _is_loop(source, output),
             SHORT: _is_too_short(source, output),
             LONG_SOURCE: len(source) > self.longest_source and self._length(source) > self.longest_source,
-            LANGUAGE: (identifies or _is_copied(source, output)) and self.is_foreign(_without(source, spans)),
+            LANGUAGE: (identifies or _is_copied(source, output)) and self.is_foreign(outside(source, spans)),
             CONFIDENCE: mean_log_prob < self.least_log_prob,
         }
         return [reason for reason, is_found in findings.items() if is_found]
@@ -127,8 +127,3 @@ def _is_too_short(source: str, output: str) -> bool:
 def _size(text: str) -> int:
     logographs = 0 if max(text) < FIRST_UNSPACED else len(_LOGOGRAPH.findall(text))
     return len(text) + (LOGOGRAPH_SIZE - 1) * logographs
-
-
-def _without(text: str, spans: list[Span]) -> str:
-    starts, ends = [0, *(span.end for span in spans)], [*(span.start for span in spans), len(text)]
-    return " ".join(text[start:end] for start, end in zip(starts, ends, strict=True))

@@ -31,6 +31,9 @@ _ABBREVIATIONS = (
 _BEFORE_A_NUMBER = "no nos fig figs vol art pp sec ch eq tel abs jan feb mar apr jun jul aug sep sept oct nov dec"
 _MAY_END_A_SENTENCE = "etc co corp ltd usw ave dept est min max mio mrd"
 _UNITS = "m l g mm ms ft"  # After a number, these are no initials or titles.
+_ENDS_A_NAME = "st jr sr inc"
+_OPENER = regex.compile(r"(?:The|An?|He|She|It|They|We|You|This|That|There|But|Der|Die|Das|Eine?|Er|Es|Wir) \p{L}")
+"""Words that start a sentence, and do not follow an initial in a name."""
 _ORDINALS_WITH_A_DOT = "bs cs da de et eu fi fo hr hu is lb lv nb nn no pl sk sl sr tr"
 _BEFORE_A_GERMAN_ORDINAL = "am im vom zum zur beim der das den dem des"
 _CONTEXT = 60  # Characters before a mark that can bear on it.
@@ -48,6 +51,12 @@ def sentence_starts(line: str, language: str | None = None, spans: Iterable[Span
     return starts
 
 
+def is_abbreviation(word: str) -> bool:
+    """Whether a dot after this word may belong to it."""
+    is_listed = word.lower() in f"{_ABBREVIATIONS} {_BEFORE_A_NUMBER} {_MAY_END_A_SENTENCE}".split()
+    return is_listed or bool(regex.fullmatch(r"\p{L}(?:\.\p{L})+", word))
+
+
 def _before_opening_quote(end: regex.Match) -> int:
     """With no space to tell, these quotation marks open the next sentence, as in Chinese."""
     return end.start() + len(end[0].rstrip("“«‹"))
@@ -62,15 +71,22 @@ def _ends_sentence(lead: str, end: regex.Match, language: str | None, starts_wit
     if _LOWER_CASE.match(end["next"]) and not starts_with_span:
         # Text that was typed without capitals has sentences too.
         return is_bare and _is_plain_end(lead, end["mark"])
-    return end["mark"] != "." or not is_bare or not _is_shortened(lead, end["next"], language)
+    return (
+        end["mark"] != "." or not is_bare or not _is_shortened(lead, end.string[end.end() : end.end() + 20], language)
+    )
 
 
 def _is_plain_end(lead: str, mark: str) -> bool:
     """Whether a sentence ends here although no capital follows: after a word in lower case that is no abbreviation."""
     word = lead.rstrip().rpartition(" ")[2]
-    is_listed = word in f"{_ABBREVIATIONS} {_BEFORE_A_NUMBER} {_MAY_END_A_SENTENCE}".split()
     is_typed_so = lead.islower() and len(lead.split()) > 1
-    return is_typed_so and not mark.endswith(("..", "…")) and word.isalpha() and len(word) > 1 and not is_listed
+    return (
+        is_typed_so
+        and not mark.endswith(("..", "…"))
+        and word.isalpha()
+        and len(word) > 1
+        and not is_abbreviation(word)
+    )
 
 
 def _is_shortened(lead: str, following: str, language: str | None) -> bool:
@@ -84,5 +100,7 @@ def _is_shortened(lead: str, following: str, language: str | None) -> bool:
     is_initial = len(last_part) == 1 and last_part != last_part.upper()
     if word in _UNITS.split() and before and before[-1][-1:].isdigit():
         return False
-    is_label = following.isdigit() and last_part in _BEFORE_A_NUMBER.split()
+    if (is_initial or last_part in _ENDS_A_NAME.split()) and _OPENER.match(following):
+        return False
+    is_label = following[:1].isdigit() and last_part in _BEFORE_A_NUMBER.split()
     return is_initial or is_label or last_part in _ABBREVIATIONS.split()

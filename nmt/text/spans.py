@@ -22,6 +22,7 @@ REMEMBERED_PIECES = 50_000
 _PICTURE = r"\p{Regional_Indicator}|(?=\p{Extended_Pictographic}|[\d#*]\ufe0f?\u20e3)\X"  # \X is quadratic on flags.
 _IN_BRACES = r"\{(?:[^{}]{1,200}+|\{(?:[^{}]{1,200}+|\{[^{}]{0,200}+\}){0,20}+\}){0,20}+\}"
 ENCLOSED_CODE = rf"{_IN_BRACES}|\$\([^()]{{1,200}}+\)|\[\[[^\[\]]{{1,200}}+\]\]|`[^`]{{1,200}}+`"
+ENCLOSED_CODE += r"|(?:\[[@^]|\^\[)[^\[\]]{1,200}+\]|\[[A-Z_]{2,40}+\]|&\#?\w{1,30}+;|\\\([^\\]{1,200}+\\\)"
 """A placeholder or a piece of code, which may hold spaces and punctuation."""
 _DELIMITED = regex.compile(
     rf"""
@@ -32,7 +33,7 @@ _DELIMITED = regex.compile(
     regex.VERBOSE,
 )
 """Spans that show their own ends, so that they may hold spaces, or touch a word."""
-_MAY_BE_DELIMITED = regex.compile(r"[^A-Za-z ,.'\"?!-]")
+_MAY_BE_DELIMITED = re.compile(r"[^A-Za-z0-9À-ž ,.'\"?!%’“”„–—-]")
 
 _CASELESS = r"[\p{Lo}--ªº][\p{Lo}\p{M}\p{Lm}\p{Cf}]*+"
 _BETWEEN_WORDS = r"[—―…、，；：「」『』（）《》〈〉【】،؛[\p{Sentence_Terminal}--[.!?．]]]"
@@ -52,13 +53,15 @@ _VALUE_IN_A_WORD = regex.compile(
     """,
     regex.VERBOSE,
 )
-"""Which part of what is no word is the span. In 20-year-old, 19th, G20's and l'A320, the rest is to be translated."""
+"""Finds the span inside a mixed token, such as 20-year-old, 19th, G20's or l'A320. The rest is to be translated."""
 _WORD_ENDING = regex.compile(r"['’]s|(?:-\p{Ll}{2,})+")
 _UNITS = (
-    r"[kcmµn]?m|[kmµ]?g|[mcd]?[lL]|ms|[kKMGT]i?B|[kMG]?Hz|[kMG]Wh?|[mk]?V|mAh|dB|mph|oz|lbs?|px|USD|EUR|GBP|CHF|JPY"
+    r"[kcmµn]?m|[kmµ]?g|[mcd]?[lL]|ms|[kKMGT]i?B|[kMG]?Hz|[kMG]Wh?|[mk]?V|mAh|dB|mph|oz|lbs?|px"
+    r"|[ap]\.m|pm|[AP]M|USD|EUR|GBP|CHF|JPY"
 )
 _UNIT = regex.compile(rf"(?<=\d) (?:{_UNITS})(?![\w'’-])")
-_BETWEEN_NEIGHBOURS = regex.compile(r"\s*+(?:[-–x]\s+)?|[^\w\s，。、；]{1,3}")
+_BETWEEN_NEIGHBOURS = regex.compile(r"[,;]?\s*+(?:[-–x]\s+)?|[^\w\s，。、；]{1,3}")
+_CODE_IN_CAPITALS = regex.compile(r"[A-Z]{2,}(?:-[A-Z]{2,})+")
 _BANK_CODE = regex.compile(r"(?<=[A-Z]{2}\d\d) [A-Z]{4} ")  # As in an IBAN.
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _NUMBER = regex.compile(r"(?:[^\w{%]|[A-Z]{1,3}\p{Sc}){0,4}\d")
@@ -92,10 +95,14 @@ def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -
     return spans + _spans_within(line, position, len(line), scripts)
 
 
-def has_words(line: str, spans: Sequence[Span]) -> bool:
-    """Whether any letter stands outside these spans, which are in order."""
+def outside(line: str, spans: Sequence[Span]) -> str:
+    """The line with a space in place of each of these spans, which are in order."""
     starts, ends = [0, *(span.end for span in spans)], [*(span.start for span in spans), len(line)]
-    return any(any(map(str.isalpha, line[start:end])) for start, end in zip(starts, ends, strict=True))
+    return " ".join(line[start:end] for start, end in zip(starts, ends, strict=True))
+
+
+def has_words(line: str, spans: Sequence[Span]) -> bool:
+    return any(map(str.isalpha, outside(line, spans)))
 
 
 def longest_first(spans: Iterable[Span]) -> list[Span]:
@@ -119,30 +126,30 @@ def _spans_within(line: str, start: int, end: int, scripts: Scripts) -> list[Spa
 
 
 def _single_spans(line: str, scripts: Scripts) -> Iterator[Span]:
-    position = 0
+    position, has_lower_case = 0, " " not in line or not line.isupper()
     for found in _DELIMITED.finditer(line) if _MAY_BE_DELIMITED.search(line) else ():
-        yield from _spans_between_spaces(line, position, found.start(), scripts)
+        yield from _spans_between_spaces(line, position, found.start(), scripts, has_lower_case)
         hint = tag_hint(found[0]) if found["tag"] else EMOJI if found["emoji"] else NAME
         yield Span(found.start(), found.end(), found[0], hint)
         ending = _WORD_ENDING.match(line, found.end())
         position = ending.end() if ending else found.end()
-    yield from _spans_between_spaces(line, position, len(line), scripts)
+    yield from _spans_between_spaces(line, position, len(line), scripts, has_lower_case)
 
 
-def _spans_between_spaces(line: str, start: int, end: int, scripts: Scripts) -> Iterator[Span]:
+def _spans_between_spaces(line: str, start: int, end: int, scripts: Scripts, has_lower_case: bool) -> Iterator[Span]:
     for piece in _PIECE.finditer(line, start, end):
-        for first, last in _spans_of_piece(piece[0], scripts):
+        for first, last in _spans_of_piece(piece[0], scripts, has_lower_case):
             yield _span(line, piece.start() + first, piece.start() + last)
 
 
 @lru_cache(REMEMBERED_PIECES)
-def _spans_of_piece(piece: str, scripts: Scripts) -> tuple[tuple[int, int], ...]:
-    """Where the spans start and end in text that has no space."""
+def _spans_of_piece(piece: str, scripts: Scripts, has_lower_case: bool) -> tuple[tuple[int, int], ...]:
+    """Where the spans start and end in text that has no space. In a line that `has_lower_case`, AB-CD is a code."""
     places = []
     for chunk in _CHUNK.finditer(piece):
         start, end = _without_punctuation(piece, *chunk.span())
         core = piece[start:end]
-        if is_unseen(core, scripts):
+        if is_unseen(core, scripts) or (has_lower_case and _CODE_IN_CAPITALS.fullmatch(core)):
             places.append((start, end))
         elif core and not is_word(core):
             parts = _VALUE_IN_A_WORD.fullmatch(piece, start, end) if len(core) <= LONGEST_WORD else None
@@ -195,7 +202,9 @@ def _are_neighbours(line: str, last: Span, start: int, end: int, scripts: Script
 
 
 def _with_brackets(line: str, start: int, end: int) -> tuple[int, int]:
-    is_enclosed = start > 0 and line[start - 1] + line[end : end + 1] in ("()", "[]")
+    around = line[start - 1] + line[end : end + 1] if start else ""
+    is_quoted = around in ("''", '""') and not line[end + 1 : end + 2].isalnum()
+    is_enclosed = is_quoted or around in ("()", "[]")
     return start - is_enclosed, end + is_enclosed
 
 

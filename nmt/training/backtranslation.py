@@ -72,7 +72,7 @@ def with_back_translations(
 ) -> Prepared:
     """Validation and test stay real, and none of their targets is translated.
 
-    `legacy_spans` is that of the `Progress` of a run that is to go on: it gets the pairs that it began with.
+    Set `legacy_spans` when resuming a run of release 0.2, so that it gets the pairs that it began with.
     """
     file, languages = Path(settings.monolingual or ""), reverse.languages[::-1]
     held_out = {normalize(target) for _, target in (*data.valid, *data.test)}
@@ -82,7 +82,9 @@ def with_back_translations(
         file_digest(reverse.weights_file),
         reverse.config.search.model_dump(),
     ]
-    key = [made_by, settings.max_length, sorted(held_out)] + ["by sentences"] * (not legacy_spans)
+    key = [made_by, settings.max_length, sorted(held_out)]
+    if not legacy_spans:
+        key.append("by sentences")
 
     @cache
     def translator() -> Translator:

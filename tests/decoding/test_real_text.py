@@ -66,6 +66,7 @@ def test_layout_and_markup_change_no_word(translator):
         "- Paul sees us of\xadten.\tShe he\u200bars you.\ufeff": f"- {first}\t{second}",
         "<p><b>Paul sees us often.</b> She hears you.</p>": f"<p><b>{first}</b> {second}</p>",
         "Привет, мир!": "Привет, мир!",
+        "She hears you.\r\n": second,
     }
     assert translator.translate(lines) == list(lines.values())
     assert translator.translate_text("Paul sees us **often**.", "markdown") == "Paul nous voit **souvent**."
@@ -141,6 +142,7 @@ def test_a_document_is_known_by_its_name_however_it_was_saved(run, nmt, tmp_path
     [
         ("a.docx", "PK\x03\x04cut", "a.docx: not a Word document"),
         ("a.srt", "1\n00:00:01,000 --> 00:00:02,000\nHe\n\n2\n00:00:0", "a.srt, line 5: a cue lacks its times"),
+        ("a.csv", "1,He sees us", "a.csv is in a format that nmt does not translate"),
         ("a.html", "<p>He sees us.</p>\n<p>" + "word " * 5000, "a.html, line 2 has"),
     ],
 )

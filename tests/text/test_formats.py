@@ -46,8 +46,49 @@ def test_layout_stays_out_of_the_sentences(expected):
     assert translated(expected.replace("⟦", "").replace("⟧", ""), "lines") == expected
 
 
+@pytest.mark.parametrize(
+    ("format", "expected"),
+    [
+        ("markdown", "[⟦Home⟧](a) | [⟦dogs⟧](b) · [⟦Cats⟧](c)\n\n## 2. ⟦Two dogs⟧\n\n<sub>⟦A small caption⟧</sub>"),
+        (
+            "markdown",
+            "**⟦Name:⟧** ⟦A man⟧\n**⟦Place⟧**: ⟦A park⟧\n\n- [⟦dog⟧](x) - ⟦It runs.⟧\n\n⟦A term⟧\n: ⟦Its sense⟧",
+        ),
+        ("markdown", '+++\ntitle = "A dog"\n+++\n⟦See \\(x + y\\) and [@smith, p. 3].⟧\n\n[TOC]'),
+        ("html", "<nav><a>⟦Dogs⟧</a><a>⟦cats⟧</a></nav><p><span>⟦Woman⟧</span> <span>⟦Child⟧</span>"),
+        (
+            "html",
+            "<p><input> ⟦Red⟧ <input> ⟦blue⟧",
+        ),
+        ("html", '<p>{% if x %}⟦A dog⟧{% else %}⟦a man⟧{% endif %}<textarea placeholder="⟦Name⟧">Ann</textarea><td>x'),
+        ("srt", "1\n0:0:1,0 --> 0:0:2,0\n[⟦dog barking⟧]\n♪ ⟦a song⟧ ♪\n⟦A man sits.⟧\n"),
+        ("vtt", "WEBVTT\n\n00:01.000 --> 00:02.000\n \n<v Tom>⟦A dog⟧\n<v Ann>⟦a cat⟧\n"),
+        ("lines", "⟦M. Dupont is here.⟧\nB. ⟦Terms⟧"),
+    ],
+)
+def test_texts_that_stand_by_themselves_are_translated_so(format, expected):
+    written = translated(expected.replace("⟦", "").replace("⟧", ""), format)
+    assert written.replace("⟦[TOC]⟧", "[TOC]") == expected
+
+
+def test_a_link_is_never_left_empty():
+    assert translated("The <a>dog</a> and <a>cat</a>", "html", saying("Tiere")).count("<a></a>") == 0
+
+
+def test_an_accelerator_is_taken_off_and_put_back():
+    written = translated('msgid "Save _File"\nmsgstr ""\n\nmsgid "E&xit"\nmsgstr ""\n', "po", saying("Die Folge"))
+    assert [entry.msgstr for entry in polib.pofile(written)] == ["Die _Folge", "&Die Folge"]
+
+
+def test_a_mail_is_wrapped_text_although_its_greetings_touch_it():
+    body = "A man in a red shirt is walking through the park with his small\nbrown dog and two children who are playing with a ball."
+    found = sentences(f"To: Anna\nHi Anna,\n{body}\nThanks,\nTom")
+    assert found == ["To: Anna", "Hi Anna,", " ".join(body.split()), "Thanks,", "Tom"]
+
+
 def test_a_heading_gains_no_stop_and_words_never_become_nothing():
     assert translated("Two women\nWe do:\nIt runs.", "lines", saying("Zwei.")) == "Zwei\nZwei:\nZwei."
+    assert translated("Apples etc", "lines", saying("Äpfel usw.")) == "Äpfel usw."
     assert translated("Activity", "lines", saying(".")) == "Activity"
 
 
@@ -58,6 +99,7 @@ def test_sentences_are_parted_as_the_translation_needs():
 
 def test_placeholders_without_a_name_keep_their_order():
     assert translated("%s has %d and {0} or {1}", "lines", saying("{1} {0} %d %s")) == "{1} {0} %s %d"
+    assert translated("See a.b/my%20doc or c.d/x%20file", "lines", mirrored) == "c.d/x%20file be a.b/my%20doc Frr"
 
 
 def test_a_sentence_with_few_alternatives_keeps_its_best():
@@ -135,8 +177,8 @@ def test_no_corpus_is_taken_for_wrapped_prose_until_it_is_wrapped(corpora):
         ),
         ("<p translate=no>Red Dog<p>Red Dog<pre>a dog</pre>", "<p translate=no>Red Dog<p>Qbt Erq<pre>a dog</pre>"),
         (
-            "<p>a <code>left open</p>a dog<a href=",
-            "<p>n <code>left open</p>qbt n<a href=",
+            "<p>an <code>left open</p>a dog<a href=",
+            "<p>na <code>left open</p>qbt n<a href=",
         ),
         ("<img alt=dog title='a dog' src=dog>", "<img alt=\"qbt\" title='qbt n' src=dog>"),
         ("<a>\n  <img>\n</a> A dog<br>Runs", "<a>\n  <img>\n</a> qbt N<br>Ehaf"),
@@ -202,7 +244,7 @@ A dog
     [
         ("A dog", "3. Mai *x* <b> [y] a_b", "3\\. Mai \\*x\\* \\<b> \\[y\\] a_b"),
         ("[dog]\n\n[dog]: /d", "Hund", "[Hund][dog]\n\n[dog]: /d"),
-        ("| a |\n| - |", "x | y", "| x \\| y |\n| - |"),
+        ("| an |\n| - |", "x | y", "| x \\| y |\n| - |"),
         ("One two\nthree", "eins - zwei", "eins -\nzwei"),
         ("**Yes.** No.", "好。", "**好。** 好。"),
         ("_Yes_ no", "是不", "<em>是</em>不"),
@@ -332,6 +374,15 @@ def test_word_formats_links_and_fields_move_with_their_words():
     assert first._p.xpath(".//w:fldChar/@w:fldCharType") == ["begin", "separate", "end"]
     assert (written.tables[0].cell(0, 0).text, written.sections[0].header.paragraphs[0].text) == ("pryy N", "urnqre N")
     assert written.styles.element.xpath(".//w:lang/@w:val") == ["de"]
+
+
+def test_words_tracked_changes_are_accepted_and_hidden_text_stays_out():
+    document = docx.Document()
+    changes = f"<w:del><w:r><w:delText>cat</w:delText></w:r></w:del><w:ins>{run_xml('dog ')}</w:ins>"
+    runs = run_xml("A ") + changes + run_xml("secret", "<w:vanish/>") + run_xml("runs")
+    document.element.body.insert(0, parse_xml(f"<w:p {nsdecls('w')}>{runs}</w:p>"))
+    first = docx.Document(io.BytesIO(through(WordDocument(saved(document)), bracketed))).paragraphs[0]
+    assert [(run.text, run.font.hidden) for run in first.runs] == [("⟦A dog ", None), ("secret", True), ("runs⟧", None)]
 
 
 def test_a_word_document_that_is_damaged_or_too_large_is_refused(monkeypatch):

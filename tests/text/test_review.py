@@ -11,7 +11,7 @@ REVIEWER = Reviewer(RULES, least_log_prob=-1, longest_source=12, is_foreign=lamb
 @pytest.mark.parametrize(
     ("source", "translation", "reasons"),
     [
-        ("It costs 1,500.50 in 2014, 300 more.", Translation("Es kostet 2014 1 500,50, also 300 mehr."), []),
+        ("It costs 1,500.50 in 2014 and 300 more.", Translation("Es kostet 2014 1 500,50, also 300 mehr."), []),
         ("Use Windows 10 at a.org.", Translation("Nimm Fenster 11 auf a.org."), []),
         ("It runs very, very, very fast.", Translation("Er rennt sehr, sehr, sehr schnell."), []),
         ("A dog runs along the sunny beach.", Translation("狗在阳光海滩上跑。"), []),

@@ -28,6 +28,7 @@ def split_sentences(line, language=None):
         ["It sits.[1]", "It runs.²", "example.org says so.", "{name} agrees.", "iPhone users too."],
         ["See No. 5 of Jan. 3, approx. 40 pages.", "He said no.", "It is 5 m.", "Then it ends."],
         ['It says {{ "Stop. Go." }} and <img alt="A dog. It runs."> here.', "Fine."],
+        ["It is in the U.S.", "A girl has plan B.", "The U.S. Army met J. A. Smith on Baker St.", "He left."],
         ["ეს კარგია.", "ის მოდის."],
         ["ＧＤＰは３．５％だ．", "高い．"],
     ],

@@ -21,6 +21,8 @@ SUFFIXES: dict[str, Format] = {
     ".vtt": "vtt",
     ".docx": "docx",
 }
+DATA_SUFFIXES = (".csv", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".tex")
+"""Formats whose syntax would be translated along with their text."""
 
 
 def format_by_name(path: str | Path) -> Format | None:
@@ -35,6 +37,7 @@ def parse_document(text: str, format: str | None, languages: tuple[str, str] | N
         from nmt.text.formats.prose import read_plain
 
         return read_plain(text, format)
+    text = text.removeprefix("\ufeff")
     if "\0" in text:
         raise NmtError(
             f"line {text.count(chr(10), 0, text.index(chr(0))) + 1}: a NUL byte, so it is damaged or no text"

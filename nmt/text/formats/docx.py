@@ -20,20 +20,21 @@ from lxml import etree
 
 from nmt.support.errors import NmtError
 from nmt.support.languages import base_language, canonical
-from nmt.text.formats.html import Languages
 from nmt.text.formats.tags import nested, superscript_kind
-from nmt.text.passages import Item, Kind, Passage, Translated
+from nmt.text.passages import Item, Kind, Languages, Passage, Translated
 
 MAX_XML_MEGABYTES = 50
 MAX_MEGABYTES = 200  # With its pictures, packed or unpacked.
 
 Element = Any
-_CONTAINERS = set(map(qn, ("w:hyperlink", "w:ins", "w:moveTo", "w:smartTag", "w:dir", "w:bdo")))
+_CONTAINERS = set(map(qn, ("w:hyperlink", "w:smartTag", "w:dir", "w:bdo")))
+_INSERTIONS, _DELETIONS = (qn("w:ins"), qn("w:moveTo")), (qn("w:del"), qn("w:moveFrom"))
 _OBJECTS = set(map(qn, ("w:fldSimple", "w:sdt", "w:sym", "w:pgNum", "m:oMath")))
 _TEXTS = {qn("w:noBreakHyphen"): "‑", qn("w:softHyphen"): "", qn("w:lastRenderedPageBreak"): ""}
 _KINDS = {qn("w:tab"): Kind.CUT, qn("w:ptab"): Kind.CUT, qn("w:br"): Kind.BREAK, qn("w:cr"): Kind.BREAK}
 _NOT_FORMAT = set(map(qn, ("w:lang", "w:noProof")))
 _CODE = regex.compile(r"(?i)code|verbatim|preformatted")  # In the name of a style.
+_PICTURE_FONT = regex.compile("Wingdings|Webdings|Symbol$")
 _NOT_IN_XML = regex.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 for content_type in (CONTENT_TYPE.WML_FOOTNOTES, CONTENT_TYPE.WML_ENDNOTES):  # python-docx would leave them as bytes.
@@ -97,7 +98,8 @@ class _Paragraph:
 
     def __init__(self, element: Element) -> None:
         self.element = element
-        runs = [run for run in element.iterchildren(qn("w:r")) if not _is_code(run.find(qn("w:rPr")))]
+        _accept_changes(element)
+        runs = [run for run in element.iterchildren(qn("w:r")) if not _is_kept(run.find(qn("w:rPr")))]
         sizes: Counter[str] = Counter()
         for run in runs:
             sizes[_format_key(run)] += len(_text_of(run))
@@ -114,7 +116,9 @@ class _Paragraph:
                 continue
             runs = [run for (run,) in units]
             text, properties = "".join(map(_text_of, runs)), runs[0].find(qn("w:rPr"))
-            if _is_code(properties):
+            if _is_no_text(properties):
+                yield Item(Kind.POINT, runs)
+            elif _is_code(properties):
                 yield Item(Kind.OBJECT, runs, text)
             elif properties is not None and _is_script(properties) and not regex.search(r"\p{L}{4}", text):
                 yield Item(superscript_kind(before), runs, text)
@@ -155,7 +159,28 @@ class _Paragraph:
                 stack.append((_empty(item.source[0]) if item.text == "container_" else container, model))
             else:
                 container.extend(item.source)
-                del stack[len(stack) - (item.kind == Kind.CLOSE) :]
+                if item.kind == Kind.CLOSE:
+                    stack.pop()
+
+
+def _accept_changes(paragraph: Element) -> None:
+    """A tracked change to one word of the source has no counterpart in a translation."""
+    for change in list(paragraph.iterchildren(*_INSERTIONS, *_DELETIONS)):
+        place = paragraph.index(change)
+        paragraph[place : place + 1] = list(change) if change.tag in _INSERTIONS else []
+
+
+def _is_kept(properties: Element | None) -> bool:
+    return _is_code(properties) or _is_no_text(properties)
+
+
+def _is_no_text(properties: Element | None) -> bool:
+    """Whether a run is no part of its sentence: hidden, struck out, or in a font of pictures."""
+    if properties is None:
+        return False
+    switches = properties.iterchildren(qn("w:vanish"), qn("w:strike"), qn("w:dstrike"))
+    fonts = (fonts.get(qn("w:ascii"), "") for fonts in properties.iterchildren(qn("w:rFonts")))
+    return any(one.get(qn("w:val")) not in ("0", "false") for one in switches) or any(map(_PICTURE_FONT.match, fonts))
 
 
 def _units(container: Element) -> Iterator[list[Element]]:

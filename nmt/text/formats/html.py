@@ -14,12 +14,10 @@ from nmt.support.errors import NmtError
 from nmt.support.languages import base_language
 from nmt.text.formats.plain import wrap_item
 from nmt.text.formats.tags import BLOCKS, VOID, is_kept, nested, tag_item
-from nmt.text.passages import Item, Kind, Part, Passage, TextDocument, text_item
-
-Languages = tuple[str, str]
+from nmt.text.passages import Item, Kind, Languages, Part, Passage, TextDocument, text_item
 
 _ATTRIBUTE = regex.compile(r"""\s([^\s"'>/=]++)\s*+=\s*+(?|(")([^"]*+)"|(')([^']*+)'|()([^\s>]++))""")
-_SHOWN_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label"}
+_SHOWN_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label", "label"}
 _SHOWS_ANOTHER = regex.compile(
     r"""<(?:meta\s.*?(?:name|property)=["']?(?:(?:og|twitter):)?(?:description|title)\b(?P<content>)"""
     r"""|input\s.*?type=["']?(?:submit|button|reset)\b(?P<value>))""",
@@ -28,7 +26,12 @@ _SHOWS_ANOTHER = regex.compile(
 _CHARSET = regex.compile(r"""(?i)(?<=(?:charset|encoding)\s*=\s*["']?)(?!utf-8)[\w-]+""")
 _LINE_BREAK = regex.compile(r"((?<![ \t])[ \t]*+[\r\n][ \t\r\n]*+)")
 _ENDED_BY = {"li": {"li"}, "dt": {"dt", "dd"}, "dd": {"dt", "dd"}, "td": {"td", "th", "tr"}, "th": {"td", "th", "tr"}}
-_ENDED_BY |= {"tr": {"tr"}, "option": {"option"}, "rt": {"rt", "rb"}, "p": set(BLOCKS) - {"button", "select"}}
+_ENDED_BY |= {
+    "tr": {"tr"},
+    "option": {"option"},
+    "rt": {"rt", "rb"},
+    "p": set(BLOCKS) - {"button", "input", "label", "select"},
+}
 """The elements whose end tag may be left out, and the start tags that then end them."""
 _NO_WORDS = {"script", "style", "svg", "rt"}  # Kept elements that take no part in a sentence.
 
@@ -116,6 +119,8 @@ class HtmlReader:
             if event.kind == "start":
                 if not self.is_keeping and is_kept(event.name, source):
                     self._kept_depth, kept, kept_name = len(self._open), [source], event.name
+                    if event.name == "textarea":  # Its content is the user's, but its placeholder is shown.
+                        yield Item(Kind.CUT, self.tag_parts(kept.pop(), line)), source.count("\n")
                 self._open.append(event.name)
                 self._open_counts[event.name] += 1
             if not (self.is_keeping or is_own_end):

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import regex
 from markdown_it.token import Token
 
-from nmt.text.formats.html import HtmlReader, Languages
+from nmt.text.formats.html import HtmlReader
 from nmt.text.formats.markdown_parser import Environment, block_tokens, inline_tokens
 from nmt.text.formats.markdown_writer import MarkdownPassage, escape_markdown
 from nmt.text.formats.plain import wrap_item
 from nmt.text.formats.tags import nested, tag_item
-from nmt.text.passages import Item, Kind, Part, TextDocument, text_item
+from nmt.text.passages import Item, Kind, Languages, Part, TextDocument, text_item
 from nmt.text.spans import find_spans
 
 _LINE = regex.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _DIRECTIVE = regex.compile(r":::|[!?]{3}|\[!\w+\]$|\{%.*%\}$|\{\{[<%].*\}\}$|\{[:.#].*\}$")
 """Starts a line that is an instruction to some site generator, and so stays as it is, on its own line."""
+_TOML_FRONT_MATTER = regex.compile(r"(?s)\A\+\+\+\n.*?\n\+\+\+(?=\n|\Z)")
 _CHECKBOX = regex.compile(r"(?:\[[ xX]\] +)?")
 _ADDRESS = regex.compile(r"://|www\.|\w@\w")
 _TEXT_TOKENS = ("text", "text_special")
@@ -48,7 +49,8 @@ class _Reader:
         self.position = 0  # All before it has been given out.
 
     def parts(self) -> Iterator[Part]:
-        tokens = block_tokens(regex.sub("\r\n?", "\n", self.text), self.environment)
+        text = regex.sub("\r\n?", "\n", self.text)
+        tokens = block_tokens(_TOML_FRONT_MATTER.sub(lambda found: "\n" * found[0].count("\n"), text), self.environment)
         for opening, token in pairwise([Token("", "", 0), *tokens]):
             if token.type == "html_block":
                 yield from self._html_block(token)
@@ -146,13 +148,18 @@ def _text_items(parts: list[tuple[str, str]]) -> Iterator[Item]:
     text = "".join(shown for shown, _ in parts)
     sources = [one for shown, written in parts for one in _by_character(shown, written)]
     position = 0
-    for span in find_spans(text):
+    for span in find_spans(_with_math_marks(text, sources)):
         written = "".join(sources[span.start : span.end])
-        if escape_markdown(span.output) != written or _ADDRESS.search(written):
+        if escape_markdown(text[span.start : span.end]) != written or _ADDRESS.search(written):
             yield text_item(text[position : span.start], "".join(sources[position : span.start]))
-            yield Item(Kind.OBJECT, written, span.output)
+            yield Item(Kind.OBJECT, written, text[span.start : span.end])
             position = span.end
     yield text_item(text[position:], "".join(sources[position:]))
+
+
+def _with_math_marks(text: str, sources: list[str]) -> str:
+    """The text with braces around what is written `\\( ... \\)`, which makes one span of such math."""
+    return "".join({"\\(": "{", "\\)": "}"}.get(written, shown) for shown, written in zip(text, sources, strict=True))
 
 
 def _by_character(shown: str, written: str) -> Sequence[str]:

@@ -41,7 +41,7 @@ class MarkdownPassage(Passage):
         return written if self._reads_as_before(written) else self._written(items, translated, is_careful=True)
 
     def _written(self, items: Sequence[Item], translated: Translated, is_careful: bool = False) -> str:
-        """Emphasis is not read as such beside some punctuation. So a careful writing has HTML's tags, on one line."""
+        """Writes the items. `is_careful` uses HTML's tags and no wraps, since `*` fails beside some punctuation."""
         parts: list[str] = []
         starts_line = self.starts_line
         for item in items:

@@ -13,7 +13,9 @@ from nmt.text.spans import ENCLOSED_CODE, TAG
 
 _BULLET = r"[-*+•◦‣⁃▪●○■□–—·]|\[[ xX]\]"
 _COUNTER = r"\d{1,3}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5}"
-_NUMBERING = rf"\(?(?:{_COUNTER})\)|(?:{_COUNTER})\.|\[\d{{1,3}}\]|\d{{1,3}}(?:\.\d{{1,2}})+(?:\.|(?=\s+\p{{Lu}}))"
+_INITIAL = r"[GHJ-UWYZ]|[A-Z]\. [A-Z]\."  # More likely than a list that has got so far.
+_SECTION = r"\d{1,3}(?:\.\d{1,2})+(?:\.|(?=\s+\p{Lu}))"
+_NUMBERING = rf"\(?(?:{_COUNTER})\)|(?!{_INITIAL})(?:{_COUNTER})\.|\[\d{{1,3}}\]|{_SECTION}"
 _PREFIX = regex.compile(
     rf"""
     (?P<margin> [\p{{Zs}}\t\f]*+ (?: (?: >++ | (?:\#++|//++) (?=\s) ) [ \t]*+ )*+ )
@@ -67,7 +69,7 @@ class _Paragraph(Passage):
 
 
 def read_line(line: str, number: int = 1) -> TextDocument:
-    return TextDocument(paragraph_parts([Line.of(line)], number))
+    return TextDocument(paragraph_parts([Line.of(line.rstrip("\r\n"))], number))
 
 
 def paragraph_parts(lines: Sequence[Line], number: int, line_end: str = "\n") -> list[Part]:

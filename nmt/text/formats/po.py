@@ -11,9 +11,8 @@ import regex
 
 from nmt.support.errors import NmtError
 from nmt.support.languages import base_language, canonical
-from nmt.text.formats.html import Languages
 from nmt.text.formats.prose import read_plain
-from nmt.text.passages import Passage, TextDocument, Translated
+from nmt.text.passages import Languages, Passage, TextDocument, Translated
 
 WIDTH = 78  # As gettext wraps its strings.
 
@@ -22,6 +21,8 @@ _STRING = regex.compile(r'\s*(?:msg\w+(?:\[\d+\])?\s*)?"(?:[^"\\]|\\.)*+"\s*')
 _PRINTF = regex.compile(r"%(?:\([^()]*\)|\d+\$)?[-+#0 ',]*[\d*]*(?:\.[\d*]+)?[hlLjzt]*[a-zA-Z@%]|%\d+|%")
 _BRACES = regex.compile(r"\{\{|\}\}|\{[^{}]*\}|[{}]")
 _BRACE_FORMATS = {"python-brace-format", "csharp-format"}
+_ACCELERATOR = regex.compile(r"^(?=[^&_\n]{0,40}[&_][^&_\n]{1,40}$).*?\K(?:&(?!\w+;)|(?<!\S)_)(?=\p{Ll}|\p{Lu}\p{Ll})")
+"""Marks the letter of a menu's entry that a key selects, as in `&File`, `E&xit` or `_Open`."""
 _CHARSET = regex.compile(r'(?i)(?<=^"Content-Type:.*charset=)(?!utf-8)[\w-]+')
 _NO_LANGUAGE = regex.compile(r'^"Language: *\\n"')
 
@@ -63,7 +64,7 @@ class _Blank:
 
 class PoDocument:
     def __init__(self, text: str, languages: Languages | None = None) -> None:
-        self.lines, self.languages = text.split("\n"), languages
+        self.lines, self.languages = text.replace("\r\n", "\n").split("\n"), languages
         places, self.catalog = _places(self.lines), parse_po(text)
         entries = [entry for entry in self.catalog if not entry.obsolete]
         if len(places) == len(entries) + 1:  # polib takes the header out.
@@ -71,7 +72,7 @@ class PoDocument:
             self._update_header(header)
             places.remove(header)
         self.blanks = [
-            _Blank(entry, place, [read_plain(source, None, place.msgid + 1) for source in _sources(entry)])
+            _Blank(entry, place, [read_plain(_ACCELERATOR.sub("", source, 1)) for source in _sources(entry)])
             for entry, place in zip(entries, places, strict=True)
             if entry.msgid not in ("", "translator-credits") and not (entry.msgstr or any(entry.msgstr_plural.values()))
         ]
@@ -111,7 +112,7 @@ class PoDocument:
     def _msgstr_lines(self, blank: _Blank, translated: Translated) -> Iterator[str]:
         entry = blank.entry
         texts = [
-            _as_format_string(document.write(translated), source, entry.flags)
+            _as_format_string(_with_accelerator(document, translated, source), source, entry.flags)
             for document, source in zip(blank.sources, _sources(entry), strict=True)
         ]
         filled = polib.POEntry(msgstr=texts[0])
@@ -166,6 +167,17 @@ def _singular_forms(plural_forms: str, given: int) -> list[bool]:
     except (ValueError, ZeroDivisionError):
         raise NmtError(f"its header's Plural-Forms cannot be read: {plural_forms:.100}") from None
     return [form == of_one and stated[1] != "1" for form in range(int(stated[1]))]
+
+
+def _with_accelerator(document: TextDocument, translated: Translated, source: str) -> str:
+    """The translation, with any accelerator on the same letter as in the source, or else on its first."""
+    text, mark = document.write(translated), _ACCELERATOR.search(source)
+    if not mark:
+        return text
+    if text == document.write({}):
+        return source
+    start = regex.search(rf"(?i)(?<![\w%{{]){source[mark.end()]}", text) or regex.search(r"(?<![\w%{])\p{L}", text)
+    return text[: start.start()] + mark[0] + text[start.start() :] if start else text
 
 
 def _as_format_string(text: str, source: str, flags: list[str]) -> str:

@@ -1,53 +1,56 @@
 """Plain text that is wrapped at a fixed width: how to tell it from a sentence on each line, and its paragraphs."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from statistics import median_high
 
 import regex
 
 from nmt.text.formats.plain import Line, paragraph_parts
 from nmt.text.passages import Part, TextDocument
-from nmt.text.sentences import CLOSER, STOP
+from nmt.text.sentences import CLOSER, STOP, sentence_starts
 from nmt.text.words import shown_words
 
 SAMPLE_LINES = 2000
 """The start of a file that decides how all of it is read."""
-WIDEST = 200
+NARROWEST, WIDEST = 40, 200
+LONGEST_WORD = 30
 FULL_SHARE = 0.8  # Of the width, which a full line would reach with the next word. People wrap by eye.
 LEAST_FULL_LINES = 0.85  # Of those that stop in mid-sentence.
 LONGEST_PARAGRAPH = 500  # Lines. A longer one is cut, so that memory stays level.
 
 _ENDS_SENTENCE = regex.compile(rf"(?r)(?:{STOP}|[:;])(?:{CLOSER}|[*_]|</\w+>){{0,4}}$")
+_FIELD = regex.compile(r"\p{Lu}[\w-]+: ")  # As in the head of a mail.
 _LINE_END = regex.compile("(\r\n|[\n\r\x85\u2028\u2029])")
 
 
 def wrapping_width(texts: Sequence[str]) -> int | None:
     """The width at which these lines are plainly wrapped, or None.
 
-    A wrapped paragraph ends with a stop. Most of its other lines stop in mid-sentence, and only because they are full.
-    At least half of the lines that have a neighbour must lie in such paragraphs.
+    Lines must break off in mid-sentence, and nearly always because they are full. A third of the lines that have a
+    neighbour must lie in paragraphs that are wrapped so.
     """
-    blocks = [block for block in _blocks(map(Line.of, texts)) if len(block) > 1]
-    wrapped = list(filter(_is_wrapped, blocks))
-    if not wrapped or 2 * sum(map(len, wrapped)) < sum(map(len, blocks)):
+    blocks = [(block, _width(block)) for block in _blocks(map(Line.of, texts)) if len(block) > 1]
+    broken = [_is_full(*pair, width) for block, width in blocks for pair in pairwise(block) if _breaks_off(*pair)]
+    wrapped = [
+        (lines, width)
+        for block, width in blocks
+        for lines in _cut(block, width)
+        if width <= WIDEST and _is_wrapped(lines)
+    ]
+    in_wrapped, in_blocks = (sum(len(lines) for lines, _ in found) for found in (wrapped, blocks))
+    if sum(broken) < LEAST_FULL_LINES * len(broken) or 3 * in_wrapped < in_blocks:
         return None
-    # Two short lines, such as a title and a sentence, are full by their own width. A longer paragraph is surer.
-    if not any(len(block) > 2 or block[1].text[0].islower() for block in wrapped):
+    # One line without a stop may be a title. It takes a line that starts in lower case, or two such lines, to tell.
+    if not any(_open_ended(lines) > 1 or any(starmap(_breaks_off, pairwise(lines))) for lines, _ in wrapped):
         return None
-    return median_high(_width(block) for block in wrapped)
+    return median_high(width for _, width in wrapped)
 
 
 def paragraphs(texts: Iterable[str], width: int | None) -> Iterator[list[Line]]:
     """The lines of each paragraph, and each other line by itself. Without a `width`, each block has its own."""
     for block in _blocks(map(Line.of, texts)):
-        full_width, paragraph = width or _width(block), block[:1]
-        for above, below in pairwise(block):
-            if not _runs_on(above, below, full_width):
-                yield paragraph
-                paragraph = []
-            paragraph.append(below)
-        yield paragraph
+        yield from _cut(block, width or max(_width(block), NARROWEST))
 
 
 def read_plain(text: str, format: str | None = None, number: int = 1) -> TextDocument:
@@ -94,18 +97,37 @@ def _without_marker(line: Line) -> Line:
     return Line(line.margin, line.margin, line.prefix[len(line.margin) :] + line.text, line.suffix)
 
 
-def _is_wrapped(block: list[Line]) -> bool:
-    width = _width(block)
-    open_ended = [(above, below) for above, below in pairwise(block) if not _ends_sentence(above)]
-    full = sum(_is_full(above, below, width) for above, below in open_ended)
-    is_mostly_open = 2 * len(open_ended) >= len(block) - 1
-    return (
-        width <= WIDEST and _ends_sentence(block[-1]) and is_mostly_open and full >= LEAST_FULL_LINES * len(open_ended)
-    )
+def _cut(block: list[Line], width: int) -> Iterator[list[Line]]:
+    """A paragraph goes on after a full line. After a short one, only if its sentence plainly does."""
+    paragraph = block[:1]
+    for above, below in pairwise(block):
+        is_sentence = not paragraph[0].text[0].islower() and not _ends_sentence(above) and not below.text[0].isupper()
+        are_fields = _FIELD.match(above.text) and _FIELD.match(below.text)
+        if are_fields or _starts_sentence(above, below) or not (_is_full(above, below, width) or is_sentence):
+            yield paragraph
+            paragraph = []
+        paragraph.append(below)
+    yield paragraph
 
 
-def _runs_on(above: Line, below: Line, width: int) -> bool:
-    return _is_full(above, below, width) or (not _ends_sentence(above) and below.text[0].islower())
+def _starts_sentence(above: Line, below: Line) -> bool:
+    """Whether one sentence ends with a line, and another starts on the next. The two can be wrapped apart."""
+    end = above.text[-WIDEST:] + " "
+    return _ends_sentence(above) and len(end) in sentence_starts(end + below.text[:WIDEST])
+
+
+def _is_wrapped(lines: list[Line]) -> bool:
+    """Whether most lines of a paragraph lack a stop, and it ends with one, or else starts with a capital."""
+    is_whole = _ends_sentence(lines[-1]) or (lines[0].text[:1].isupper() and all(starmap(_breaks_off, pairwise(lines))))
+    return len(lines) > 1 and 2 * _open_ended(lines) >= len(lines) - 1 and is_whole
+
+
+def _open_ended(lines: list[Line]) -> int:
+    return sum(not _ends_sentence(line) for line in lines[:-1])
+
+
+def _breaks_off(above: Line, below: Line) -> bool:
+    return not _ends_sentence(above) and below.text[0].islower()
 
 
 def _is_full(above: Line, below: Line, width: int) -> bool:
@@ -117,5 +139,10 @@ def _ends_sentence(line: Line) -> bool:
 
 
 def _width(block: list[Line]) -> int:
-    """The widest line that could have been broken. An address may be wider."""
-    return max((line.width for line in block if len(shown_words(line.text[:WIDEST])) > 1), default=0)
+    """The widest line, other than one that a long address has widened."""
+    widths = [line.width for line in block if _longest_word(line) <= LONGEST_WORD]
+    return max(widths, default=WIDEST + 1)
+
+
+def _longest_word(line: Line) -> int:
+    return max(map(len, shown_words(line.text[: 2 * WIDEST])), default=0)

@@ -21,6 +21,9 @@ _LINE = regex.compile(r"([^\r\n]*)(\r\n?|\n|$)")
 _NOT_A_CUE = regex.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?!\S)")
 _MARKUP = regex.compile(r"<(?P<slash>/?)(?P<name>[a-zA-Z]+|(?=\d+:))[^<>]{0,500}>|\{\\[^{}]{0,500}\}|\\[Nn]")
 _SPEAKER = regex.compile(rf"(?:{_MARKUP.pattern})*+ *(?:(?P<dash>[-–—](?!\d)|>>|&gt;&gt;) *|(?=\p{{Lu}}[\p{{Lu}} ]+:))")
+_STANDS_APART = regex.compile(
+    r"[\])♪♫](?:</\w+>)* *\n|\n(?:<\w+>)*(?:[\[♪♫]|<v[ .])"
+)  # A sound, a song or a new voice.
 _ENDS_SENTENCE = regex.compile(rf"(?r){STOP}{CLOSER}*\s*$")
 _LOOKS_LIKE_MARKUP = str.maketrans("<>{", "‹›(")
 
@@ -59,19 +62,19 @@ def _cues(text: str, is_vtt: bool) -> tuple[list[_Cue], str]:
     state = "between"
     for number, (line, end) in enumerate(rows, 1):
         names_a_cue = number < len(rows) and bool(_TIMING.match(rows[number][0]))
-        if not line.strip():
-            state = "between"
+        if not line.strip():  # In WebVTT, a line of spaces may lie inside a cue.
+            state = "spaced" if line and is_vtt and state in ("timed", "text") else "between"
         elif _TIMING.match(line):
             state = "timed"
-        elif names_a_cue and (state == "between" or line.strip().isdecimal()):
+        elif names_a_cue and (state in ("between", "spaced") or line.strip().isdecimal()):
             state = "named"
-        elif state == "between" and is_vtt and _NOT_A_CUE.match(line):
+        elif state in ("between", "spaced") and is_vtt and _NOT_A_CUE.match(line):
             state = "kept"
         elif state == "between" or (state != "kept" and "-->" in line):
             example = f"00:00:01{'.' if is_vtt else ','}000 --> 00:00:02{'.' if is_vtt else ','}500"
             raise NmtError(f"line {number}: a cue lacks its times, or they are damaged. They look like {example}")
         elif state != "kept":
-            if state == "timed":
+            if state != "text":
                 cues.append(_Cue("".join(kept), [], [], number))
             cues[-1].lines.append(line)
             cues[-1].ends.append(end)
@@ -106,7 +109,11 @@ def _cue_items(cue: _Cue, is_vtt: bool) -> list[Item]:
         speaker = _SPEAKER.match(line)
         if place:
             end = cue.ends[place - 1]
-            items.append(Item(Kind.CUT, end) if speaker else wrap_item(end, cue.lines[place - 1], line))
+            items.append(
+                Item(Kind.CUT, end)
+                if speaker or _STANDS_APART.search(f"{cue.lines[place - 1]}\n{line}")
+                else wrap_item(end, cue.lines[place - 1], line)
+            )
         if speaker and speaker["dash"]:
             items += _line_items(line[: speaker.start("dash")], is_vtt)
             items.append(Item(Kind.CUT, line[speaker.start("dash") : speaker.end()]))

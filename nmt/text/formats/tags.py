@@ -14,17 +14,20 @@ def _names(listed: str) -> frozenset[str]:
 
 BLOCKS = _names(
     "address article aside blockquote body button caption center dd details dialog div dl dt fieldset figcaption "
-    "figure footer form h1 h2 h3 h4 h5 h6 head header hgroup hr html legend li link main menu meta nav noscript ol "
-    "optgroup option p pre section select summary table tbody td textarea tfoot th thead title tr ul"
+    "figure footer form h1 h2 h3 h4 h5 h6 head header hgroup hr html input label legend li link main menu meta "
+    "nav noscript ol optgroup option p pre section select summary table tbody "
+    "td textarea tfoot th thead title tr ul"
 )
 """These end a sentence. Any other element lies inside one."""
-KEPT = _names("code kbd math pre rt samp script style sub svg textarea tt var")
+KEPT = _names("code kbd math pre rt samp script style svg textarea tt var")
 """Nothing inside these is translated."""
 VOID = _names("area base br col embed hr img input link meta param source track wbr")
+_INLINE = _names("a b em font i s small span strong u")
 
 _NAME = regex.compile(r"</?([\w:-]*)")
 _NOT_TO_TRANSLATE = regex.compile(
-    r"""\s(?:translate\s*=\s*["']?no\b|class\s*=\s*(?:"[^"]*|'[^']*)?(?<![\w-])notranslate(?![\w-]))""", regex.I
+    r"""\s(?:translate\s*=\s*["']?no\b|class\s*=\s*(?:"[^"]*|'[^']*)?(?<![\w-])(?:notranslate(?![\w-])|material-(?:icons|symbols)))""",
+    regex.I,
 )
 _WORD = regex.compile(r"\p{L}{4}")
 _BASE_OF_A_POWER = regex.compile(r"(?r)(?:(?<!\w)\w{1,2}|\d)$")
@@ -48,7 +51,7 @@ def tag_item(tag: str, source: Part | None = None) -> Item:
 
 
 def nested(items: Iterable[Item]) -> list[Item]:
-    """The items with their tags paired by name. A tag without a partner is a point, and a kept element one object."""
+    """The items with their tags paired by name. A kept element becomes one object."""
     result: list[Item] = []
     opened: list[int] = []
     open_names: Counter[str] = Counter()
@@ -74,7 +77,8 @@ def nested(items: Iterable[Item]) -> list[Item]:
 
 
 def _alone(tag: Item) -> Item:
-    return Item(Kind.CUT if tag.text in BLOCKS else Kind.POINT, tag.source)
+    """A tag without a partner bears on all the text on one side of it, so no word may cross it."""
+    return Item(Kind.CUT if tag.text in BLOCKS | _INLINE else Kind.POINT, tag.source)
 
 
 def _settle(items: list[Item], start: int) -> None:
@@ -84,8 +88,9 @@ def _settle(items: list[Item], start: int) -> None:
         items[start:] = [_as_one(Kind.CUT if opening.text in BLOCKS else Kind.OBJECT, items[start:])]
     elif opening.text in BLOCKS:
         items[start], items[-1] = _alone(opening), _alone(items[-1])
-    elif opening.text == "sup" and not _WORD.search(_text_of(items[start:])):
-        items[start:] = [_as_one(superscript_kind(_text_of(items[max(start - 1, 0) : start])), items[start:])]
+    elif opening.text in ("sup", "sub") and not _WORD.search(_text_of(items[start:])):
+        kind = superscript_kind(_text_of(items[max(start - 1, 0) : start])) if opening.text == "sup" else Kind.OBJECT
+        items[start:] = [_as_one(kind, items[start:])]
 
 
 def superscript_kind(before: str) -> Kind:
