@@ -3,3 +3,4 @@ iwslt15: &structural
   model: {score: structural}
 multi30k: *structural
 news-commentary: *structural
+large: *structural

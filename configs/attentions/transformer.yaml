@@ -32,11 +32,14 @@ europarl:
   model: {embedding_size: 160, layers: 3}
 iwslt15: *an-hour
 news-commentary: *an-hour
+large: *an-hour
 
 # For a GPU. None of these has been trained.
-europarl-wide:
+europarl-wide: &base-size
   model: {embedding_size: 512, hidden_size: 2048, layers: 6, heads: 8}
   training: {learning_rate: 0.002}
+gpu-medium: *base-size
+gpu-large: *base-size
 wmt14-en-de: &wmt
   model: {embedding_size: 768, hidden_size: 3072, layers: 6, heads: 12}
   training: {learning_rate: 0.001, warmup: 0.02}

@@ -1,10 +1,15 @@
 """Records a step's kernels once, so that the host need not launch them one by one."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Protocol
 
 import torch
+
+
+class CaptureFailed(Exception):
+    """After this, the device's random numbers may stay in capture mode, and fail the next dropout."""
 
 
 class Recorder(Protocol):
@@ -35,10 +40,28 @@ class CudaRecorder:
 
     def record(self, step: Callable[[], None]) -> Callable[[], None]:
         graph = torch.cuda.CUDAGraph()
-        # The outer context restores the stream, which a failed capture does not.
-        with torch.cuda.stream(self.stream), torch.cuda.graph(graph, pool=self.pool, stream=self.stream):
-            step()
+        try:
+            # The outer context restores the stream, which a failed capture does not.
+            with without_collection(), torch.cuda.stream(self.stream), torch.cuda.graph(graph, self.pool, self.stream):
+                step()
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            raise CaptureFailed from error
         return graph.replay
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Collects garbage beforehand, and not meanwhile: a graph that is freed during a capture makes it fail."""
+    was_enabled = gc.isenabled()
+    gc.collect()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def find_recorder(device: torch.device) -> Recorder | None:

@@ -1,7 +1,7 @@
 """A few fixed shapes that hold all batches with little padding. A graph serves one shape only."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -10,6 +10,8 @@ SIZES_PER_OCTAVE = 16
 
 Shape = tuple[int, ...]
 """The sentences of a batch, then the steps of each side."""
+Bound = Callable[[np.ndarray], np.ndarray]
+"""(..., 1 + sides) -> (...): whether each shape is small enough."""
 
 
 def slots(shapes: np.ndarray) -> np.ndarray:
@@ -17,27 +19,31 @@ def slots(shapes: np.ndarray) -> np.ndarray:
     return shapes[..., 0] * shapes[..., 1:].sum(-1)
 
 
-def choose_shapes(needed: Iterable[Shape], most: int = MAX_SHAPES) -> list[Shape]:
-    """Merges the two shapes whose union adds the least padding, until `most` are left. Smallest first."""
+def choose_shapes(needed: Iterable[Shape], most: int = MAX_SHAPES, fits: Bound | None = None) -> list[Shape]:
+    """Merges the two shapes whose union adds the least padding, until `most` are left. Smallest first.
+
+    No shape is larger than `fits` allows. A batch that is, or that is rare and merges with none, gets no shape.
+    """
+    fits = fits or (lambda shapes: np.ones(shapes.shape[:-1], bool))
     counted = Counter(tuple(map(_rounded_up, shape)) for shape in needed)
     shapes, counts = np.array(list(counted), float), np.array(list(counted.values()))
-    alive = np.ones(len(shapes), bool)
+    alive = fits(shapes)
 
     def merging_costs(one: int) -> np.ndarray:
-        united = slots(np.maximum(shapes, shapes[one])) * (counts + counts[one])
-        added = united - slots(shapes) * counts - slots(shapes[one]) * counts[one]
-        return np.where(alive & (np.arange(len(shapes)) != one), added, np.inf)
+        united = np.maximum(shapes, shapes[one])
+        added = slots(united) * (counts + counts[one]) - slots(shapes) * counts - slots(shapes[one]) * counts[one]
+        return np.where(alive & fits(united) & (np.arange(len(shapes)) != one), added, np.inf)
 
     costs = np.stack([merging_costs(one) for one in range(len(shapes))])
-    while alive.sum() > most:
+    while alive.sum() > most and costs.min() < np.inf:
         kept, dropped = divmod(int(costs.argmin()), len(shapes))
         shapes[kept] = np.maximum(shapes[kept], shapes[dropped])
         counts[kept] += counts[dropped]
         alive[dropped] = False
         costs[dropped] = costs[:, dropped] = np.inf
         costs[kept] = costs[:, kept] = merging_costs(kept)
-    chosen = shapes[alive].astype(int)
-    return [tuple(shape) for shape in chosen[np.argsort(slots(chosen), kind="stable")].tolist()]
+    chosen = shapes[alive][np.argsort(-counts[alive], kind="stable")[:most]].astype(int)
+    return sorted(map(tuple, chosen.tolist()), key=lambda shape: (slots(np.array(shape)), shape))
 
 
 def _rounded_up(size: int) -> int:

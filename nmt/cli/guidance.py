@@ -6,33 +6,7 @@ from typing import Any
 from typer.core import TyperCommand
 
 from nmt.settings.presets import presets
-
-# What other toolkits call our settings and flags. A setting's own name needs no entry.
-SYNONYMS = {
-    "training.learning_rate": "lr rate learn-rate",
-    "training.batch_tokens": "batch-size batch bs bsz mini-batch",
-    "training.accumulate": "accum-count update-freq gradient-accumulation-steps",
-    "training.optimizer": "optim optimiser",
-    "training.clip_norm": "clip grad-clip max-grad-norm",
-    "training.weight_decay": "wd",
-    "training.warmup": "warmup-steps warmup-updates",
-    "training.precision": "fp16 bf16 amp",
-    "training.patience": "early-stopping",
-    "model.layers": "num-layers n-layers enc-layers dec-layers depth",
-    "model.hidden_size": "hidden hidden-dim rnn-size",
-    "model.embedding_size": "emb-size embed-dim embedding-dim word-vec-size",
-    "data.vocabulary_size": "vocab-size",
-    "data.max_length": "max-len max-seq-len",
-    "--max-steps": "steps train-steps max-update iterations",
-    "--epochs": "epoch num-epochs max-epoch max-epochs",
-    "--out": "o output output-dir save-dir save-model model-dir",
-    "--data": "corpus dataset train src tgt source target",
-    "--langs": "src-lang tgt-lang source-lang target-lang languages",
-    "--device": "gpu gpus cuda cpu",
-    "--beam": "beam-size beam-width num-beams",
-    "--cell": "rnn-type",
-    "--model": "checkpoint run",
-}
+from nmt.settings.synonyms import meant_by
 
 
 class GuidingCommand(TyperCommand):
@@ -71,7 +45,7 @@ def _meant_by_flag(guess: str, flags: set[str]) -> str | None:
     from nmt.settings.layers import GROUPS, KEYS
 
     name = guess.lstrip("-").lower().replace("_", "-")
-    meanings = [f"--{name}", *(meant for meant, synonyms in SYNONYMS.items() if name in synonyms.split())]
+    meanings = [f"--{name}", *meant_by(name)]
     meanings += [key for key in KEYS if f".{key}".endswith(f".{name.replace('-', '_')}")]
     for meant in meanings:
         group, _, setting = meant.partition(".")

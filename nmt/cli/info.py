@@ -68,10 +68,12 @@ def _corpus(
     from nmt.data.corpus import as_given
     from nmt.data.prepare import survey
     from nmt.settings.layers import parse_assignments
+    from nmt.support.hardware import find_device
     from nmt.training.plan import make_plan
+    from nmt.training.presets import hardware_of
 
     flags = given(**{"data.sources": as_given(sources)}) | reading
-    plan = make_plan(config, [flags, parse_assignments(assignments)], None, resume=False)
+    plan = make_plan(config, [flags, parse_assignments(assignments)], None, False, hardware_of(find_device("auto")))
     report, preset = survey(plan.corpus, plan.config.data), plan.config.preset
     report.require_training_pairs(plan.corpus.name)
     return {"kind": "corpus", "preset": preset, **report.as_json()}, [*report.lines(), f"Preset: {preset}"]

@@ -1,5 +1,6 @@
 """`nmt train`"""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +27,10 @@ from nmt.cli.options import (
     TrainingSeed,
     kind_option,
 )
+from nmt.support.errors import UsageError
+from nmt.support.files import JSON_FORMAT
+
+NOT_FOR_TRAIN = ("plugins", "assignments", "dry_run", "as_json", "prepare")
 
 
 def command(
@@ -54,6 +59,14 @@ def command(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run folder. [default: runs/CORPUS-SRC-TGT-ATTENTION]")
     ] = None,
+    dry_run: Annotated[
+        bool,
+        Option("--dry-run", help="Print the settings, and the steps, time, memory and disk to expect. Train nothing."),
+    ] = False,
+    as_json: Annotated[bool, Option("--json", help="With --dry-run, print one JSON object.")] = False,
+    prepare: Annotated[
+        Path | None, Option(metavar="DIR", help="Only clean and tokenize the corpus, into a folder that --data takes.")
+    ] = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
     init: Init = None,
@@ -63,10 +76,21 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Train a translator. With no data, on a built-in synthetic corpus."""
-    arguments = dict(locals())
-    del arguments["plugins"]
+    arguments = {name: value for name, value in locals().items() if name not in NOT_FOR_TRAIN}
+    if as_json and not dry_run:
+        raise UsageError("--json goes with --dry-run. For a run, use `nmt info --json`.")
+    if dry_run and prepare:
+        raise UsageError("--dry-run and --prepare do not go together")
     from nmt.settings.layers import parse_assignments
-    from nmt.training.train import train
+    from nmt.training.train import plan_training, train
 
-    settings = parse_assignments(arguments.pop("assignments") or [])
-    train(**arguments, settings=settings)
+    arguments["settings"] = parse_assignments(assignments or [])
+    if prepare:
+        plan_training(**arguments).prepare_into(prepare, threads)
+    elif dry_run:
+        from nmt.training.forecast import forecast
+
+        found = forecast(plan_training(**arguments), resume, threads)
+        print(json.dumps({"format": JSON_FORMAT, **found.as_json()}) if as_json else "\n".join(found.lines()))
+    else:
+        train(**arguments)

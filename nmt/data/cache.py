@@ -11,12 +11,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from nmt.support.console import note
-from nmt.support.digests import value_digest
+from nmt.support.digests import code_digest, value_digest
 from nmt.support.errors import NmtError
-from nmt.support.files import cache_folder, write_atomic
+from nmt.support.files import cache_folder, is_partial, write_atomic
 
 VERSION = 4
 """Raise this when the same corpus and settings would be prepared differently."""
+PARTS = ".parts"
 BLOCK_BYTES = 1 << 20
 CHECKED_BLOCKS = 512
 
@@ -27,7 +28,7 @@ def stamp(files: Iterable[Path]) -> str:
     return value_digest([(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats])
 
 
-def _checksum(path: Path) -> list[int]:
+def checksum(path: Path) -> list[int]:
     """Size and CRC. A huge file is sampled, so that a second start takes seconds."""
     size, crc = path.stat().st_size, 0
     with path.open("rb") as file:
@@ -46,7 +47,7 @@ class Entry:
 
     def _seal(self, facts: dict[str, Any]) -> str:
         files = sorted(file for file in self.folder.iterdir() if not file.name.startswith((".", "manifest")))
-        return value_digest([VERSION, self._origin, facts, [(file.name, _checksum(file)) for file in files]])
+        return value_digest([VERSION, self._origin, facts, [(file.name, checksum(file)) for file in files]])
 
     def facts(self) -> dict[str, Any] | None:
         """What `finish` recorded; None if the entry is absent, unfinished, stale or damaged."""
@@ -62,8 +63,20 @@ class Entry:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(exist_ok=True)
 
+    def begin(self) -> Path:
+        """Clears the entry for a build, and returns a folder for its parts, with those of a stopped build."""
+        parts = self.folder / f"{PARTS}-{value_digest([self._origin, code_digest()])}"
+        if not parts.is_dir():
+            self.clear()
+            parts.mkdir()
+        for leftover in filter(is_partial, self.folder.iterdir()):
+            leftover.unlink()
+        return parts
+
     def finish(self, facts: dict[str, Any]) -> None:
         write_atomic(self._manifest, json.dumps({"seal": self._seal(facts), "facts": facts}))
+        for parts in self.folder.glob(f"{PARTS}-*"):
+            shutil.rmtree(parts, ignore_errors=True)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from nmt.data import corrections
 from nmt.data.cache import locked_entry, stamp
 from nmt.data.formats import hub
 from nmt.data.formats.folders import corpus_stem, open_file, open_folder
+from nmt.data.formats.prepared import PreparedFolder
 from nmt.data.formats.reader import SPLITS, Languages, Pair, Reader, Request, Splits
 from nmt.data.identify import language_warnings
 from nmt.data.selection import select
@@ -54,6 +55,11 @@ class Corpus:
     @property
     def is_built_in(self) -> bool:
         return self.sources == ["demo"]
+
+    @cached_property
+    def prepared(self) -> PreparedFolder | None:
+        """Its source, if that is a folder that `nmt train --prepare` wrote."""
+        return PreparedFolder.find(Path(self.sources[0])) if len(self.sources) == 1 else None
 
     @property
     def readers(self) -> list[Reader]:
@@ -175,6 +181,8 @@ def _open_source(source: str, request: Request) -> tuple[str, str, Splits]:
     path = Path(source).expanduser() if source.startswith("~/") else Path(source)
     if source and path.is_dir():
         path = path.resolve()
+        if prepared := PreparedFolder.find(path):
+            return prepared.name, str(path), prepared.splits(request.languages)
         return path.name, str(path), hub.open_copy(path, request) or open_folder(path, request)
     if path.is_file():
         # The file itself is not resolved: the name of a link tells the format, and the other side lies beside it.

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
 from langcodes.data_dicts import MACROLANGUAGES
 
 from nmt.data.formats.reader import Languages, Pair
 from nmt.support.languages import base_language, canonical
+from nmt.support.text import composed
 
 SAMPLE_LINES = 100
 PASSAGES = 5
@@ -18,6 +20,7 @@ LEAST_BYTES = 40
 SURE, RULED_OUT = 0.5, 0.01
 MOST = 0.8
 GLANCE_CHARACTERS = 60  # They clear most lines, in a third of the time.
+CLEAR_LEAD = 11  # In the scores. A closer call is left to the library, which adds up the scripts of a language.
 LEAST_LINE_BYTES, LEAST_ODDS = 20, 20  # To judge a line by itself.
 
 
@@ -57,12 +60,50 @@ def wrong_language(line: str, stated: str) -> str | None:
     """The language that one line is plainly in instead. None also if the stated one cannot be identified."""
     if not is_identifiable(stated) or len(line.encode()) < LEAST_LINE_BYTES:
         return None
-    middle = max(0, len(line) - GLANCE_CHARACTERS) // 2
-    if is_kind_of(identifier().classify(line[middle : middle + GLANCE_CHARACTERS])[0], stated):
+    if is_kind_of(identifier().classify(_glance(line))[0], stated):
         return None
     chances = identifier().rank(line[: 5 * LINE_CHARACTERS])
     (best, chance), of_stated = chances[0], sum(own for code, own in chances if is_kind_of(code, stated))
     return best if of_stated * LEAST_ODDS < chance and canonical(best) else None
+
+
+def _glance(line: str) -> str:
+    middle = max(0, len(line) - GLANCE_CHARACTERS) // 2
+    return line[middle : middle + GLANCE_CHARACTERS]
+
+
+def are_plainly_in(lines: Sequence[str], stated: str) -> list[bool]:
+    """Whether `wrong_language` would clear each line at a glance. For all lines at once, that is far faster."""
+    if not lines or not is_identifiable(stated):
+        return [False] * len(lines)
+    scores = _scores([composed(glance.lower() if glance.isupper() else glance) for glance in map(_glance, lines)])
+    is_stated = np.array([is_kind_of(code, stated) for code in identifier().nb_classes])
+    return (scores[:, is_stated].max(1) > scores[:, ~is_stated].max(1) + CLEAR_LEAD).tolist()
+
+
+def _scores(texts: Sequence[str]) -> np.ndarray:
+    """(texts, languages): py3langid's naive Bayes scores, with its automaton run on all texts in step."""
+    from scipy.sparse import csr_array
+
+    model, encoded = identifier(), [text.encode(errors="surrogatepass") for text in texts]
+    following, rows, features, weights = _tables()
+    lengths, letters = np.array(list(map(len, encoded))), np.frombuffer(b"".join(encoded), np.uint8)
+    starts, states = lengths.cumsum() - lengths, np.zeros(len(texts), np.int64)
+    found = np.full(len(letters), -1)  # The feature that ends at each byte, if any.
+    for step in range(lengths.max()):
+        live = np.flatnonzero(lengths > step)
+        states[live] = following[rows[states[live]] + letters[starts[live] + step]]
+        found[starts[live] + step] = features[states[live]]
+    cells = np.repeat(np.arange(len(texts)), lengths)[found >= 0], found[found >= 0]
+    counts = csr_array((np.ones(len(cells[0]), np.float32), cells), (len(texts), len(weights)))
+    return counts.log1p() @ weights + model.nb_pc * (np.diff(counts.indptr) > 0)[:, None]
+
+
+@cache
+def _tables() -> tuple[np.ndarray, ...]:
+    model = identifier()
+    rows = np.asarray(model.tk_row, np.int64) * 256
+    return np.asarray(model.tk_nextmove), rows, np.asarray(model.tk_output), np.asarray(model.nb_ptc, np.float32)
 
 
 @cache

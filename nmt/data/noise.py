@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import partial
 from hashlib import blake2b
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from nmt.data.formats.reader import Languages, Pair
-from nmt.data.identify import is_kind_of, wrong_language
+from nmt.data.identify import are_plainly_in, is_kind_of, wrong_language
 from nmt.data.workers import map_chunks
 from nmt.support.text import MOSES_ESCAPE, composed, normalize
 from nmt.text.spans import TAG
@@ -55,21 +56,33 @@ def find_noise(corpus: "Corpus", threads: int | None) -> np.ndarray:
     """The `Noise` of each training pair. Of equal pairs, the first stays."""
     chunks = map_chunks(partial(judge, corpus.languages), corpus.pairs("train"), corpus.count(), "Cleaning", threads)
     noise, hashes = map(np.concatenate, zip(*chunks, strict=True))
-    is_repeated = np.ones(len(hashes), bool)
-    is_repeated[np.unique(hashes, return_index=True)[1]] = False
-    noise[is_repeated & (noise == Noise.NONE)] = Noise.DUPLICATE
+    noise[are_repeated(hashes) & (noise == Noise.NONE)] = Noise.DUPLICATE
     return noise
+
+
+def are_repeated(hashes: np.ndarray) -> np.ndarray:
+    """Whether each has come before."""
+    repeated = np.ones(len(hashes), bool)
+    repeated[np.unique(hashes, return_index=True)[1]] = False
+    return repeated
 
 
 def judge(languages: Languages, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
     """Each pair's `Noise` by itself, and its hash."""
     plain = [(normalize(source), normalize(target)) for source, target in pairs]
+    cleared = zip(*(are_plainly_in([pair[side] for pair in plain], languages[side]) for side in (0, 1)), strict=True)
+    noise = [_noise(*one, languages) for one in zip(pairs, plain, cleared, strict=True)]
+    return np.array(noise, np.uint8), pair_hashes(plain)
+
+
+def pair_hashes(plain: Iterable[Pair]) -> np.ndarray:
+    """Equal for normalised pairs that differ only in case."""
     digests = (blake2b("\t".join(pair).casefold().encode(), digest_size=8).digest() for pair in plain)
-    noise = [_noise(pair, text, languages) for pair, text in zip(pairs, plain, strict=True)]
-    return np.array(noise, np.uint8), np.frombuffer(b"".join(digests), "<u8")
+    return np.frombuffer(b"".join(digests), "<u8")
 
 
-def _noise(pair: Pair, plain: Pair, languages: Languages) -> Noise:
+def _noise(pair: Pair, plain: Pair, cleared: tuple[bool, ...], languages: Languages) -> Noise:
+    """`cleared` says which sides are known to be in their language."""
     if not all(plain):
         return Noise.BLANK
     if any(map(_is_mojibake, pair)):
@@ -78,7 +91,8 @@ def _noise(pair: Pair, plain: Pair, languages: Languages) -> Noise:
         return Noise.MARKUP
     if _is_copy(*plain):
         return Noise.UNTRANSLATED
-    if any(found := list(map(wrong_language, plain, languages))):
+    found = [None if cleared[side] else wrong_language(plain[side], languages[side]) for side in (0, 1)]
+    if any(found):
         is_swapped = all(code and is_kind_of(code, other) for code, other in zip(found, languages[::-1], strict=True))
         return Noise.SWAPPED if is_swapped else Noise.WRONG_LANGUAGE
     return Noise.NUMBERS if _numbers_disagree(plain) else Noise.NONE
@@ -93,7 +107,7 @@ def _is_mojibake(text: str) -> bool:
 def _has_markup(text: str) -> bool:
     """The escapes of a tokenized corpus are its text."""
     is_tokenized = text[-2:-1] == " " or text.endswith(";")
-    return bool(_MARKUP.search(MOSES_ESCAPE.sub("", text) if is_tokenized else text))
+    return ("<" in text or "&" in text) and bool(_MARKUP.search(MOSES_ESCAPE.sub("", text) if is_tokenized else text))
 
 
 def _is_copy(source: str, target: str) -> bool:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, compress, cycle, islice, repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import VOCABULARY_FILE
 from nmt.runs.progress import Progress
 from nmt.settings.schema import MARK_SETTINGS, DataSettings
+from nmt.support.console import note
 from nmt.support.digests import value_digest
 from nmt.support.errors import NmtError
 from nmt.support.files import write_atomic
@@ -43,6 +46,10 @@ class Prepared:
     report: CorpusReport
     corrections: list[str]
     """Where nmt's first release would have read the corpus otherwise."""
+    folder: Path
+    """Holds the store and the vocabulary."""
+    facts: dict[str, Any]
+    """All else that it was loaded from."""
     weights: np.ndarray | None = None
     """How often each training pair comes in an epoch."""
 
@@ -55,6 +62,8 @@ class Prepared:
 
 def survey(corpus: Corpus, settings: DataSettings, threads: int | None = None) -> CorpusReport:
     """What `prepare` would report, without tokenizing."""
+    if corpus.prepared:
+        return CorpusReport(**corpus.prepared.facts["report"])
     selection = select(corpus, settings, SURVEY_SAMPLE, threads)
     return build_report(selection, corpus, settings)
 
@@ -73,18 +82,30 @@ def prepare(
     for name in MARK_SETTINGS if vocabulary else ():
         if getattr(vocabulary, name) != getattr(settings, name):
             raise NmtError(f"the given vocabulary was learned with data.{name}: {getattr(vocabulary, name)}")
-    key = [corpus.key, settings.model_dump(exclude=NOT_IN_KEY)]
-    if settings.protect_spans and not legacy_spans:
-        key.append("all that is no word")
+    if folder := corpus.prepared:
+        folder.check(settings, vocabulary)
+        return _load(folder.path, folder.facts, corpus, settings.join)
+    key = _key(corpus, settings, legacy_spans)
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
         facts = entry.facts()
         learned = facts and (entry.folder / VOCABULARY_FILE).read_bytes()
         if vocabulary is None or vocabulary.model == learned:
             facts = facts or _build(entry, corpus, settings, None, threads, legacy_spans)
-            return _load(entry, facts, corpus, settings.join)
+            return _load(entry.folder, facts, corpus, settings.join)
     with locked_entry(corpus.name, [*key, vocabulary.digest], corpus.stamp()) as entry:
         facts = entry.facts() or _build(entry, corpus, settings, vocabulary, threads, legacy_spans)
-        return _load(entry, facts, corpus, settings.join)
+        return _load(entry.folder, facts, corpus, settings.join)
+
+
+def is_prepared(corpus: Corpus, settings: DataSettings) -> bool:
+    """Whether `prepare` would find its work done, with a vocabulary of its own."""
+    with locked_entry(corpus.name, _key(corpus, settings), corpus.stamp()) as entry:
+        return bool(corpus.prepared or entry.facts())
+
+
+def _key(corpus: Corpus, settings: DataSettings, legacy_spans: bool = False) -> list[Any]:
+    key = [corpus.key, settings.model_dump(exclude=NOT_IN_KEY)]
+    return [*key, "all that is no word"] if settings.protect_spans and not legacy_spans else key
 
 
 def _build(
@@ -95,23 +116,21 @@ def _build(
     threads: int | None,
     legacy_spans: bool,
 ) -> dict[str, Any]:
-    stamp = corpus.stamp()
+    stamp, parts = corpus.stamp(), entry.begin()
+    if any(parts.iterdir()):
+        note("Going on with the preparation that was stopped.")
     has_marks = settings.case_marks or settings.protect_spans
     sample_size = VOCABULARY_SAMPLE if vocabulary is None or has_marks else SURVEY_SAMPLE
-    selection = select(corpus, settings, sample_size, threads)
+    selection = select(corpus, settings, sample_size, threads, parts)
     report = build_report(selection, corpus, settings)
     report.require_training_pairs(corpus.name)
-    if vocabulary is None and has_marks:
-        vocabulary = MarkedVocabulary.learn(selection.sample, corpus.languages, settings)
-    elif vocabulary is None:
-        vocabulary = Vocabulary.train(chain.from_iterable(selection.sample), settings.vocabulary_size)
-    entry.clear()
+    vocabulary = vocabulary or _learned_vocabulary(selection.sample, corpus, settings, parts / VOCABULARY_FILE)
     write_atomic(entry.folder / VOCABULARY_FILE, vocabulary.model)
     pairs: Iterable[Pair] = selection.sample
     if len(selection.sample) < report.pairs["train"]:
         pairs = compress(corpus.pairs("train"), (selection.fates == Fate.TRAIN).tobytes())
     encode = Lessons(vocabulary.model, selection.sample, legacy_spans).encode if has_marks else None
-    store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads, encode)
+    store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads, encode, parts)
     if corpus.stamp() != stamp:
         raise NmtError(f"{corpus.name} changed while it was being read. Try again once it is complete.")
     content = [vocabulary.digest, store_hash, selection.valid, selection.test]
@@ -127,6 +146,18 @@ def _build(
     return facts
 
 
+def _learned_vocabulary(sample: list[Pair], corpus: Corpus, settings: DataSettings, saved: Path) -> Vocabulary:
+    with suppress(NmtError):
+        return load_vocabulary(saved)
+    vocabulary: Vocabulary
+    if settings.case_marks or settings.protect_spans:
+        vocabulary = MarkedVocabulary.learn(sample, corpus.languages, settings)
+    else:
+        vocabulary = Vocabulary.train(chain.from_iterable(sample), settings.vocabulary_size)
+    write_atomic(saved, vocabulary.model)
+    return vocabulary
+
+
 def _weights(corpus: Corpus, fates: np.ndarray, by_source: list[float]) -> list[tuple[float, int]]:
     """For each reader in turn, its weight and its pairs in the store."""
     readers = corpus.splits["train"]
@@ -134,11 +165,11 @@ def _weights(corpus: Corpus, fates: np.ndarray, by_source: list[float]) -> list[
     return [(by_source[corpus.origins[id(one)]], int(part.sum())) for one, part in zip(readers, parts, strict=True)]
 
 
-def _load(entry: Entry, facts: dict[str, Any], corpus: Corpus, join: int) -> Prepared:
+def _load(folder: Path, facts: dict[str, Any], corpus: Corpus, join: int) -> Prepared:
     # Unused files come and go without a rebuild.
     stored_notes = [text for text in facts["report"]["notes"] if not text.startswith(NOT_USED)]
     notes = corpus.notes + [text for text in stored_notes if text not in corpus.notes]
-    vocabulary = load_vocabulary(entry.folder / VOCABULARY_FILE)
+    vocabulary = load_vocabulary(folder / VOCABULARY_FILE)
     valid, test = ([(source, target) for source, target in facts[split]] for split in ("valid", "test"))
     sizes = range(1, join + 1)
     surplus = len(test) % math.lcm(*sizes)
@@ -146,12 +177,14 @@ def _load(entry: Entry, facts: dict[str, Any], corpus: Corpus, join: int) -> Pre
         test = test[: len(test) - surplus]
     return Prepared(
         vocabulary,
-        TokenStore(entry.folder, vocabulary),
+        TokenStore(folder, vocabulary),
         valid=joined(valid, cycle(sizes)),
         test=[pair for size in sizes for pair in joined(test, repeat(size))],
         fingerprint=facts["fingerprint"],
         report=CorpusReport(**facts["report"] | {"notes": notes}),
         corrections=facts["corrections"],
+        folder=folder,
+        facts=facts,
         weights=np.concatenate([np.full(n, weight, np.float32) for weight, n in facts["weights"]])
         if facts["weights"]
         else None,

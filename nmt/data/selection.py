@@ -1,16 +1,18 @@
 """Decides what becomes of each pair of a corpus: trained on, held out or dropped."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from hashlib import blake2b
 from itertools import compress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nmt.data.formats.reader import Languages, Pair
-from nmt.data.noise import Noise, find_noise
+from nmt.data.noise import Noise, are_repeated, judge, pair_hashes
 from nmt.data.workers import map_chunks
 from nmt.settings.schema import DataSettings
 from nmt.support.languages import LOGOGRAPHIC_SCRIPTS, length_unit, script_of, text_length
@@ -24,6 +26,7 @@ MAX_HELD_OUT_SHARE = 0.05
 BAND = 2**64 // 25
 """The hashes that a held-out set draws on: 4%, so that chance seldom takes it past its share."""
 MAX_WORD_CHARACTERS = 40  # On average over a line at the cap. Longer "words" are not text.
+SPARE_PAIRS = 1.2  # Times those that a sample still lacks are cleaned at once.
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -58,19 +61,24 @@ def source_hashes(pairs: list[Pair]) -> np.ndarray:
     return np.frombuffer(b"".join(digests), "<u8")
 
 
-def select(corpus: "Corpus", settings: DataSettings, sample_size: int, threads: int | None = None) -> Selection:
+def select(
+    corpus: "Corpus", settings: DataSettings, sample_size: int, threads: int | None = None, saved: Path | None = None
+) -> Selection:
+    """`saved` is a folder for the work so far, from which a call that was stopped goes on."""
     given = {Fate.VALID: list(corpus.pairs("valid")), Fate.TEST: list(corpus.pairs("test"))}
-    judge = partial(judge_lengths, corpus.languages, settings)
-    chunks = map_chunks(judge, corpus.pairs("train"), corpus.count(), "Reading", threads)
-    fates, hashes, lengths = map(np.concatenate, zip(*chunks, strict=True))
+    read = partial(_read, corpus.languages, settings)
+    chunks = map_chunks(read, corpus.pairs("train"), corpus.count(), "Reading", threads, saved)
+    fates, hashes, lengths, whole_hashes = map(np.concatenate, zip(*chunks, strict=True))
+    bands = {fate: first_hash for fate, first_hash in ((Fate.TEST, 0), (Fate.VALID, 2**63)) if not given[fate]}
     if settings.clean:
-        fates[(find_noise(corpus, threads) != Noise.NONE) & (fates != Fate.BLANK)] = Fate.NOISE
-    for fate, first_hash in ((Fate.TEST, 0), (Fate.VALID, 2**63)):
-        if not given[fate]:
-            _hold_out(fates, hashes, fate, first_hash)
-    usable = np.flatnonzero(fates == Fate.TRAIN)
-    # Multiples of the golden ratio spread any first N evenly over the corpus, with no seed.
-    drawn = usable[np.argsort(usable.astype(np.uint64) * GOLDEN_RATIO)]
+        fates[are_repeated(whole_hashes) & (fates != Fate.BLANK)] = Fate.NOISE
+        may_be_held_out = np.zeros(len(fates), bool)
+        for first_hash in bands.values():
+            may_be_held_out |= _in_band(hashes, first_hash)
+        _drop_noise(corpus, fates, may_be_held_out, settings.max_pairs, threads, saved)
+    for fate, first_hash in bands.items():
+        _hold_out(fates, hashes, fate, first_hash)
+    drawn = _in_drawing_order(np.flatnonzero(fates == Fate.TRAIN))
     fates[drawn[settings.max_pairs or len(drawn) :]] = Fate.NOT_DRAWN
 
     wanted = (fates == Fate.VALID) | (fates == Fate.TEST)
@@ -80,6 +88,41 @@ def select(corpus: "Corpus", settings: DataSettings, sample_size: int, threads: 
     for pair, fate in zip(wanted_pairs, fates[wanted].tolist(), strict=False):
         texts[fate].append(pair)
     return Selection(fates, hashes, lengths, texts[Fate.VALID], texts[Fate.TEST], texts[Fate.TRAIN])
+
+
+def _read(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, ...]:
+    plain = ((normalize(source), normalize(target)) for source, target in pairs if settings.clean)
+    return *judge_lengths(languages, settings, pairs), pair_hashes(plain)
+
+
+def _in_drawing_order(places: np.ndarray) -> np.ndarray:
+    """Multiples of the golden ratio spread any first N evenly over the corpus, with no seed."""
+    return places[np.argsort(places.astype(np.uint64) * GOLDEN_RATIO)]
+
+
+def _drop_noise(
+    corpus: "Corpus",
+    fates: np.ndarray,
+    may_be_held_out: np.ndarray,
+    max_pairs: int | None,
+    threads: int | None,
+    saved: Path | None,
+) -> None:
+    """Cleaning is slow, so for a sample only as many pairs are judged as it takes to fill that."""
+    is_open = (fates != Fate.BLANK) & (fates != Fate.NOISE)
+    queue = _in_drawing_order(np.flatnonzero((fates == Fate.TRAIN) & ~may_be_held_out))
+    needed, judged = max_pairs or len(fates), 0
+    chosen = is_open & (may_be_held_out | (needed * SPARE_PAIRS >= len(queue)))
+    while True:
+        more = math.ceil(SPARE_PAIRS * (needed - np.count_nonzero(fates[queue[:judged]] == Fate.TRAIN)))
+        chosen[queue[judged : judged + max(more, judged // 4)]] = more > 0
+        if not chosen.any():
+            return
+        pairs, folder = compress(corpus.pairs("train"), chosen.tobytes()), saved and saved / f"from-{judged}"
+        chunks = map_chunks(partial(judge, corpus.languages), pairs, int(chosen.sum()), "Cleaning", threads, folder)
+        noise = np.concatenate([noise for noise, _ in chunks])
+        fates[np.flatnonzero(chosen)[noise != Noise.NONE]] = Fate.NOISE
+        judged, chosen = judged + max(more, judged // 4), np.zeros_like(chosen)
 
 
 def judge_lengths(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, ...]:
@@ -109,6 +152,10 @@ def _units_per_word(language: str) -> int:
     return 2 if script_of(language) in LOGOGRAPHIC_SCRIPTS else 5
 
 
+def _in_band(hashes: np.ndarray, first_hash: int) -> np.ndarray:
+    return hashes - np.uint64(first_hash) < np.uint64(BAND)
+
+
 def _hold_out(fates: np.ndarray, hashes: np.ndarray, fate: Fate, first_hash: int) -> None:
     """Gives `fate` to the pairs with the lowest hashes in a fixed band, long and mismatched ones included.
 
@@ -118,8 +165,7 @@ def _hold_out(fates: np.ndarray, hashes: np.ndarray, fate: Fate, first_hash: int
     room = min(MAX_HELD_OUT, int(len(fates) * MAX_HELD_OUT_SHARE))
     if not room:
         return
-    in_band = hashes - np.uint64(first_hash) < np.uint64(BAND)
-    band = np.flatnonzero(in_band & (fates != Fate.BLANK) & (fates != Fate.NOISE))
+    band = np.flatnonzero(_in_band(hashes, first_hash) & (fates != Fate.BLANK) & (fates != Fate.NOISE))
     band = band[np.argsort(hashes[band], kind="stable")]
     if len(band) > MAX_HELD_OUT:
         band = band[hashes[band] <= hashes[band[MAX_HELD_OUT - 1]]]

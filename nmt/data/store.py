@@ -79,6 +79,7 @@ def write_store(
     vocabulary: Vocabulary,
     threads: int | None,
     encode: PairEncoder | None = None,
+    saved: Path | None = None,
 ) -> str:
     """Tokenizes `total` pairs into `folder`, by `encode` or else word by word. Returns a hash of what it wrote."""
     work = partial(_pack, encode, _id_type(vocabulary)) if encode else partial(_encode, vocabulary.model)
@@ -89,10 +90,10 @@ def write_store(
         tokens_path.open("wb") as tokens,
         lengths_path.open("wb") as lengths,
     ):
-        for encoded in map_chunks(work, pairs, total, "Tokenizing", threads):
+        for encoded in map_chunks(work, pairs, total, "Tokenizing", threads, saved):
             for content, file, running_hash in zip(encoded, (tokens, lengths), hashes, strict=True):
-                file.write(content)
-                running_hash.update(content)
+                file.write(content.data)
+                running_hash.update(content.data)
     _word_ids.cache_clear()
     return "".join(running_hash.hexdigest() for running_hash in hashes)
 
@@ -116,14 +117,14 @@ class _WordIds(dict[str, bytes]):
 _word_ids = lru_cache(maxsize=1)(_WordIds)
 
 
-def _encode(model: bytes, pairs: list[Pair]) -> tuple[bytes, bytes]:
+def _encode(model: bytes, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
     words = _word_ids(model)
     lines = [b"".join(map(words.__getitem__, line.split())) for line in chain.from_iterable(pairs)]
     lengths = np.array([len(line) // words.id_type.itemsize for line in lines], LENGTH_TYPE)
-    return b"".join(lines), lengths.tobytes()
+    return np.frombuffer(b"".join(lines), words.id_type), lengths
 
 
-def _pack(encode: PairEncoder, id_type: np.dtype, pairs: list[Pair]) -> tuple[bytes, bytes]:
+def _pack(encode: PairEncoder, id_type: np.dtype, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
     lines = list(chain.from_iterable(map(encode, pairs)))
     lengths = np.array(list(map(len, lines)), LENGTH_TYPE)
-    return np.fromiter(chain.from_iterable(lines), id_type).tobytes(), lengths.tobytes()
+    return np.fromiter(chain.from_iterable(lines), id_type), lengths

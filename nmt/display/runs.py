@@ -62,4 +62,5 @@ def _attention(model: dict[str, Any]) -> str:
 def _state(run: Summary) -> str:
     if run["finished"] is None:
         return "no resume state"
-    return "finished" if run["finished"] else f"{run['budget_spent']:.0%} of its budget"
+    left = f", {duration(run['seconds_left'])} left" if run["seconds_left"] else ""
+    return "finished" if run["finished"] else f"{run['budget_spent']:.0%} of its budget{left}"

@@ -41,6 +41,7 @@ class LanguagePlan:
     config: Config
     files: TextFiles
     run: Run
+    why_preset: str = ""
 
     def load_task(self, origin: Run | None, threads: int | None) -> LanguageTask:
         given = TextVocabulary.load(origin.vocabulary_file) if origin else None

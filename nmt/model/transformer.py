@@ -45,6 +45,16 @@ def by_token(vectors: Tensor, packed: Packed) -> Tensor:
     return packed.unpad(vectors.transpose(1, 2))
 
 
+def attend(ops: Ops, queries: Tensor, keys: Tensor, values: Tensor, padding: Tensor | None) -> Tensor:
+    """Each (B, h, steps, d). Without `padding`, it is causal. A GPU's fused kernels need the type of the products."""
+    dtype = queries.dtype if queries.is_cpu else ops.dtype or queries.dtype
+    mask = None if padding is None else padding.to(dtype)
+    mixed = scaled_dot_product_attention(
+        queries.to(dtype), keys.to(dtype), values.to(dtype), mask, is_causal=mask is None
+    )
+    return mixed.to(queries.dtype)
+
+
 class Source(NamedTuple):
     """What one decoder layer reads of the source."""
 
@@ -109,7 +119,7 @@ class SelfAttention(Sublayer):
     def forward(self, ops: Ops, stream: Tensor, turn: Turn, packed: Packed, padding: Tensor | None = None) -> Tensor:
         """A token sees all but the `padding`, or without that, itself and the tokens before it."""
         queries, keys, values = (by_head(part, packed) for part in self.project(ops, stream, turn))
-        mixed = scaled_dot_product_attention(queries, keys, values, padding, is_causal=padding is None)
+        mixed = attend(ops, queries, keys, values, padding)
         return self.write(ops, stream, by_token(mixed, packed))
 
     def step(self, ops: Ops, stream: Tensor, turn: Turn, cache: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
@@ -139,7 +149,7 @@ class CrossAttention(Sublayer):
     def forward(self, ops: Ops, stream: Tensor, source: Source, target: Packed) -> tuple[Tensor, Tensor]:
         """(N, E) -> the stream, and the queries (B, h, T, d)."""
         queries = by_head(self.queries(ops, stream), target)
-        mixed = scaled_dot_product_attention(queries, *source)
+        mixed = attend(ops, queries, *source)
         return self.write(ops, stream, by_token(mixed, target)), queries
 
     def step(self, ops: Ops, stream: Tensor, source: Source) -> tuple[Tensor, Tensor]:

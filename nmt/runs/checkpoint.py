@@ -25,8 +25,9 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, 
 
 
 def load_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """They are copies, not a map of the file: on Windows, that would keep a live run from saving."""
     facts = read_facts(path)
-    return safetensors.torch.load_file(path), facts
+    return {name: tensor.clone() for name, tensor in safetensors.torch.load_file(path).items()}, facts
 
 
 def weights_of(model: nn.Module) -> dict[str, Tensor]:

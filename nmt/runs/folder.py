@@ -26,6 +26,7 @@ RUNS_FOLDER = Path("runs")
 VOCABULARY_FILE = "sentencepiece.model"
 EXPORT_FILE = "export.json"
 HELD_OUT_FILE = "held-out.txt"
+CHECKPOINTS = "checkpoints"
 USES = {
     "translation": ("a translator", "nmt train", "nmt translate"),
     "language": ("a language model", "nmt lm train", "nmt lm sample"),
@@ -98,6 +99,21 @@ class Run:
         return self.path / "resume.safetensors"
 
     @property
+    def finished_file(self) -> Path:
+        """An empty file by which a script can tell that the run has ended."""
+        return self.path / "finished"
+
+    @property
+    def checkpoints(self) -> list["Run"]:
+        """The earlier weights that were kept, oldest first."""
+        folders = (folder for folder in self.path.glob(f"{CHECKPOINTS}/step-*") if folder.name[5:].isdecimal())
+        return [Run(folder) for folder in sorted(folders, key=lambda folder: int(folder.name[5:]))]
+
+    @property
+    def is_checkpoint(self) -> bool:
+        return self.path.parent.name == CHECKPOINTS and Run(self.path.parent.parent).exists
+
+    @property
     def cache_folder(self) -> Path:
         return self.path / "cache"
 
@@ -115,6 +131,8 @@ class Run:
     def own_files(self) -> list[Path]:
         """What training wrote here, if it did, with the resume state first."""
         files = [self.resume_file, self.weights_file, self.log_file, self.config_file, self.vocabulary_file]
+        if self.finished_file.is_file() and not self.finished_file.stat().st_size:
+            files.append(self.finished_file)
         if self.holds_export:
             files += [self.path / EXPORT_FILE, *self.path.glob("*coder.onnx")]
         with suppress(NmtError):
@@ -217,10 +235,18 @@ class Run:
             **{name: facts.get(name) for name in ("started", "parameters", "valid_bleu", "valid_loss")},
             "weights_step": facts.get("step"),
             **{name: last_row.get(name, 0) for name in ("step", "target_tokens", "seconds")},
-            "budget_spent": progress.spent if progress else None,
+            "budget_spent": last_row.get("budget_spent", progress.spent) if progress else None,
+            "seconds_left": _seconds_left(last_row, progress),
             "finished": bool(progress.finished) if progress else None,
             "settings": self.config.model_dump(),
         }
+
+
+def _seconds_left(last_row: Mapping[str, Any], progress: Progress | None) -> float | None:
+    """Of training, at the speed so far. The log is newer than the last save."""
+    if not progress or progress.finished or not (spent := last_row.get("budget_spent", progress.spent)):
+        return None
+    return last_row.get("seconds", 0) * (1 - spent) / spent
 
 
 def read_facts(path: Path) -> dict[str, Any]:
@@ -258,7 +284,7 @@ def find_runs(folder: Path = RUNS_FOLDER, task: str | None = "translation") -> l
     for weights in sorted(folder.glob("**/*/model.safetensors")):
         try:
             run = Run.open(weights.parent, None)
-            if not task or run.serves(task):
+            if not run.is_checkpoint and (not task or run.serves(task)):
                 started[run] = run.facts.get("started", "")
         except NmtError as error:
             warn(f"skipping {weights.parent}: {error}")

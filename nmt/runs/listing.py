@@ -13,7 +13,7 @@ STUDY_MARK = ".study"  # A file in a study's folder.
 def runs_under(folder: Path) -> list[Run]:
     """By name, at any depth, with those that have no weights yet."""
     runs = [Run(config.parent) for config in sorted(folder.glob("**/*/config.yaml"))]
-    return [run for run in runs if run.exists]
+    return [run for run in runs if run.exists and (not run.is_checkpoint or run.path.parent == folder)]
 
 
 def summaries_under(folder: Path) -> list[dict[str, Any]]:

@@ -18,6 +18,7 @@ class _Row(BaseModel):
     target_tokens: Amount
     seconds: float
     loss: float | None
+    budget_spent: float = 0.0
     valid_loss: float | None = None
     valid_bleu: float | None = None
 

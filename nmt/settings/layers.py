@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from nmt.settings.kinds import reads, takes_score
 from nmt.settings.presets import LANGUAGE_PRESETS, attention_files, presets
 from nmt.settings.schema import BUDGETS, FORMAT, LATER_KEYS, Config, ModelSettings, Settings
+from nmt.settings.synonyms import meant_by
 from nmt.support.errors import NmtError, UsageError, suggest
 from nmt.support.text import read_lines
 
@@ -166,17 +167,33 @@ def overlay(base: Layer, top: Layer) -> Layer:
 def _check_keys(layer: Layer, origin: str) -> None:
     for key in layer:
         if key not in KEYS:
-            raise NmtError(f"{origin}unknown setting {key}. Did you mean {_nearest_key(key)}?")
+            raise NmtError(f"{origin}unknown setting {key}. Did you mean {_nearest_key(key)}?{_meaning(key)}")
 
 
 def _nearest_key(mistyped: str) -> str:
-    """The same name in another group, or one with these initials, as `lr`, or else the likest."""
+    """Ours for another toolkit's name, the same name in another group, one with these initials, or the likest."""
     group, _, name = mistyped.rpartition(".")
+    if known := _keys_meant_by(name):
+        return known[0]
     namesakes = [key for key in KEYS if key.endswith(f".{name}")]
     neighbours = [key for key in KEYS if key.startswith(f"{group}.")]
     candidates = namesakes or neighbours or KEYS
     abbreviated = [key for key in candidates if "".join(re.findall(r"[._](.)", key)) == name]
     return suggest(mistyped, abbreviated or candidates)
+
+
+def _keys_meant_by(name: str) -> list[str]:
+    meanings = [meant.lstrip("-").replace("-", "_") for meant in meant_by(name)]
+    return [key for meant in meanings for key in KEYS if f".{key}".endswith(f".{meant}")]
+
+
+def _meaning(mistyped: str) -> str:
+    """What the nearest key means, if this is its name or another toolkit's: its unit may be another than theirs."""
+    from nmt.settings.descriptions import descriptions
+
+    name, (group, _, nearest) = mistyped.rpartition(".")[2], _nearest_key(mistyped).partition(".")
+    is_meant = nearest and (name == nearest or _keys_meant_by(name))
+    return f" {descriptions(GROUPS[group])[nearest]}" if is_meant else ""
 
 
 def validated(kind: type[S], values: Mapping[str, Any], origin: str = "") -> S:
@@ -202,6 +219,8 @@ def _explained(fault: Mapping[str, Any], kind: type[Settings]) -> str:
     cause = re.sub(r"\d{20,}", lambda digits: f"{int(digits[0]):.0e}", cause)
     given = "a list or a group" if isinstance(fault["input"], list | dict) else repr(fault["input"])[:60]
     message = f"{key} cannot be {given}: {cause[0].lower()}{cause[1:]}."
+    if key == "training.warmup":
+        message += " It is a share of the budget, not a number of steps: 4,000 of 100,000 steps are 0.04."
     if fault["type"] == "literal_error":
         choices = re.split(", | or ", fault["ctx"]["expected"])
         message += f" Did you mean {suggest(given, choices)}?"

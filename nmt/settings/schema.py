@@ -57,6 +57,7 @@ LATER_KEYS = {
     "plugins",
     "training.count_embeddings",
     "training.graphs",
+    "training.keep_checkpoints",
     "training.output_samples",
     "training.tokenize",
     "training.truncation",
@@ -327,6 +328,8 @@ class TrainingSettings(Settings):
     """Steps between saves."""
     save_minutes: Positive = 5.0
     """Minutes between saves."""
+    keep_checkpoints: Annotated[int, Field(ge=0)] = 0
+    """Keep the weights of the last so many validations, each as a run folder under `checkpoints/`."""
     tensorboard: bool = False
     """Also log to the run's `tensorboard` folder."""
     init: str | None = None

@@ -1,12 +1,11 @@
 """Runs a study's jobs side by side, each in a process of its own, so that one's failure costs no other."""
 
 import math
-import os
 import sys
 import time
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from multiprocessing.connection import wait
+from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from nmt.support.console import note, progress, warn
 from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError
 from nmt.support.hardware import find_device
-from nmt.support.processes import Worker, caught_signals, follow_parent
+from nmt.support.processes import Worker, caught_signals, follow_parent, redirect_stderr, stop_on_request
 from nmt.training.train import train
 
 
@@ -56,7 +55,13 @@ def run_jobs(
     failures: dict[str, str] = {}
     trained = {job.name: trained_tokens(job) for job in jobs}
     logs.mkdir(exist_ok=True)
-    with caught_signals() as caught, progress("study", sum(job.tokens for job in jobs) or None) as show:
+    stop_request, going_on = Pipe(duplex=False)
+    with (
+        stop_request,
+        going_on,
+        caught_signals() as caught,
+        progress("study", sum(job.tokens for job in jobs) or None) as show,
+    ):
         while (waiting or running) and not caught and time.monotonic() < deadline:
             to_come = {job.name for job in [*waiting, *(job for job, _ in running.values())]}
             for job in [job for job in waiting if to_come.isdisjoint(job.members)]:
@@ -65,7 +70,8 @@ def run_jobs(
                     waiting.remove(job)
                 elif free:
                     slot = free.pop(0)
-                    process = Worker(target=_work, args=(job, slot, job.name in replaced, logs / f"{job.name}.log"))
+                    arguments = (job, slot, job.name in replaced, logs / f"{job.name}.log", stop_request)
+                    process = Worker(target=_work, args=arguments)
                     process.start()
                     running[process] = (job, slot)
                     waiting.remove(job)
@@ -82,8 +88,7 @@ def run_jobs(
             live = [job for job, _ in running.values()]
             trained |= {job.name: trained_tokens(job) for job in live}
             show(sum(trained.values()), ", ".join(job.name for job in live))
-        for each in running:
-            each.terminate()  # A run that is training saves first.
+        going_on.close()  # That stops the workers. A run that is training saves first.
         for each in running:
             each.join()
     if caught:
@@ -91,10 +96,10 @@ def run_jobs(
     return None if waiting or running else failures
 
 
-def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> None:
+def _work(job: Job, slot: Slot, overwrite: bool, log: Path, stop_request: Connection) -> None:
     follow_parent()
-    with log.open("ab") as file:
-        os.dup2(file.fileno(), sys.stderr.fileno())
+    stop_on_request(stop_request)
+    redirect_stderr(log)
     try:
         if job.trains and (overwrite or not is_trained(job.run)):
             settings = {key: value for key, value in as_layer(job.config).items() if "." in key}

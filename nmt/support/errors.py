@@ -33,8 +33,15 @@ def require_extra(extra: str, user: str, *modules: str) -> None:
         raise NmtError(f'{user} needs the extra `{extra}`. In a clone of nmt: pip install ".[{extra}]"')
 
 
-def first_line(error: Exception) -> str:
+def first_line(error: BaseException) -> str:
     return str(error).partition("\n")[0] or type(error).__name__
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """The error that led to this one. A failed capture, for one, says only that an earlier error came before it."""
+    while earlier := error.__cause__ or error.__context__:
+        error = earlier
+    return error
 
 
 def is_out_of_memory(error: Exception) -> bool:

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from nmt.support.console import note
 from nmt.support.errors import NmtError
 
 JSON_FORMAT = 1  # Of what commands print and write. Run folders and configs have `settings.FORMAT`.
+REPLACE_TRIES, REPLACE_PAUSE = 240, 0.25  # Seconds.
 LOCK = ".lock"
 _PARTIAL = re.compile(r"\.(.+)\.\d+\.partial")
 
@@ -30,6 +32,19 @@ def cache_folder() -> Path:
     if chosen := os.environ.get("NMT_CACHE"):
         return Path(chosen).expanduser()
     return user_cache_path("nmt", appauthor=False)
+
+
+@contextmanager
+def scratch_cache() -> Iterator[None]:
+    """Meanwhile `cache_folder` is an empty one, which is deleted afterwards."""
+    from tempfile import TemporaryDirectory
+
+    usual = os.environ.get("NMT_CACHE", "")
+    with TemporaryDirectory(ignore_cleanup_errors=True) as os.environ["NMT_CACHE"]:
+        try:
+            yield
+        finally:
+            os.environ["NMT_CACHE"] = usual
 
 
 def incomplete_name(path: Path) -> Path:
@@ -78,7 +93,19 @@ def _put_in_place(partial: Path, target: Path, stream: int | None) -> None:
         os.fsync(written.fileno())
     with suppress(OSError):
         shutil.copymode(target, partial)  # A private file stays private.
-    os.replace(partial, target)
+    _replace(partial, target)
+
+
+def _replace(partial: Path, target: Path) -> None:
+    """Windows refuses while another process has the file open, as one that is loading a model has for a moment."""
+    for _ in range(REPLACE_TRIES):
+        try:
+            return os.replace(partial, target)
+        except PermissionError as error:
+            if not getattr(error, "winerror", None):
+                raise
+        time.sleep(REPLACE_PAUSE)
+    return os.replace(partial, target)
 
 
 def _cut_to_whole_lines(path: Path) -> bool:

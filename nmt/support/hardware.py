@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import warnings
 from functools import cache
 
@@ -92,6 +93,18 @@ def find_precision(name: str, device: torch.device) -> torch.dtype:
     if name == "auto":
         name = "bf16" if has_bf16(device) else "fp16" if device.type == "cuda" else "float32"
     return {"float32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[name]
+
+
+def peak_memory_gb(device: torch.device) -> float | None:
+    """The most that this process has held so far: on a GPU what torch has reserved there. Windows does not tell."""
+    if device.type == "cuda":
+        return torch.cuda.max_memory_reserved(device) / 1e9
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
 
 def use_threads(threads: int | None) -> None:

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from multiprocessing.context import SpawnContext, SpawnProcess
+from pathlib import Path
 from types import ModuleType
 
 from nmt.support.errors import NmtError
@@ -73,11 +74,35 @@ def follow_parent(*pipes: Connection) -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
 
 
+def stop_on_request(request: Connection) -> None:
+    """Gives this process SIGTERM when the other end of the pipe is closed.
+
+    On Windows, `terminate` from outside ends a process on the spot, before it can save.
+    """
+
+    def wait_and_stop() -> None:
+        wait([request])
+        signal.raise_signal(signal.SIGTERM)
+
+    threading.Thread(target=wait_and_stop, daemon=True).start()
+
+
+def redirect_stderr(log: Path) -> None:
+    """Sends stderr to a file: its descriptor, and Python's stream, which on a Windows console bypasses that."""
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 2)
+    sys.stderr = open(2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+
+
 @contextmanager
 def caught_signals() -> Iterator[list[str]]:
-    """Turns Ctrl-C and SIGTERM into entries of a list, so that work under way can finish."""
+    """Turns Ctrl-C, SIGTERM and SIGUSR1, by which a cluster warns a job, into entries of a list.
+
+    So the work under way can finish.
+    """
     caught: list[str] = []
-    handled = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    kinds = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
+    handled = kinds if threading.current_thread() is threading.main_thread() else []
 
     def catch(number: int, _: object) -> None:
         caught.append(signal.Signals(number).name)

@@ -65,8 +65,8 @@ _CODE_IN_CAPITALS = regex.compile(r"[A-Z]{2,}(?:-[A-Z]{2,})+")
 _BANK_CODE = regex.compile(r"(?<=[A-Z]{2}\d\d) [A-Z]{4} ")  # As in an IBAN.
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _NUMBER = regex.compile(r"(?:[^\w{%]|[A-Z]{1,3}\p{Sc}){0,4}\d")
-_ONLY_WORDS = re.compile(r"(?:[A-Za-z][a-z]*+(?:[-'][a-z]++)*+[.,?!]?(?: |$))*+")  # Most lines, and quick to tell.
-_PIECE = regex.compile(r"\S+")
+_PIECE = re.compile(r"(\S+)")
+_UNUSUAL_PIECE = re.compile(r"(?:\s*+[A-Za-z][a-z]*+[.,]?(?!\S))*+\s*+(\S*)")  # It passes over plain words.
 
 
 class Span(NamedTuple):
@@ -83,12 +83,11 @@ def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -
 
     `terms` are a glossary's matches. Those that would cut a span in two are left out.
     """
-    if not terms and _ONLY_WORDS.fullmatch(line) and not is_unseen("a", scripts):
-        return []
     if not terms:
-        return _joined(line, list(_single_spans(line, scripts)), scripts)
+        spans = list(_single_spans(line, scripts))
+        return _joined(line, spans, scripts) if spans else []
     inside = {place for span in _single_spans(line, None) for place in range(span.start + 1, span.end)}
-    spans, position = [], 0
+    spans, position = list[Span](), 0
     for term in longest_first(term for term in terms if inside.isdisjoint((term.start, term.end))):
         spans += [*_spans_within(line, position, term.start, scripts), term]
         position = term.end
@@ -137,9 +136,9 @@ def _single_spans(line: str, scripts: Scripts) -> Iterator[Span]:
 
 
 def _spans_between_spaces(line: str, start: int, end: int, scripts: Scripts, has_lower_case: bool) -> Iterator[Span]:
-    for piece in _PIECE.finditer(line, start, end):
-        for first, last in _spans_of_piece(piece[0], scripts, has_lower_case):
-            yield _span(line, piece.start() + first, piece.start() + last)
+    for piece in (_PIECE if is_unseen("a", scripts) else _UNUSUAL_PIECE).finditer(line, start, end):
+        for first, last in _spans_of_piece(piece[1], scripts, has_lower_case):
+            yield _span(line, piece.start(1) + first, piece.start(1) + last)
 
 
 @lru_cache(REMEMBERED_PIECES)

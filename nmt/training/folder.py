@@ -1,9 +1,10 @@
 """Taking charge of a run folder without harming what is in it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from nmt.runs.folder import Run
+from nmt.runs.folder import CHECKPOINTS, Run
 from nmt.settings.layers import dump_config
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
@@ -48,7 +49,29 @@ def start_afresh(run: Run, config: Config, task: Task) -> None:
             raise NmtError(f"{path} is not a run's file, and training would replace it. Use another --out.")
     if earlier:
         caches = [*run.cache_folder.glob("*-*.json"), *run.tensorboard_folder.glob("events.out.tfevents.*")]
+        for checkpoint in run.checkpoints:
+            _delete_checkpoint(checkpoint)
         for path in [*caches, *(path for path in earlier if path not in contents)]:
             path.unlink(missing_ok=True)
     for path, content in contents.items():
         write_atomic(path, content)
+
+
+def keep_checkpoint(run: Run, step: int, count: int, save_weights: Callable[[Path], None]) -> None:
+    """Makes a run folder of this step's weights, and deletes all but the last `count` such folders."""
+    checkpoint = Run(run.path / CHECKPOINTS / f"step-{step}")
+    for file in run.own_files():
+        if file.is_file() and file not in (run.resume_file, run.weights_file, run.finished_file):
+            write_atomic(checkpoint.path / file.name, file.read_bytes())
+    save_weights(checkpoint.weights_file)
+    for earlier in run.checkpoints[:-count]:
+        _delete_checkpoint(earlier)
+
+
+def _delete_checkpoint(checkpoint: Run) -> None:
+    """Its own files, and its folder if nothing else is in it."""
+    for path in [*checkpoint.cache_folder.glob("*-*.json"), *checkpoint.own_files()]:
+        path.unlink(missing_ok=True)
+    for folder in (checkpoint.cache_folder, checkpoint.path):
+        with suppress(OSError):
+            folder.rmdir()

@@ -1,9 +1,11 @@
 """Updates in fixed shapes, each recorded once and then replayed: `training.graphs`.
 
 The first batch of a shape is computed as usual, and the step is recorded. The second is computed both ways, and
-compared. From the third on, the step is only replayed. Whatever goes wrong, ordinary updates take over.
+compared. From the third on, the step is only replayed. If memory runs out, the shapes that are replayed
+stay, and no others are added. Whatever else goes wrong, ordinary updates take over.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
@@ -15,16 +17,20 @@ from torch import Tensor
 
 from nmt.backends import Backend, graphs
 from nmt.backends.check import gradient, relative_difference, tolerance
-from nmt.backends.shapes import Shape, choose_shapes, fitting_shape
+from nmt.backends.shapes import Bound, Shape, choose_shapes, fitting_shape, slots
 from nmt.model.interface import Model
-from nmt.settings.schema import TrainingSettings
-from nmt.support.console import note
-from nmt.support.errors import first_line
+from nmt.settings.schema import ModelSettings, TrainingSettings
+from nmt.support.console import counted, note
+from nmt.support.errors import first_cause, first_line, is_out_of_memory
 from nmt.training.distributed import World
 from nmt.training.tasks import Examples
-from nmt.training.update import Scalars, Updater, seed_step
+from nmt.training.update import Scalars, StopAfterUpdate, Updater, seed_step
 
 ON_UNASKED = False  # What `auto` means on a GPU. It waits for `scripts/gpu-check` to pass on one.
+
+BYTES_A_TOKEN, BYTES_A_PAIR = 64, 4  # For each unit of width, by `scripts/graph-memory`.
+STEP_SHARE = 0.3  # The graphs' pool is larger than any one step, and a new shape's step runs beside it.
+CHECKED_ROWS = 8
 
 Snapshot = dict[str, dict[str, Tensor]]
 
@@ -54,8 +60,19 @@ def build_updater(
     if wanted and obstacle and world.leads:
         note(f"Training without graphs, which do not work {obstacle}.")
     if wanted and not obstacle:
-        return GraphUpdater(model, settings, dtype, choose_shapes(shapes()))
+        memory = torch.cuda.mem_get_info(model.device)[1] if model.device.type == "cuda" else math.inf
+        return GraphUpdater(model, settings, dtype, choose_shapes(shapes(), fits=memory_bound(model.settings, memory)))
     return Updater(model, settings, dtype, world)
+
+
+def memory_bound(model: ModelSettings, memory: float) -> Bound:
+    """Allows the shapes whose step takes a small enough share of so many bytes.
+
+    A step's memory grows with its tokens, B x (S + T), and with attention's pairs of positions, B x S x T.
+    """
+    token_bytes = BYTES_A_TOKEN * model.layers * model.hidden_size
+    pair_bytes = BYTES_A_PAIR * (model.attention_size or model.hidden_size) if model.has_attention else 0
+    return lambda shapes: token_bytes * slots(shapes) + pair_bytes * shapes.prod(-1) <= STEP_SHARE * memory
 
 
 class GraphUpdater(Updater):
@@ -65,6 +82,7 @@ class GraphUpdater(Updater):
         self.graphs: dict[Shape, Graph] = {}
         self.inputs = model.output.weight.new_zeros(len(Scalars._fields))
         self.steps: Counter[str] = Counter()  # By how they were computed: `replayed`, `padded` or `ordinary`.
+        self.reported_replays, self.failure = 0, ""
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["capturable"] = True
@@ -92,22 +110,40 @@ class GraphUpdater(Updater):
                 self._step(graph.batch)
             if self.recorder:
                 self._record_or_compare(self.recorder, graph, before, step)
+        except graphs.CaptureFailed as error:
+            self.failure = first_line(first_cause(error))
+            advice = "The run is saved. Go on with --resume --set training.graphs=false."
+            raise StopAfterUpdate(
+                f"step {step:,} could not be recorded as a graph: {self.failure}. {advice}"
+            ) from error
         except Exception as error:
-            note(f"Going on without graphs, from step {step:,}: {first_line(error)}")
+            self.failure, is_short_of_memory = first_line(first_cause(error)), is_out_of_memory(error)
         else:
             self.steps["padded"] += 1
             return True
         self._roll_back(before)
-        self.shapes, self.graphs, self.recorder = [], {}, None  # That frees their memory.
+        self.graphs = {one: graph for one, graph in self.graphs.items() if is_short_of_memory and graph.trusted}
+        self.shapes = [one for one in self.shapes if one in self.graphs]
+        self.recorder = self.recorder if self.graphs else None  # That frees their memory.
+        going_on = f"with the {counted(len(self.graphs), 'graph')} so far" if self.graphs else "without graphs"
+        note(f"Going on {going_on}, from step {step:,}: {self.failure}")
         return False
 
+    def take_report(self) -> dict[str, Any]:
+        """With the steps that were replayed since the last report, and why graphs were given up, if they were."""
+        replayed, self.reported_replays = self.steps["replayed"] - self.reported_replays, self.steps["replayed"]
+        failure = {"graphs_failure": self.failure} if self.failure else {}
+        return super().take_report() | {"replayed_steps": replayed} | failure
+
     def _new_graph(self, examples: Examples, shape: Shape) -> Graph:
-        padded = examples.batch(self.device, shape)
+        """Padding is checked on a few rows, since a whole batch would take as much memory as another step."""
+        few = examples[:CHECKED_ROWS]
+        batches = few.batch(self.device, (min(shape[0], len(few) + 1), *shape[1:])), few.batch(self.device)
         backend = Backend(self.backend.name) if self.device.type == "cpu" else self.backend
-        found, expected = (gradient(self.model, backend, batch) for batch in (padded, examples.batch(self.device)))
+        found, expected = (gradient(self.model, backend, batch) for batch in batches)
         if (difference := relative_difference(found, expected)) > tolerance(self.device):
             raise Disagreement(f"padding changes this model's gradient by {difference:.1%}")
-        return self.graphs.setdefault(shape, Graph(padded))
+        return self.graphs.setdefault(shape, Graph(examples.batch(self.device, shape)))
 
     def _load(self, graph: Graph, examples: Examples, shape: Shape, scalars: Scalars, step: int) -> None:
         """Puts all that differs from step to step where the graph reads it. A replay takes the generator's seed too."""

@@ -1,5 +1,6 @@
 """From a plan to a trained run, whatever the task."""
 
+import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
@@ -31,6 +32,9 @@ class TaskPlan(Protocol):
     @property
     def run(self) -> Run: ...
 
+    @property
+    def why_preset(self) -> str: ...
+
     def load_task(self, origin: Run | None, threads: int | None) -> Task:
         """Prepares the data, with the vocabulary of `origin`: the run that is resumed or started from."""
 
@@ -43,18 +47,28 @@ def launch(
     device: str,
     threads: int | None,
 ) -> Path:
-    """Returns the run's folder."""
+    """Returns the run's folder. `max_minutes` count from here, preparation included."""
     if resume and overwrite:
         raise UsageError("--resume and --overwrite do not go together")
-    place = find_device(device)
+    began, place = time.monotonic(), find_device(device)
     use_threads(threads)
     with join_world(place) as world:
         plan = make_plan()
         world.wait()  # Everyone has read the folder before the leader changes it.
         with claimed(plan.run, resume or overwrite) if world.leads else nullcontext():
-            if trainer := _set_up(plan, world, place, threads, resume):
-                _train(trainer, max_minutes)
+            trainer = _set_up(plan, world, place, threads, resume)
+            if trainer:
+                _mark_finished(plan.run, world, False)
+                _train(trainer, None if max_minutes is None else max_minutes - (time.monotonic() - began) / 60)
+            _mark_finished(plan.run, world, not trainer or bool(trainer.progress.finished))
     return plan.run.path
+
+
+def _mark_finished(run: Run, world: World, is_finished: bool) -> None:
+    if world.leads and is_finished:
+        run.finished_file.touch()
+    elif world.leads and run.finished_file in run.own_files():
+        run.finished_file.unlink()
 
 
 def _set_up(plan: TaskPlan, world: World, device: torch.device, threads: int | None, resume: bool) -> Trainer | None:
@@ -65,7 +79,9 @@ def _set_up(plan: TaskPlan, world: World, device: torch.device, threads: int | N
         raise NmtError(f"{run.path} has no resume state. Start from its weights with --init, or use --overwrite.")
     if settings.tensorboard:
         check_tensorboard()
-    world.say(f"Run {run.path}" + (f", preset {config.preset}" if config.preset else ""))
+    world.say(
+        ", ".join(filter(None, [f"Run {run.path}", config.preset and f"preset {config.preset}", plan.why_preset]))
+    )
 
     origin = run if resuming else Run.open(settings.init, config.model.task) if settings.init else None
     if resuming:

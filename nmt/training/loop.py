@@ -4,6 +4,9 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from nmt.model.cells import spectral_radii
@@ -15,12 +18,13 @@ from nmt.settings.schema import Config
 from nmt.support.console import duration, note, progress, warn
 from nmt.support.digests import code_digest, file_digest
 from nmt.support.errors import NmtError
-from nmt.support.hardware import adapt_threads
+from nmt.support.hardware import adapt_threads, peak_memory_gb
 from nmt.support.processes import caught_signals
+from nmt.training.folder import keep_checkpoint
 from nmt.training.log import Log, strict
 from nmt.training.optimizers import rate_factor
 from nmt.training.tasks import Task
-from nmt.training.update import Updater
+from nmt.training.update import StopAfterUpdate, Updater
 
 MAX_SKIPPED_IN_A_ROW = 10
 LONG_RUN_SECONDS = 6 * 3600
@@ -109,7 +113,11 @@ class Trainer:
             self.rate = settings.learning_rate * rate_factor(settings, before, now.spent)
             adapt_threads()
             self.updater.check_backend(examples)
-            self.updater.update(examples, self.rate, now.step)
+            try:
+                self.updater.update(examples, self.rate, now.step)
+            except StopAfterUpdate:
+                self._pause(validating=False, saving=True)
+                raise
             yield int(now.spent * settings.validations) > int(before * settings.validations) or now.spent >= 1
 
     def _pause(self, validating: bool, saving: bool) -> None:
@@ -119,14 +127,18 @@ class Trainer:
         now.seconds += time.monotonic() - self.clock
         self.loss = report["loss"]
         row = {name: getattr(now, name) for name in ("step", "target_tokens", "source_tokens", "seconds")}
-        row |= {**report, "learning_rate": self.rate}
+        row |= {**report, "learning_rate": self.rate, "budget_spent": now.spent}
         try:
             self._check_health(saving)
             if validating:
                 row |= self._validate()
         finally:
             if self.log:
-                self.log.write(row)
+                moment = datetime.now(UTC).isoformat(timespec="seconds")
+                self.log.write(row | {"time": moment, "peak_memory_gb": peak_memory_gb(self.updater.device)})
+        if validating and self.settings.keep_checkpoints and self.world.leads:
+            scores = strict({name: value for name, value in row.items() if name.startswith("valid_")})
+            keep_checkpoint(self.run, now.step, self.settings.keep_checkpoints, partial(self._save_model, scores))
         if validating and (now.spent >= 1 or now.since_best >= (self.settings.patience or math.inf)):
             now.finished = self.settings.budgets
         if saving:
@@ -159,16 +171,20 @@ class Trainer:
 
     def save(self, with_model: bool) -> None:
         """The model first: a kill between the two files repeats some steps, and loses no best weights."""
-        now, state, model = self.progress, self.updater.state(), self.updater.result
+        now, state = self.progress, self.updater.state()
         state |= {name: self.world.summed(part) if now.step else part for name, part in self.carried.items()}
         if self.world.leads:
             if with_model:
-                facts = {"started": now.started, "code": now.code, "step": now.step} | now.best | self.task.facts
-                facts |= {"parameters": model.parameter_count, "trained_with": self._meaning()}
-                save_tensors(self.run.weights_file, weights_of(model), facts)
+                self._save_model(now.best, self.run.weights_file)
             facts = {"progress": asdict(now), "trained_with": self._meaning("training.optimizer")}
             save_tensors(self.run.resume_file, state, facts)
         self.saved_at = time.monotonic()
+
+    def _save_model(self, scores: dict[str, Any], path: Path) -> None:
+        now, model = self.progress, self.updater.result
+        facts = {"started": now.started, "code": now.code, "step": now.step} | scores | self.task.facts
+        facts |= {"parameters": model.parameter_count, "trained_with": self._meaning()}
+        save_tensors(path, weights_of(model), facts)
 
     def _meaning(self, *further_keys: str) -> dict[str, Any]:
         return meaning(self.config, self.vocabulary_digest, *further_keys)

@@ -27,10 +27,12 @@ def orthogonalize(ops: Ops, matrix: Tensor) -> Tensor:
     """Brings every singular value near 1. The Newton-Schulz iterations run on the small Gram matrix alone.
 
     That needs float32: in bf16 the Gram matrix gets negative eigenvalues, and they grow. The usual form, which bears
-    bf16, takes 1.7 times the multiplications for an LSTM's gates, so bf16's double speed would gain little.
+    bf16, takes 1.7 times the multiplications for an LSTM's gates, so on a CPU bf16's double speed would gain little.
     """
     if matrix.shape[0] < matrix.shape[1]:
         return orthogonalize(ops, matrix.T).T
+    if ops.dtype == torch.bfloat16 and not matrix.is_cpu:
+        return orthogonalize_in_bf16(matrix)
     constant, linear, square = NEWTON_SCHULZ
     tall = matrix / (matrix.norm() + 1e-20)
     gram, total = ops.gram(tall), None
@@ -42,6 +44,16 @@ def orthogonalize(ops: Ops, matrix: Tensor) -> Tensor:
             gram = ops.product(polynomial, ops.product(gram, polynomial))
     assert total is not None
     return ops.product(tall, total)
+
+
+def orthogonalize_in_bf16(tall: Tensor) -> Tensor:
+    """The usual form of the same iterations, for a GPU, where bf16 is many times as fast as float32."""
+    constant, linear, square = NEWTON_SCHULZ
+    result = (tall / (tall.norm() + 1e-20)).bfloat16()
+    for _ in range(ITERATIONS):
+        gram = result.T @ result
+        result = torch.addmm(result, result, torch.addmm(gram, gram, gram, beta=linear, alpha=square), beta=constant)
+    return result.to(tall.dtype)
 
 
 class Muon(torch.optim.Optimizer):

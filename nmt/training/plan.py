@@ -30,14 +30,8 @@ from nmt.settings.schema import BUDGETS, MARK_SETTINGS, Config
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import full_path
 from nmt.support.languages import UNNAMED, join_langs
+from nmt.training.presets import Hardware, choose_preset
 
-PRESET_BELOW_PAIRS = {
-    "small": 60_000,
-    "medium": 150_000,
-    "europarl": 2_500_000,
-    "wmt14-en-de": 15_000_000,
-    "wmt14-en-fr": float("inf"),
-}
 DEFAULT_EPOCHS = 10
 FINE_TUNING_RATE = 0.25  # Of a rate for training from scratch.
 SIZES = {f"model.{part}_size" for part in ("embedding", "hidden", "encoder", "attention")}
@@ -56,10 +50,20 @@ class Plan:
     corpus: Corpus
     run: Run
     ignored: list[str]  # The keys that were asked for, and mean nothing for this model.
+    why_preset: str = ""  # If the user named none.
 
 
-def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path | None, resume: bool) -> Plan:
-    """`config` is a preset or a file; `choices` apply over it, in order."""
+def make_plan(
+    config: str | Path | None,
+    choices: list[Layer],
+    out: str | Path | None,
+    resume: bool,
+    hardware: Hardware | None = None,
+) -> Plan:
+    """`config` is a preset or a file; `choices` apply over it, in order.
+
+    Where no preset is named, the corpus's size and `hardware` choose one.
+    """
     preset, asked = read_request(config, choices)
     chosen: Layer = reduce(overlay, choices, {})
     inherits = resume or asked.get("training.init")  # Then a run's own attention is not known yet.
@@ -68,14 +72,14 @@ def make_plan(config: str | Path | None, choices: list[Layer], out: str | Path |
         raise UsageError(wrong_score(attention_of(so_far), score))
     if resume and out is not None and Run(Path(out)).exists:
         return _resumed(Run(Path(out)), preset, asked)
-    if resume and out is None and (run := _default_run(preset, asked)):
+    if resume and out is None and (run := _default_run(preset, asked, hardware)):
         return _resumed(run, preset, asked)
-    return _resolve(preset, asked, out)
+    return _resolve(preset, asked, out, hardware=hardware)
 
 
-def _default_run(preset: Layer, asked: Layer) -> Run | None:
+def _default_run(preset: Layer, asked: Layer, hardware: Hardware | None) -> Run | None:
     """The run that these settings name. It may have begun before nmt could tell the corpus's languages."""
-    plan = _resolve(preset, asked, None, may_guess=True)
+    plan = _resolve(preset, asked, None, may_guess=True, hardware=hardware)
     unnamed = Run(RUNS_FOLDER / run_name(replace(plan.corpus, languages=UNNAMED), plan.config))
     runs = [plan.run] if overlay(preset, asked).get("data.langs") else [plan.run, unnamed]
     return next((run for run in runs if run.exists), None)
@@ -146,7 +150,12 @@ def _read_file(path: Path, chosen: Layer) -> Layer:
 
 
 def _resolve(
-    base: Layer, asked: Layer, out: str | Path | None, resuming: bool = False, may_guess: bool = False
+    base: Layer,
+    asked: Layer,
+    out: str | Path | None,
+    resuming: bool = False,
+    may_guess: bool = False,
+    hardware: Hardware | None = None,
 ) -> Plan:
     so_far = build_config(_without(overlay(base, asked), ("model.",)))
     _refuse_language_settings(overlay(base, asked), so_far)
@@ -163,7 +172,9 @@ def _resolve(
         raise UsageError(f"--weight needs one number for each --data: {len(data.sources)}, not {len(data.weights)}")
     langs = data.langs or (init.config.data.langs if init else None)
     corpus = open_corpus(data.sources, langs, data.encoding, data.columns, may_guess)
-    base = base or _preset_by_size(corpus, data.max_pairs)
+    base, why_preset = (base, "") if base else choose_preset(corpus, data.max_pairs, hardware)
+    if corpus.prepared and not resuming:
+        inherited = corpus.prepared.layer | inherited
     attention = attention_of(base | inherited | asked)
     suited = {} if resuming else attention_layers(base.get("preset")).get(attention, {})
     config = _completed(overlay(overlay(for_fine_tuning(base | suited, init), inherited), asked), corpus)
@@ -172,7 +183,7 @@ def _resolve(
     tests = {full_path(run.path / f"test.{language}") for language in corpus.languages}
     if str(full_path(run.path)) in corpus.sources or tests & {file.resolve() for file in corpus.files}:
         raise NmtError(f"{run.path} holds the corpus, and a run would replace its test files. Name another --out.")
-    return Plan(config, corpus, run, _ignored(asked, config))
+    return Plan(config, corpus, run, _ignored(asked, config), why_preset)
 
 
 def _ignored(asked: Layer, config: Config) -> list[str]:
@@ -241,13 +252,6 @@ def completed(layer: Layer) -> Config:
 
 def _without(layer: Layer, prefixes: tuple[str, ...]) -> Layer:
     return {key: value for key, value in layer.items() if not key.startswith(prefixes)}
-
-
-def _preset_by_size(corpus: Corpus, max_pairs: int | None) -> Layer:
-    if corpus.sources == ["demo"]:
-        return preset_layer("demo")
-    pairs = min(corpus.count(), max_pairs or float("inf"))
-    return preset_layer(next(name for name, limit in PRESET_BELOW_PAIRS.items() if pairs < limit))
 
 
 def changed_settings(earlier: Config, config: Config, fixed: tuple[str, ...], free: set[str]) -> str:

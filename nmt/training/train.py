@@ -1,21 +1,28 @@
 """`nmt train`: its arguments, and the way from its plan to its task."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nmt.data.corpus import Corpus, as_given
+from nmt.data.formats.prepared import check_destination, write_prepared
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import Prepared, prepare
+from nmt.data.vocabulary import Vocabulary
 from nmt.evaluation.tokenizers import load_bleu
 from nmt.runs.folder import Run
 from nmt.settings.layers import build_config, flattened, refuse_meaningless
 from nmt.settings.schema import BUDGETS, Config
+from nmt.support.console import note
 from nmt.support.errors import NmtError, as_usage
+from nmt.support.hardware import find_device
 from nmt.training.backtranslation import reverse_run, with_back_translations
 from nmt.training.launch import launch
 from nmt.training.plan import make_plan
+from nmt.training.presets import hardware_of
 from nmt.training.tasks.translation import TranslationTask
 
 FLAGS = {
@@ -58,20 +65,29 @@ def train(
     threads: int | None = None,
 ) -> Path:
     """Trains a model, and returns its run folder. The arguments are the flags of `nmt train`; `settings` is `--set`."""
-    data = as_given([data] if isinstance(data, str | Path) else data)
-    init, monolingual, reverse = (path and str(path) for path in (init, monolingual, reverse))
-    arguments = locals()
+    arguments = dict(locals())
+    return launch(partial(plan_training, **arguments), resume, overwrite, max_minutes, device, threads)
+
+
+def plan_training(
+    config: str | Path | None,
+    data: str | Path | Sequence[str | Path] | None,
+    settings: Mapping[str, Any] | None,
+    out: str | Path | None,
+    resume: bool,
+    device: str,
+    **arguments: Any,
+) -> "TranslationPlan":
+    """Resolves the arguments of `train`. It writes nothing but the count of the corpus's pairs, in the cache."""
+    arguments["data"] = as_given([data] if isinstance(data, str | Path) else data)
+    arguments |= {name: arguments[name] and str(arguments[name]) for name in ("init", "monolingual", "reverse")}
     flags = {key: arguments[name] for name, key in FLAGS.items() if arguments[name] is not None}
     with as_usage():
         build_config({key: value for key, value in flags.items() if key != "model.score"})
     assigned = {key: _as_text(value) for key, value in flattened(settings or {}, "").items()}
-
-    def planned() -> TranslationPlan:
-        plan = make_plan(config, [flags, assigned], out, resume)
-        refuse_meaningless(plan.ignored, plan.config.model.attention)
-        return TranslationPlan(plan.config, plan.corpus, plan.run, device)
-
-    return launch(planned, resume, overwrite, max_minutes, device, threads)
+    plan = make_plan(config, [flags, assigned], out, resume, hardware_of(find_device(device)))
+    refuse_meaningless(plan.ignored, plan.config.model.attention)
+    return TranslationPlan(plan.config, plan.corpus, plan.run, device, plan.why_preset)
 
 
 def _as_text(value: Any) -> Any:
@@ -86,13 +102,27 @@ class TranslationPlan:
     corpus: Corpus
     run: Run
     device: str = "auto"  # For back-translation.
+    why_preset: str = ""
+
+    def prepare_into(self, folder: Path, threads: int | None) -> None:
+        """Cleans and tokenizes the corpus, and leaves it in a folder that `--data` takes on any machine."""
+        check_destination(folder)
+        note(", ".join(filter(None, [f"Preparing for the preset {self.config.preset}", self.why_preset])))
+        data = prepare(self.corpus, self.config.data, self.given_vocabulary(), threads)
+        write_prepared(folder, self.corpus.name, self.config, data.folder, data.facts)
+        note("\n".join([*data.report.lines(), f"Next, on any machine: nmt train --data {shlex.quote(str(folder))}"]))
+
+    def given_vocabulary(self) -> Vocabulary | None:
+        """That of `--init` or of `data.vocabulary`."""
+        init = self.config.training.init
+        given = Run.open(init).vocabulary_file if init else self.config.data.vocabulary
+        return load_vocabulary(Path(given)) if given else None
 
     def load_task(self, origin: Run | None, threads: int | None) -> TranslationTask:
         if self.config.training.tokenize is not None:
             load_bleu(self.config.training.tokenize)  # Refuses one that is unknown or not installed.
         reverse = reverse_run(self.config.data, self.corpus.languages)
-        given = origin.vocabulary_file if origin else self.config.data.vocabulary
-        vocabulary = load_vocabulary(Path(given)) if given else None
+        vocabulary = load_vocabulary(origin.vocabulary_file) if origin else self.given_vocabulary()
         progress = self.run.read_progress() if origin == self.run else None
         legacy_spans = bool(progress and progress.legacy_spans)
         data = prepare(self.corpus, self.config.data, vocabulary, threads, legacy_spans)

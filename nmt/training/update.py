@@ -2,6 +2,7 @@
 
 import copy
 import math
+import weakref
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +38,10 @@ class Scalars(NamedTuple):
     averaging: Any  # The new weights' share in the moving average.
 
 
+class StopAfterUpdate(NmtError):
+    """The update was made, and the run can be saved, but this process cannot make another."""
+
+
 class Updater:
     def __init__(self, model: Model, settings: TrainingSettings, dtype: torch.dtype, world: World) -> None:
         self.model, self.settings, self.world, self.device = model, settings, world, model.device
@@ -46,7 +51,8 @@ class Updater:
         if not settings.accumulate and self.device.type == "cpu":
             self.pieces = -(-settings.batch_tokens // (world.size * TOKENS_AT_ONCE_ON_CPU))
         self.largest_piece = math.inf  # In `Examples.size`.
-        self.optimizers = build_optimizers(model, settings, lambda: self.backend.ops())  # The backend may yet change.
+        updater = weakref.proxy(self)  # In a reference cycle, its graphs would hold their memory until a collection.
+        self.optimizers = build_optimizers(model, settings, lambda: updater.backend.ops())  # The backend may change.
         self.averaged = copy.deepcopy(model).eval() if settings.average else None
         counters = (*SUMS, "skipped", "skipped_in_a_row")
         self.counters = {name: torch.zeros((), device=self.device) for name in counters}
@@ -152,7 +158,7 @@ class Updater:
                     raise
                 count //= 4
 
-    def take_report(self) -> dict[str, float | None]:
+    def take_report(self) -> dict[str, Any]:
         """Means since the last report. This waits for the device."""
         sums = {name: self.counters[name].item() for name in SUMS}
         for name in SUMS:

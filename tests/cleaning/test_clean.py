@@ -1,6 +1,7 @@
 """`nmt clean`, and the same rules in training."""
 
 import unicodedata
+from itertools import compress, islice
 from types import SimpleNamespace
 
 import pytest
@@ -10,12 +11,14 @@ from hypothesis import strategies as st
 from nmt.cleaning.clean import write_pairs
 from nmt.cleaning.misaligned import find_misaligned
 from nmt.data.corpus import open_corpus
+from nmt.data.identify import _glance, are_plainly_in, identifier
 from nmt.data.noise import Noise, judge
 from nmt.data.prepare import survey
 from nmt.data.vocabulary import Vocabulary
 from nmt.decoding.sentences import ForcedScore
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
+from nmt.support.text import read_lines
 
 ENGLISH, GERMAN = "The weather has been rather bad this week", "Das Wetter war in dieser Woche ziemlich schlecht"
 GOOD = [
@@ -130,3 +133,13 @@ def test_a_pair_is_misaligned_if_its_source_does_not_help(capsys):
     assert "warning" not in capsys.readouterr().err
     with pytest.raises(NmtError, match="too weak"):
         find_misaligned(model, [(source, "-1") for source, _ in pairs], 30)
+
+
+def test_languages_are_scored_in_bulk_as_the_library_scores_them(corpora):
+    files = ("multi30k/valid.en", "multi30k/valid.de", "iwslt15/test.vi", "europarl/valid.fr")
+    lines = [line for file in files for line in islice(read_lines(corpora / file), 200)]
+    lines += ["", "12", "ДОБРЫЙ ДЕНЬ ВСЕМ ВАМ", "今天天气很好，我们去公园散步吧。"]
+    for language in ("en", "de", "zh"):
+        cleared = are_plainly_in(lines, language)
+        named = [identifier().classify(_glance(line))[0] == language for line in lines]
+        assert all(compress(named, cleared)) and sum(cleared) >= 0.8 * sum(named) > 0

@@ -14,7 +14,7 @@ from nmt.settings import presets
 from nmt.studies.folder import claimed
 from nmt.studies.plan import plan_study
 from nmt.studies.recipe import Request
-from nmt.training.plan import PRESET_BELOW_PAIRS
+from nmt.training.presets import PRESET_BELOW_PAIRS
 
 FIXTURE = Path(__file__).parent / "fixtures/study-1"
 COMMAND = ["reproduce", "narrow.yaml", "--data", "toy", "--threads", "1", "--set", "training.epochs=3"]
@@ -42,7 +42,7 @@ def tune(shipped, monkeypatch):
     """Changes a key, adds some and drops the rest, gives small corpora another preset, and alters a study."""
     tuned = {"model": {"dropout": 0.4, "cell": "gru"}, "data": {"max_length": 6}, "training": {"max_steps": 7}}
     (shipped / "small.yaml").write_text(yaml.safe_dump(tuned))
-    monkeypatch.setitem(PRESET_BELOW_PAIRS, "small", 10)
+    monkeypatch.setitem(PRESET_BELOW_PAIRS[None], "small", 10)
     (shipped / "studies/width.yaml").write_text("variants: {none-64: {model.layers: 3}, other: {}}")
 
 

@@ -304,7 +304,7 @@ def test_a_local_copy_without_a_test_split(tmp_path, has_card):
         open_corpus([folder], None, None)
 
 
-def test_the_wmt_stand_in_is_prepared_through_datasets(tmp_path):
+def test_the_wmt_stand_in_is_prepared_although_its_card_names_pairs_that_it_lacks(tmp_path):
     script = Path(__file__).parents[2] / "scripts" / "wmt-stand-in"
     subprocess.run([sys.executable, script, tmp_path / "wmt14", "1000"], check=True)
     report = prepare(open_corpus([str(tmp_path / "wmt14")], "en-de", None), DataSettings(vocabulary_size=500)).report

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from sentencepiece import SentencePieceProcessor
 
 from nmt.alignment.links import word_overlap
-from nmt.data.marks import SLOTS, byte_of
-from nmt.data.marks.case import in_capitals
+from nmt.data.marks import LINE_IN_CAPITALS, SLOTS, byte_of
+from nmt.data.marks.case import in_capitals, words_to_mark
 from nmt.data.marks.lessons import Lessons
 from nmt.data.marks.vocabulary import MarkedVocabulary
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD
@@ -107,6 +107,13 @@ def test_a_line_with_spans_comes_back_and_each_id_knows_its_words(vocabulary, li
         overlap = word_overlap(len(text.split()), pieces)
         assert overlap.any(0).all() and overlap.any(1).all()
         assert sum(piece.count("▁") for piece in pieces) == len(text.split())
+
+
+@settings(max_examples=300)
+@given(LINES, st.sampled_from(["", LINE_IN_CAPITALS]))
+def test_marking_word_by_word_is_marking_the_line(case_only, line, line_mark):
+    casing, line = case_only.source_case, normalize(line)
+    assert " ".join(casing.mark_word(word, line_mark) for word in words_to_mark(line)) == casing.mark(line, line_mark)
 
 
 @given(st.data())

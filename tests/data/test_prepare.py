@@ -7,9 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nmt.data import selection, workers
+from nmt.data import selection, store, workers
 from nmt.data.corpus import open_corpus
 from nmt.data.formats import segments
+from nmt.data.noise import judge
 from nmt.data.prepare import prepare, survey
 from nmt.data.vocabulary import Vocabulary
 from nmt.settings.schema import DataSettings
@@ -278,6 +279,44 @@ def test_several_cores_give_the_same_store(corpus, cache, monkeypatch):
     monkeypatch.setattr(workers, "PAIRS_PER_WORKER", 100)
     monkeypatch.setattr(workers, "CHUNK_CHARACTERS", 500)
     assert prepare(corpus(), DEFAULT, threads=2).fingerprint == alone.fingerprint
+
+
+@pytest.mark.parametrize("stopped_in", ["judge", "_pack"])
+def test_a_stopped_preparation_goes_on_and_ends_in_the_same_store(corpus, cache, monkeypatch, stopped_in):
+    settings = DEFAULT.model_copy(update={"clean": True, "case_marks": True, "protect_spans": True})
+    monkeypatch.setattr(workers, "CHUNK_CHARACTERS", 500)
+    module, chunks, stop_at = {"judge": selection, "_pack": store}[stopped_in], [], None
+    work = getattr(module, stopped_in)
+
+    def counted(*arguments):
+        if len(chunks) == stop_at:
+            raise KeyboardInterrupt
+        chunks.append(arguments[-1])
+        return work(*arguments)
+
+    monkeypatch.setattr(module, stopped_in, counted)
+    whole, all_chunks = prepare(corpus(train=numbered(300)), settings), list(chunks)
+    monkeypatch.setenv("NMT_CACHE", str(cache / "other"))
+    chunks, stop_at = [], 5
+    with pytest.raises(KeyboardInterrupt):
+        prepare(corpus(), settings)
+    (damaged,) = (cache / "other").rglob("Cleaning-0.npz" if stopped_in == "judge" else "Tokenizing-0.npz")
+    damaged.write_bytes(damaged.read_bytes()[:-30])
+    chunks, stop_at = [], None
+    assert prepare(corpus(), settings).fingerprint == whole.fingerprint
+    assert chunks == all_chunks[:1] + all_chunks[5:] and len(all_chunks) > 8 and not list(cache.rglob("*.npz"))
+
+
+@pytest.mark.parametrize("given", [GIVEN, {}], ids=["given", "held out"])
+def test_a_sample_is_cleaned_no_further_than_it_needs_and_is_the_same(corpus, monkeypatch, given):
+    pairs = [(f"<b>{a}" if number % 3 == 0 else a, b) for number, (a, b) in enumerate(numbered(2000))]
+    settings, judged = DEFAULT.model_copy(update={"clean": True, "max_pairs": 100}), []
+    monkeypatch.setattr(selection, "judge", lambda languages, chunk: judged.extend(chunk) or judge(languages, chunk))
+    lazy = selection.select(data := corpus(train=pairs + pairs[:50], **given), settings, 100)
+    assert len(judged) < 500 and len(lazy.sample) == 100 and not any("<b>" in source for source, _ in lazy.sample)
+    monkeypatch.setattr(selection, "SPARE_PAIRS", 100)
+    eager = selection.select(data, settings, 100)
+    assert (lazy.sample, lazy.valid, lazy.test) == (eager.sample, eager.valid, eager.test) and len(judged) > 2000
 
 
 def test_an_unusable_cache_names_the_variable(corpus, cache):

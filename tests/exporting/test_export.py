@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import packages_distributions, requires
 from pathlib import Path
@@ -154,6 +155,15 @@ def test_a_model_comes_from_a_hub_without_its_code_and_serves_offline(kind, expo
         assert Translator.load("hf:owner/name").translate(LINES) == expected
         with pytest.raises(NmtError, match="shows no model owner/other"):
             Translator.load("hf:owner/other")
+        monkeypatch.setattr("nmt.runs.hub.QUICK_SECONDS", 0.2)
+        for answer in (lambda hub: hub.send_error(502), lambda _: time.sleep(1)):
+            with monkeypatch.context() as patch:
+                patch.setattr(Hub, "do_GET", answer)
+                assert Translator.load("hf:owner/name").translate(LINES) == expected
+        server.files = {"config.json": b"{}", "model.safetensors": b"another's weights"}
+        with pytest.raises(NmtError, match=r"not a run or an export of nmt: it lacks config\.yaml"):
+            Translator.load("hf:owner/name")
+        assert not any(path.read_bytes() == b"another's weights" for path in tmp_path.rglob("*.safetensors"))
     finally:
         server.shutdown()
         server.server_close()

@@ -81,7 +81,8 @@ def test_an_accelerator_is_taken_off_and_put_back():
 
 
 def test_a_mail_is_wrapped_text_although_its_greetings_touch_it():
-    body = "A man in a red shirt is walking through the park with his small\nbrown dog and two children who are playing with a ball."
+    body = "A man in a red shirt is walking through the park with his small\nbrown dog and two children "
+    body += "who are playing with a ball."
     found = sentences(f"To: Anna\nHi Anna,\n{body}\nThanks,\nTom")
     assert found == ["To: Anna", "Hi Anna,", " ".join(body.split()), "Thanks,", "Tom"]
 

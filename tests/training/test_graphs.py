@@ -1,7 +1,9 @@
 """Fixed shapes and replayed steps, shown without a GPU: `make_fx` records a step as a CUDA graph would."""
 
+import gc
 import re
-from contextlib import nullcontext
+import weakref
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import pytest
@@ -27,14 +29,16 @@ from torch.fx.experimental.proxy_tensor import make_fx
 import nmt
 from nmt.backends import Backend
 from nmt.backends.check import gradient
+from nmt.backends.graphs import CudaRecorder, without_collection
 from nmt.backends.shapes import choose_shapes, fitting_shape, slots
 from nmt.language.task import Windows
 from nmt.model.attention import General
 from nmt.model.language import parts_of
-from nmt.settings.layers import build_config, parse_assignments
+from nmt.runs.folder import Run
+from nmt.settings.layers import build_config, parse_assignments, preset_layer
 from nmt.settings.schema import TrainingSettings
 from nmt.training.distributed import World
-from nmt.training.graphs import GraphUpdater, build_updater
+from nmt.training.graphs import GraphUpdater, build_updater, memory_bound
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
 
@@ -184,6 +188,73 @@ def test_running_out_of_memory_in_a_shape_ends_in_the_ordinary_update(capsys):
     graphed.model.register_forward_pre_hook(check)
     assert_same_updates(graphed, ordinary)
     assert "without graphs" in (said := capsys.readouterr().err) and "in 2 pieces" in said
+
+
+def test_short_of_memory_it_keeps_the_graphs_that_it_has_and_reports_that(traced, capsys):
+    graphed, ordinary = updaters(optimizer="sgd", average=0)
+    graphed.shapes.append((4, 12, 3))
+
+    def check(model, arguments):
+        if model.training and arguments[1].source.real is not None and len(arguments[1].source.tokens) > 12:
+            raise torch.OutOfMemoryError("no room")
+
+    graphed.model.register_forward_pre_hook(check)
+    long = Pairs(random_pairs([(9, 2)]))
+    assert_same_updates(graphed, ordinary, [*BATCHES[:2], long, long, *BATCHES[2:]])
+    assert graphed.steps == {"padded": 2, "ordinary": 2, "replayed": 2}
+    assert capsys.readouterr().err == "Going on with the 1 graph so far, from step 3: no room\n"
+    first, second = graphed.take_report(), graphed.take_report()
+    assert (first["replayed_steps"], first["graphs_failure"], second["replayed_steps"]) == (2, "no room", 0)
+
+
+def test_a_failed_capture_saves_the_run_and_names_its_cause(short_corpus, tmp_path, monkeypatch):
+    @contextmanager
+    def failing_capture(*_):
+        assert not gc.isenabled()
+        try:
+            raise RuntimeError("a kernel that cannot be captured")
+            yield
+        finally:
+            raise RuntimeError("a previous error during capture")
+
+    for name in ("graph_pool_handle", "Stream", "CUDAGraph", "stream"):
+        monkeypatch.setattr(torch.cuda, name, nullcontext)
+    monkeypatch.setattr(torch.cuda, "graph", failing_capture)
+    monkeypatch.setattr(CudaRecorder, "warming_up", nullcontext)
+    monkeypatch.setattr("nmt.backends.graphs.find_recorder", lambda _: CudaRecorder())
+    with pytest.raises(nmt.NmtError, match=r"a kernel that cannot be captured.*training\.graphs=false"):
+        train_toy(short_corpus, tmp_path, {"training.graphs": True})
+    assert gc.isenabled() and Run(tmp_path).read_progress().step == 1
+    assert Run(tmp_path).log()[-1]["graphs_failure"] == "a kernel that cannot be captured"
+    nmt.train(out=tmp_path, resume=True, settings={"training.graphs": False})
+    assert Run(tmp_path).summary()["finished"]
+
+
+def test_an_updater_is_freed_without_the_collector():
+    with without_collection():
+        updater, _ = updaters()
+        updater.update(BATCHES[0], 0.01, 1)
+        gone = weakref.ref(updater)
+        del updater
+        assert gone() is None
+
+
+def test_padding_is_checked_on_a_few_rows(monkeypatch):
+    rows = []
+    monkeypatch.setattr(
+        "nmt.training.graphs.gradient", lambda *given: rows.append(given[2].source.sizes[0]) or gradient(*given)
+    )
+    updaters(shape=(40, 3, 3))[0].update(Pairs(random_pairs([(2, 2)] * 30)), 0.01, 1)
+    assert rows == [9, 8]
+
+
+def test_no_shape_is_larger_than_the_memory_allows():
+    fits = memory_bound(build_config(preset_layer("wmt14-en-de")).model, 80e9)
+    usual, long_source = [(800 - size, 40 + size % 9, 30 + size % 5) for size in range(99)], (2400, 100, 10)
+    shapes = choose_shapes([*usual, long_source, (240, 110, 100)], 4, fits)
+    assert fits(np.array(shapes)).all() and not fitting_shape(shapes, long_source)
+    assert all(fitting_shape(shapes, shape) for shape in usual)
+    assert memory_bound(build_config(preset_layer("europarl")).model, 80e9)(np.array(long_source))
 
 
 @pytest.mark.parametrize(

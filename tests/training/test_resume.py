@@ -56,8 +56,9 @@ def test_thirty_kills_end_in_the_weights_of_an_uninterrupted_run(short_corpus, t
 
 
 @posix_only
-@pytest.mark.parametrize("kind", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("kind", ["SIGINT", "SIGTERM", "SIGUSR1"])
 def test_a_signal_saves_says_how_to_resume_and_fails(kind, short_corpus, tmp_path):
+    kind = getattr(signal, kind)
     flags = toy_flags(short_corpus, {"training.report_every": 5})
     process, streams = start_program(["train", *flags, "--max-steps", 100_000, "--out", tmp_path], tmp_path)
     while len(Run(tmp_path).log()) < 2 and process.is_alive():

@@ -65,7 +65,7 @@ def test_default_names(flags, name):
 @pytest.mark.parametrize(
     ("pairs", "preset"), [(10, "small"), (133_166, "medium"), (500_000, "europarl"), (4_508_785, "wmt14-en-de")]
 )
-def test_the_preset_follows_the_corpus_size(pairs, preset, short_corpus, monkeypatch):
+def test_a_studys_preset_follows_the_corpus_size_alone(pairs, preset, short_corpus, monkeypatch):
     monkeypatch.setattr(Corpus, "count", lambda _: pairs)
     config = make_plan(None, [{"data.sources": [str(short_corpus)]}], None, False).config
     assert (config.preset, config.data.langs, config.data.max_pairs) == (preset, "en-fr", None)

@@ -23,7 +23,7 @@ from nmt.settings.schema import ModelSettings, SearchSettings, TrainingSettings
 from nmt.support.errors import NmtError
 from nmt.training.distributed import World
 from nmt.training.graphs import GraphUpdater
-from nmt.training.optimizers import orthogonalize, rate_factor
+from nmt.training.optimizers import orthogonalize, orthogonalize_in_bf16, rate_factor
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
 
@@ -142,6 +142,25 @@ def test_a_step_for_a_graph_takes_nothing_from_the_host(kind, meta_as_gpu):
     with OneDevice() as watched:
         updater._step(batch)
     assert watched.launches > 100
+
+
+def test_on_a_gpu_attention_and_muon_compute_in_bf16(meta_as_gpu, monkeypatch):
+    types = []
+
+    def attend(queries, *others, **options):
+        types.append(queries.dtype)
+        return torch.nn.functional.scaled_dot_product_attention(queries, *others, **options)
+
+    monkeypatch.setattr("nmt.model.transformer.scaled_dot_product_attention", attend)
+    model = random_model(dtype=torch.float32, attention="transformer").to("meta")
+    model(FastOps(torch.bfloat16), Batch.of(random_pairs([(3, 2), (2, 1)]), model.device))
+    assert set(types) == {torch.bfloat16}
+
+    matrix = torch.randn(96, 32, generator=torch.Generator().manual_seed(0))
+    exact, rounded = orthogonalize(FastOps(), matrix), orthogonalize_in_bf16(matrix)
+    assert 0 < (rounded - exact).norm() < 0.05 * exact.norm()
+    monkeypatch.setattr("nmt.training.optimizers.orthogonalize_in_bf16", lambda _: "in bf16")
+    assert orthogonalize(FastOps(torch.bfloat16), matrix.to("meta")) == "in bf16"
 
 
 def test_the_meta_device_does_catch_both_faults():

@@ -64,11 +64,12 @@ def open_copy(folder: Path, request: Request) -> Splits | None:
     config, wanted = _choose_config(configs, request.languages, folder)
     request = replace(request, languages=wanted)
     card = folder / "README.md"
-    if not (card.is_file() and re.search(rb"^configs:", card.read_bytes(), re.MULTILINE)):
-        return open_folder(folder / config, request)  # Without its card, `datasets` would mix the pairs.
+    # `datasets` would mix the pairs of a folder without a card. With one, it needs the files of the card's first pair.
+    if config != "data" or not (card.is_file() and re.search(rb"^configs:", card.read_bytes(), re.MULTILINE)):
+        return open_folder(folder / config, request)
     files = [card, *(path for path in shards if path.parent.name == config)]
     check_shards(files)
-    return _open_dataset(str(folder), None if config == "data" else config, request, files)
+    return _open_dataset(str(folder), None, request, files)
 
 
 def _choose_config(configs: list[str], wanted: Languages | None, origin: object) -> tuple[str, Languages | None]:

@@ -6,14 +6,14 @@ Only a word whose case is not the expected one gets a mark, or every German noun
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from operator import itemgetter
 
 import regex
 
 from nmt.data.marks import AS_IT_STANDS, CAPITAL, CASE_MARKS, LINE_IN_CAPITALS, LINE_IN_TITLE_CASE, UPPER
 
-REMEMBERED_WORDS = 100_000
 TITLE_SHARE, TITLE_WORDS = 2 / 3, 3  # The least of both that are capitalised in a line in title case.
+SENTENCE_START = "\n"
 
 _WORD = regex.compile(r"[\p{Cased}\p{M}]+")
 _MARKED_WORD = regex.compile(rf"({_WORD.pattern})([{''.join(CASE_MARKS)}])?")
@@ -50,26 +50,17 @@ class Casing:
         """`restore` gives any line back from this."""
 
         def marked(word: regex.Match) -> str:
-            inside, at_start = self._marked_forms(word[0], line_mark)
-            return at_start if inside != at_start and _STARTS_SENTENCE.match(line, word.start()) else inside
+            *others, last = map(self._uncased, _PART.findall(word[0]))
+            expected = self._expected(last[0], line_mark, not others and _STARTS_SENTENCE.match(line, word.start()))
+            is_expected = self.cased(last[0], expected) == self.cased(*last)
+            return "".join(map("".join, others)) + last[0] + ("" if is_expected else last[1])
 
         return _WORD.sub(marked, line)
 
-    @cached_property
-    def _marked_forms(self) -> Callable[[str, str], tuple[str, str]]:
-        """Gives a word with its marks, inside a sentence and at its start. Most words come again and again."""
-
-        @lru_cache(REMEMBERED_WORDS)
-        def forms(word: str, line_mark: str) -> tuple[str, str]:
-            return self._marked(word, line_mark, False), self._marked(word, line_mark, True)
-
-        return forms
-
-    def _marked(self, word: str, line_mark: str, starts_sentence: bool) -> str:
-        *others, last = map(self._uncased, _PART.findall(word))
-        expected = self._expected(last[0], line_mark, not others and starts_sentence)
-        is_expected = self.cased(last[0], expected) == self.cased(*last)
-        return "".join(map("".join, others)) + last[0] + ("" if is_expected else last[1])
+    def mark_word(self, word: str, line_mark: str) -> str:
+        """Marks one of a line's `words_to_mark`, as `mark` would in the line."""
+        starts_sentence = word.startswith(SENTENCE_START)
+        return self.mark(word[1:], line_mark) if starts_sentence else self.mark(f"- {word}", line_mark)[2:]
 
     def restore(self, line: str, line_mark: str = "") -> str:
         """A case mark that follows no word is dropped."""
@@ -103,6 +94,13 @@ class Casing:
                 yield (*self._uncased(part), count)
 
 
+def words_to_mark(line: str) -> list[str]:
+    """The words between spaces, with `SENTENCE_START` before those that start a sentence."""
+    for stop in ".!?":
+        line = line.replace(f"{stop} ", f"{stop} {SENTENCE_START}")
+    return (SENTENCE_START + line).split(" ")
+
+
 def in_capitals(line: str) -> bool:
     """Chinese with an acronym in it is not."""
     return not _NO_CAPITAL.search(line) and len(_CAPITAL.findall(line)) > 1
@@ -111,6 +109,6 @@ def in_capitals(line: str) -> bool:
 def line_mark_of(line: str) -> str:
     if in_capitals(line):
         return LINE_IN_CAPITALS
-    initials = [word[0] for word in line.split() if word[0].isalpha()]
+    initials = list(filter(str.isalpha, map(itemgetter(0), line.split())))
     capitals = sum(map(str.isupper, initials))
     return LINE_IN_TITLE_CASE if capitals >= max(TITLE_WORDS, TITLE_SHARE * len(initials)) else ""

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 from pathlib import Path
@@ -21,7 +21,7 @@ from nmt.data.marks import (
     UPPER,
     byte_of,
 )
-from nmt.data.marks.case import REMEMBERED_WORDS, Casing, in_capitals, line_mark_of
+from nmt.data.marks.case import Casing, in_capitals, line_mark_of, words_to_mark
 from nmt.data.marks.slots import Slot, in_order, put_in, take_out, take_out_of_target
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD, WORD_START, Reading, Vocabulary
 from nmt.settings.schema import DataSettings
@@ -36,7 +36,9 @@ EXTENSION = b"\xc2\x0c"
 """Opens field 200 of a sentencepiece model, which its format leaves to others. Its length follows, in 4 bytes."""
 CASES = {"lower": AS_IT_STANDS, "capital": CAPITAL, "upper": UPPER}
 SLOT_IDS = [FIRST_BYTE + byte_of(mark) for mark in SLOTS]
+HINT_ID = FIRST_BYTE + byte_of(HINT)
 DOTLESS_I = {"tr", "az"}
+REMEMBERED_WORDS = 300_000
 LONGEST_MARKED = 70_000  # Characters. More make too many subwords for any search, and should be refused at once.
 
 _MARK = re.compile("[\ud800-\udfff]")
@@ -58,6 +60,18 @@ class Conventions(BaseModel):
     numbers: NumberStyle | None
 
 
+class _Remembered(dict[str, tuple[int, ...]]):
+    """Words' ids. Unlike `lru_cache`, it keeps nothing for the garbage collector to walk."""
+
+    def __init__(self, compute: Callable[[str], tuple[int, ...]]) -> None:
+        self.compute = compute
+
+    def __missing__(self, word: str) -> tuple[int, ...]:
+        if len(self) >= REMEMBERED_WORDS:
+            self.clear()
+        return self.setdefault(word, self.compute(word))
+
+
 def load_vocabulary(path: Path) -> Vocabulary:
     plain = Vocabulary.load(path)
     return MarkedVocabulary.load(path) if plain.model.startswith(EXTENSION) else plain
@@ -71,7 +85,7 @@ class MarkedVocabulary(Vocabulary):
         size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(model[2:6]))
         self.conventions = Conventions.model_validate_json(model[6 : 6 + size])
         self.case_marks, self.protect_spans = self.conventions.case_marks, self.conventions.protect_spans
-        self._word_ids = lru_cache(REMEMBERED_WORDS)(self._split_word)
+        self._known: dict[tuple[bool, str], _Remembered] = {}  # By side and line mark.
         self.source_case, self.target_case = (
             Casing(lru_cache(REMEMBERED_WORDS)(partial(self._usual_case, side)), side.has_dotless_i)
             for side in self.conventions.sides
@@ -111,9 +125,12 @@ class MarkedVocabulary(Vocabulary):
             _, found = take_out_of_target(normalize(target), slots)
             text, slots = take_out(line, [span for span, is_found in zip(spans, found, strict=True) if is_found])
         line_mark = line_mark_of(text) if self.case_marks else ""
-        hinted = map(self._hinted, slots)
-        marked = self.source_case.mark(text, line_mark) if self.case_marks else text
-        ids = self._ids(_SLOT.sub(lambda _: next(hinted), marked) + line_mark)
+        ids = self._cased_ids(text, line_mark, is_source=True)
+        if slots:
+            hints = map(self._hint_ids, slots)
+            ids = [one for index in ids for one in ([*next(hints), index] if index in SLOT_IDS else [index])]
+        if line_mark:
+            ids.append(FIRST_BYTE + byte_of(line_mark))
         copy = put_in(text, slots) if any(slot.output != slot.source for slot in slots) else line
         return Reading(ids, copy, any(map(str.isalpha, text)), slots, line_mark == LINE_IN_CAPITALS)
 
@@ -127,19 +144,16 @@ class MarkedVocabulary(Vocabulary):
             for span in spans
         ]
 
-    def _hinted(self, slot: Slot) -> str:
+    def _hint_ids(self, slot: Slot) -> list[int]:
         hint = self.target_case.lower(slot.hint) if self.case_marks else slot.hint
-        return f"{HINT} {hint}{slot.mark}" if hint else slot.mark
+        return [HINT_ID, *self._ids(hint)] if hint else []
 
     def encode_target(self, line: str, reading: Reading) -> list[int]:
         if len(line := _checked(line)) > LONGEST_MARKED:
             return self._ids(line)
         text, _ = take_out_of_target(line, reading.slots)
-        if not self.case_marks:
-            return self._ids(text)
-        return self._ids(
-            self.target_case.mark(text, LINE_IN_CAPITALS if reading.in_capitals and in_capitals(text) else "")
-        )
+        line_mark = LINE_IN_CAPITALS if reading.in_capitals and in_capitals(text) else ""
+        return self._cased_ids(text, line_mark, is_source=False)
 
     def write(self, ids: list[int], reading: Reading) -> str:
         text = self._target_text(ids, reading)
@@ -201,10 +215,20 @@ class MarkedVocabulary(Vocabulary):
     def _spelled(self, ids: list[int]) -> str:
         return b"".join(self._bytes[index] for index in ids).decode(errors="surrogateescape")
 
+    def _cased_ids(self, text: str, line_mark: str, is_source: bool) -> list[int]:
+        """The ids of text with its case marks. Most words come again and again, and cost one look-up."""
+        if (is_source, line_mark) not in self._known:
+            casing = self.source_case if is_source else self.target_case
+            mark = partial(casing.mark_word, line_mark=line_mark) if self.case_marks else str
+            self._known[is_source, line_mark] = _Remembered(lambda word: tuple(self._ids(mark(word))))
+        return list(chain.from_iterable(map(self._known[is_source, line_mark].__getitem__, words_to_mark(text))))
+
     def _ids(self, marked: str) -> list[int]:
-        return list(chain.from_iterable(map(self._word_ids, marked.split())))
+        return list(chain.from_iterable(map(self._split_word, marked.split())))
 
     def _split_word(self, word: str) -> list[int]:
+        if word.isalpha():  # So it has no mark.
+            return self.split(" " + word)
         ids: list[int] = []
         for number, part in enumerate(_IN_BYTES.split(" " + word)):
             in_bytes = number % 2

@@ -12,6 +12,7 @@ import torch
 from nmt.backends import Backend
 from nmt.backends.shapes import Shape
 from nmt.data.batches import Batches, IdPair, Position
+from nmt.data.formats.reader import shortened
 from nmt.data.prepare import Prepared
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.limits import within_limit
@@ -29,6 +30,7 @@ from nmt.training.counts import start_from_counts
 from nmt.training.tasks import Scores, TrainingBatch
 
 SYNTHETIC = "Using the built-in corpus, which is synthetic. For real data: --data wmt14 --langs en-de"
+SHOWN_CHARACTERS = 200
 SHORTEST_SHARE = 0.1  # Of the batches, that `training.short_first` starts with.
 SURVEYED_PAIRS, SURVEYED_EPOCHS = 1_000_000, 5  # For the shapes of their batches.
 
@@ -54,7 +56,7 @@ class Pairs:
 
 
 class TranslationTask:
-    quicker = "less data and a smaller preset: --max-pairs 500000 -c europarl"
+    quicker = "the preset for a CPU: -c large"
 
     def __init__(self, config: Config, data: Prepared, languages: tuple[str, str], origin: Run | None = None) -> None:
         """`origin` is the run that this one resumes or starts from."""
@@ -115,8 +117,7 @@ class TranslationTask:
         if not self.validation:
             return {}
         sources, references = zip(*self.validation, strict=True)
-        ensemble = Ensemble([model.eval()], backend, self.vocabulary.unwritable)
-        translator = SentenceTranslator(ensemble, self.vocabulary, self.greedy)
+        translator = self._translator(model, backend)
         try:
             forced = translator.score(sources, references)
             outputs = [best.text for best, *_ in translator.search_whole(sources)]
@@ -137,7 +138,16 @@ class TranslationTask:
         return f"validation loss {scores['valid_loss']:.3g}, BLEU {scores['valid_bleu']:.1f}"
 
     def sample(self, model: Model, backend: Backend) -> str:
-        return ""
+        """The same source each time, of middling length, so that one can watch it get better."""
+        if not self.validation:
+            return ""
+        source, _ = sorted(self.validation, key=lambda pair: len(pair[0]))[len(self.validation) // 3]
+        ((found, *_),) = self._translator(model, backend).search_whole([source])
+        return f"{shortened(source, SHOWN_CHARACTERS)}\n  {shortened(found.text, SHOWN_CHARACTERS)}"
+
+    def _translator(self, model: Model, backend: Backend) -> SentenceTranslator:
+        ensemble = Ensemble([model.eval()], backend, self.vocabulary.unwritable)
+        return SentenceTranslator(ensemble, self.vocabulary, self.greedy)
 
     def conclude(self, run: Run, progress: Progress, training_loss: float | None) -> None:
         if best := progress.best:

@@ -1,0 +1,30 @@
+# Chosen on a CPU for 150,000 pairs or more, WMT included: the recipe of news-commentary, on a sample if need be.
+# It ends within about two hours on one core. On a CPU without bf16, it is chosen with half of this budget.
+data:
+  max_pairs: 800000
+  max_length: 60
+  vocabulary_size: 16000
+  clean: true
+  case_marks: true
+  protect_spans: true
+model:
+  embedding_size: 256
+  hidden_size: 256
+  encoder_size: 384
+  attention_size: 128
+  memory_span: 20
+  layer_norm: true
+  dropout: 0.08
+training:
+  max_tokens: 22000000
+  batch_tokens: 3600
+  learning_rate: 0.0045
+  weight_decay: 0.08
+  output_samples: 2500
+  count_embeddings: true
+  short_first: 0.1
+  decay: 0.9
+  warmup: 0.02
+  validations: 4
+search:
+  length_penalty: 1.5

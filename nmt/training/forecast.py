@@ -1,0 +1,215 @@
+"""`nmt train --dry-run`: what a run will take on this machine, from a sample of its corpus and a few real updates."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import yaml
+
+from nmt.data.corpus import Corpus
+from nmt.data.formats.reader import Reader
+from nmt.data.marks.lessons import Lessons
+from nmt.data.noise import judge
+from nmt.data.prepare import Prepared, is_prepared, prepare
+from nmt.data.workers import worker_count
+from nmt.model.build import build_model
+from nmt.settings.schema import Config, TrainingSettings
+from nmt.support.console import duration, note, warn
+from nmt.support.files import scratch_cache
+from nmt.support.hardware import find_device, find_precision, peak_memory_gb, use_threads
+from nmt.training.distributed import World
+from nmt.training.graphs import GraphUpdater, build_updater
+from nmt.training.tasks import TrainingBatch
+from nmt.training.tasks.translation import TranslationTask
+from nmt.training.train import TranslationPlan
+from nmt.training.update import Updater
+
+SAMPLE_PAIRS = 30_000
+TIMED_PAIRS = 3000
+READINGS = 4  # Of the corpus, while it is prepared.
+STAGES = 10  # Of the budget. With a length curriculum, batches differ from one to the next.
+BATCHES_A_STAGE = 40
+TIMING_SECONDS = 15
+VALIDATED_PAIRS = 300
+
+
+@dataclass(frozen=True)
+class Forecast:
+    config: Config
+    path: str
+    why_preset: str
+    hardware: str
+    parameters: int
+    steps: int
+    target_tokens: int
+    preparation_seconds: float
+    training_seconds: float
+    """With the validations."""
+    memory_gb: float | None
+    disk_gb: float
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "settings": self.config.model_dump(),
+            **{name: getattr(self, name) for name in ("path", "hardware", "parameters", "steps", "target_tokens")},
+            "minutes": (self.preparation_seconds + self.training_seconds) / 60,
+            "preparation_minutes": self.preparation_seconds / 60,
+            "memory_gb": self.memory_gb,
+            "disk_gb": self.disk_gb,
+        }
+
+    def lines(self) -> list[str]:
+        times = f"{duration(self.preparation_seconds)} to prepare, and {duration(self.training_seconds)} to train"
+        return [
+            yaml.safe_dump(self.config.model_dump(), sort_keys=False, allow_unicode=True),
+            f"Run:        {self.path}",
+            f"Preset:     {', '.join(filter(None, [self.config.preset or 'none', self.why_preset]))}",
+            f"Model:      {self.config.model.label}, {self.parameters:,} parameters, {self.hardware}",
+            f"Steps:      {self.steps:,}, with {self.target_tokens:,} target tokens",
+            f"Time:       {duration(self.preparation_seconds + self.training_seconds)}: {times}",
+            f"Memory:     {'unknown' if self.memory_gb is None else f'{self.memory_gb:.1f} GB'}",
+            f"Disk:       {self.disk_gb:.2f} GB, for the run and the cache",
+        ]
+
+
+class _Sample(NamedTuple):
+    data: Prepared
+    scale: float  # The run's pairs for each one of these.
+    seconds: float  # That all of them will take to prepare.
+
+
+def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Forecast:
+    """With `resume`, for what is left of a run that has begun."""
+    config, settings, device = plan.config, plan.config.training, find_device(plan.device)
+    use_threads(threads)
+    if config.data.monolingual:
+        warn("back-translation is left out of these figures.")
+    with _sampled(plan, threads) as sample:
+        note("Timing a few updates.")
+        task = TranslationTask(config, sample.data, plan.corpus.languages)
+        model, began = build_model(config.model, len(task.vocabulary)), time.monotonic()
+        if settings.count_embeddings and not settings.init:
+            task.initialize(model)
+        set_up = time.monotonic() - began
+        dtype = find_precision(settings.precision, device)
+        updater = build_updater(model.to(device), settings, dtype, World(), task.shapes)
+        stages = _stages(task)
+        steps, tokens = _budget(settings, stages, task.epoch_size * sample.scale)
+        seconds = tokens * _seconds_a_token(updater, stages) + settings.validations * _validation_seconds(task, updater)
+        disk = _disk_bytes(sample, updater)
+    progress = plan.run.read_progress() if resume else None
+    left = 1 - progress.spent if progress else 1
+    hardware = f"{str(dtype).removeprefix('torch.')} on {device}"
+    return Forecast(
+        *(config, str(plan.run.path), plan.why_preset, hardware, model.parameter_count),
+        steps=round(left * steps),
+        target_tokens=round(left * tokens),
+        preparation_seconds=sample.seconds + (0 if progress else set_up),
+        training_seconds=left * seconds,
+        memory_gb=peak_memory_gb(device),
+        disk_gb=disk / 1e9,
+    )
+
+
+@contextmanager
+def _sampled(plan: TranslationPlan, threads: int | None) -> Iterator[_Sample]:
+    """The prepared corpus if that is in the cache, and else pairs from all over it, prepared in a scratch folder."""
+    corpus, settings, vocabulary = plan.corpus, plan.config.data, plan.given_vocabulary()
+    if corpus.prepared or (not vocabulary and is_prepared(corpus, settings)):
+        yield _Sample(prepare(corpus, settings, vocabulary, threads), 1, 0)
+        return
+    total, began = corpus.count(), time.monotonic()
+    stride = max(1, total // SAMPLE_PAIRS)
+    pairs = list(islice(corpus.pairs("train"), 0, None, stride))
+    reading = time.monotonic() - began
+    share = min(1, (settings.max_pairs or total) / max(total, 1))
+    part = replace(corpus, splits=corpus.splits | {"train": [Reader(corpus.languages, lambda: pairs)]})
+    whole = stride == 1
+    with scratch_cache():
+        began = time.monotonic()
+        on_part = settings.model_copy(update={"weights": None} | ({} if whole else {"max_pairs": None}))
+        data = prepare(part, on_part, vocabulary, threads)
+        seconds = time.monotonic() - began
+        if whole:
+            yield _Sample(data, 1, seconds)
+            return
+        scale = min(stride, (settings.max_pairs or math.inf) / len(data.train))
+        work = _seconds_a_pair(part, data, plan.config) * max(0, share * total - len(pairs))
+        yield _Sample(data, scale, seconds + READINGS * reading + work / worker_count(round(share * total), threads))
+
+
+def _seconds_a_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
+    """To clean and tokenize it, once most of its words have been seen."""
+    pairs, settings = list(corpus.pairs("train")), config.data
+    has_marks = settings.case_marks or settings.protect_spans
+    lessons = Lessons(data.vocabulary.model, pairs[:TIMED_PAIRS]) if has_marks else None
+    timed, began = pairs[-TIMED_PAIRS:], time.monotonic()
+    if settings.clean:
+        judge(corpus.languages, timed)
+    for pair in timed:
+        _ = lessons.encode(pair) if lessons else data.vocabulary.encode(list(pair))
+    return (time.monotonic() - began) / len(timed)
+
+
+def _stages(task: TranslationTask) -> list[list[TrainingBatch]]:
+    """Batches as they will come, in each tenth of the budget."""
+    stages: list[list[TrainingBatch]] = []
+    batches = task.batches((), lambda: (len(stages) + 0.5) / STAGES)
+    while len(stages) < STAGES:
+        stages.append(list(islice(batches, BATCHES_A_STAGE)))
+    return stages
+
+
+def _budget(settings: TrainingSettings, stages: list[list[TrainingBatch]], epoch_size: float) -> tuple[float, float]:
+    """The steps and the target tokens until the first budget is spent."""
+    budgets = np.array([budget or math.inf for budget in settings.budgets])
+    used = np.zeros(3)  # Tokens, steps and epochs, in the order of the budgets.
+    for number, batches in enumerate(stages, 1):
+        each = np.mean([(one.examples.target_tokens, 1, one.corpus_items / epoch_size) for one in batches], axis=0)
+        used += each * ((budgets * number / STAGES - used) / each).min()
+    return used[1], used[0]
+
+
+def _seconds_a_token(updater: Updater, stages: list[list[TrainingBatch]]) -> float:
+    """Times batches from all stages in turn. The largest goes first, to warm up and to show the peak of memory."""
+
+    def timed(batch: TrainingBatch) -> float:
+        updater.check_backend(batch.examples)
+        for _ in range(2 * isinstance(updater, GraphUpdater)):  # A shape's first two steps record and check its graph.
+            updater.update(batch.examples, 0.0, 1)
+        updater.take_report()  # It waits for the device.
+        began = time.monotonic()
+        updater.update(batch.examples, 0.0, 1)
+        updater.take_report()
+        return time.monotonic() - began
+
+    timed(max(stages[-1], key=lambda batch: batch.examples.size))
+    seconds, tokens = 0.0, 0
+    for batch in (batch for column in zip(*(stages[::-1]), strict=True) for batch in column):
+        seconds, tokens = seconds + timed(batch), tokens + batch.examples.target_tokens
+        if seconds > TIMING_SECONDS:
+            break
+    return seconds / tokens
+
+
+def _validation_seconds(task: TranslationTask, updater: Updater) -> float:
+    """An untrained model writes until its limit, so that is set to about the length of a real translation."""
+    count, task.validation = len(task.validation), task.validation[:VALIDATED_PAIRS]
+    task.greedy = task.greedy.model_copy(update={"max_output_ratio": 0.7})
+    began = time.monotonic()
+    task.validate(updater.result, updater.backend)
+    return (time.monotonic() - began) * count / max(len(task.validation), 1)
+
+
+def _disk_bytes(sample: _Sample, updater: Updater) -> float:
+    """A save is written beside the one that it replaces, and a store beside the parts that it is made of."""
+    store = sum(file.stat().st_size for file in sample.data.folder.glob("*.bin")) * sample.scale
+    state = sum(tensor.nbytes for tensor in updater.state().values())
+    weights = updater.model.parameter_count * torch.float32.itemsize * (1 + updater.settings.keep_checkpoints)
+    return weights + 2 * state + (2 * store if sample.seconds else store)
