@@ -21,10 +21,14 @@ class Recorder(Protocol):
 
 
 class CudaRecorder:
-    """All its graphs share one pool of memory. That is safe in any order, since a step leaves no tensor in it."""
+    """All its graphs share one pool of memory. That is safe in any order, since a step leaves no tensor in it.
 
-    def __init__(self) -> None:
-        self.pool = torch.cuda.graph_pool_handle()
+    The pool starts as one block of `pool_bytes`, which every shape can cut up as it needs. Grown tensor by tensor, it
+    would reach twice the size, since the blocks of one shape are too small for the tensors of the next.
+    """
+
+    def __init__(self, pool_bytes: int) -> None:
+        self.pool, self.first_block = torch.cuda.graph_pool_handle(), pool_bytes
         self.stream = torch.cuda.Stream()
 
     @contextmanager
@@ -43,6 +47,8 @@ class CudaRecorder:
         try:
             # The outer context restores the stream, which a failed capture does not.
             with without_collection(), torch.cuda.stream(self.stream), torch.cuda.graph(graph, self.pool, self.stream):
+                torch.empty(self.first_block, dtype=torch.uint8, device="cuda")  # Freed at once, into the pool.
+                self.first_block = 0
                 step()
         except torch.OutOfMemoryError:
             raise
@@ -64,5 +70,5 @@ def without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def find_recorder(device: torch.device) -> Recorder | None:
-    return CudaRecorder() if device.type == "cuda" else None
+def find_recorder(device: torch.device, pool_bytes: int) -> Recorder | None:
+    return CudaRecorder(pool_bytes) if device.type == "cuda" else None

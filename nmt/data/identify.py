@@ -20,7 +20,7 @@ LEAST_BYTES = 40
 SURE, RULED_OUT = 0.5, 0.01
 MOST = 0.8
 GLANCE_CHARACTERS = 60  # They clear most lines, in a third of the time.
-CLEAR_LEAD = 11  # In the scores. A closer call is left to the library, which adds up the scripts of a language.
+CLEAR_LEAD = 0.7  # Times the root of the bytes. In a closer call, the library's sum over scripts may decide.
 LEAST_LINE_BYTES, LEAST_ODDS = 20, 20  # To judge a line by itself.
 
 
@@ -76,18 +76,20 @@ def are_plainly_in(lines: Sequence[str], stated: str) -> list[bool]:
     """Whether `wrong_language` would clear each line at a glance. For all lines at once, that is far faster."""
     if not lines or not is_identifiable(stated):
         return [False] * len(lines)
-    scores = _scores([composed(glance.lower() if glance.isupper() else glance) for glance in map(_glance, lines)])
-    is_stated = np.array([is_kind_of(code, stated) for code in identifier().nb_classes])
-    return (scores[:, is_stated].max(1) > scores[:, ~is_stated].max(1) + CLEAR_LEAD).tolist()
+    glances = [
+        composed(one.lower() if one.isupper() else one).encode(errors="surrogatepass") for one in map(_glance, lines)
+    ]
+    scores, is_stated = _scores(glances), np.array([is_kind_of(code, stated) for code in identifier().nb_classes])
+    leads = scores[:, is_stated].max(1) - scores[:, ~is_stated].max(1)
+    return (leads > CLEAR_LEAD * np.sqrt(list(map(len, glances)))).tolist()
 
 
-def _scores(texts: Sequence[str]) -> np.ndarray:
+def _scores(texts: Sequence[bytes]) -> np.ndarray:
     """(texts, languages): py3langid's naive Bayes scores, with its automaton run on all texts in step."""
     from scipy.sparse import csr_array
 
-    model, encoded = identifier(), [text.encode(errors="surrogatepass") for text in texts]
     following, rows, features, weights = _tables()
-    lengths, letters = np.array(list(map(len, encoded))), np.frombuffer(b"".join(encoded), np.uint8)
+    lengths, letters = np.array(list(map(len, texts))), np.frombuffer(b"".join(texts), np.uint8)
     starts, states = lengths.cumsum() - lengths, np.zeros(len(texts), np.int64)
     found = np.full(len(letters), -1)  # The feature that ends at each byte, if any.
     for step in range(lengths.max()):
@@ -96,7 +98,7 @@ def _scores(texts: Sequence[str]) -> np.ndarray:
         found[starts[live] + step] = features[states[live]]
     cells = np.repeat(np.arange(len(texts)), lengths)[found >= 0], found[found >= 0]
     counts = csr_array((np.ones(len(cells[0]), np.float32), cells), (len(texts), len(weights)))
-    return counts.log1p() @ weights + model.nb_pc * (np.diff(counts.indptr) > 0)[:, None]
+    return counts.log1p() @ weights + identifier().nb_pc * (np.diff(counts.indptr) > 0)[:, None]
 
 
 @cache

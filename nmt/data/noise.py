@@ -101,7 +101,8 @@ def _noise(pair: Pair, plain: Pair, cleared: tuple[bool, ...], languages: Langua
 def _is_mojibake(text: str) -> bool:
     """UTF-8 that was read as Windows-1252 or Latin-1, or text that has lost characters."""
     suspects = () if text.isascii() else _READ_AS_CP1252.findall(composed(text))
-    return bool(_CONTROL.search(text)) or not all(map(_TRUE_TEXT.fullmatch, suspects))
+    has_control = "\ufffd" in text or (not text.isprintable() and _CONTROL.search(text))
+    return bool(has_control) or not all(map(_TRUE_TEXT.fullmatch, suspects))
 
 
 def _has_markup(text: str) -> bool:
@@ -111,7 +112,12 @@ def _has_markup(text: str) -> bool:
 
 
 def _is_copy(source: str, target: str) -> bool:
-    ours, theirs = (_WORD.findall(text.casefold()) for text in (source, target))
+    source, target = source.casefold(), target.casefold()
+    most_new = len(target) // 20 + 1  # A tenth of as many words as the target could have.
+    new = [word for word in target.split(" ", 2 * most_new)[:-1] if word not in source and word.isalpha()]
+    if len(new) > most_new:  # As for nearly all pairs, at a fraction of the cost.
+        return False
+    ours, theirs = _WORD.findall(source), _WORD.findall(target)
     if len(theirs) < LEAST_COPIED_WORDS:
         return ours == theirs and len("".join(ours)) > 20  # Long words, or a script without spaces.
     return sum(map(set(ours).__contains__, theirs)) >= COPIED_SHARE * max(len(ours), len(theirs))

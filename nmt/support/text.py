@@ -179,7 +179,9 @@ def composed(text: str) -> str:
 
 def normalize(line: str) -> str:
     """Composed accents and single plain spaces. Unlike NFKC, this changes no word's look."""
-    return " ".join(composed(line).split())
+    line = composed(line)
+    is_plainly_spaced = line.isprintable() and "  " not in line  # No other white space is printable.
+    return line.strip(" ") if is_plainly_spaced else " ".join(line.split())
 
 
 def printable(text: str) -> str:

@@ -51,7 +51,7 @@ class NumberStyle(NamedTuple):
 
         `before` is the text before it. `2.100` may be a version, and `100,200,300` a list, so both stay.
         """
-        amounts = _amounts(self.source).fullmatch(span)
+        amounts = _amounts(self.source).fullmatch(span) if self.source in span else None
         if not amounts or _LABEL.search(before[-30:]):
             return span
         for start, end in reversed(amounts.spans("grouped")):

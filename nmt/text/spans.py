@@ -33,7 +33,7 @@ _DELIMITED = regex.compile(
     regex.VERBOSE,
 )
 """Spans that show their own ends, so that they may hold spaces, or touch a word."""
-_MAY_BE_DELIMITED = re.compile(r"[^A-Za-z0-9À-ž ,.'\"?!%’“”„–—-]")
+_MAY_BE_DELIMITED = re.compile(r"[<{$\[`&\\*†‡¹²³©®:;\u203c-\U0010ffff]")  # Quick to tell, and most lines are not.
 
 _CASELESS = r"[\p{Lo}--ªº][\p{Lo}\p{M}\p{Lm}\p{Cf}]*+"
 _BETWEEN_WORDS = r"[—―…、，；：「」『』（）《》〈〉【】،؛[\p{Sentence_Terminal}--[.!?．]]]"

@@ -12,6 +12,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -28,8 +29,10 @@ from nmt.training.update import Scalars, StopAfterUpdate, Updater, seed_step
 
 ON_UNASKED = False  # What `auto` means on a GPU. It waits for `scripts/gpu-check` to pass on one.
 
-BYTES_A_TOKEN, BYTES_A_PAIR = 64, 4  # For each unit of width, by `scripts/graph-memory`.
-STEP_SHARE = 0.3  # The graphs' pool is larger than any one step, and a new shape's step runs beside it.
+BYTES_A_TOKEN, BYTES_A_PAIR = 90, 4.5  # For each unit of width, by `scripts/graph-memory`.
+STEP_SHARE = 0.3  # A new shape's step runs beside the graphs' pool.
+LEAST_FITTING, MOST_PIECES = 0.95, 8
+POOL_SPARE = 1.05
 CHECKED_ROWS = 8
 
 Snapshot = dict[str, dict[str, Tensor]]
@@ -41,7 +44,7 @@ class Disagreement(Exception):
 
 @dataclass
 class Graph:
-    batch: Any  # The tensors that a replay reads.
+    batches: list[Any]  # The tensors that a replay reads, for each piece.
     replay: Callable[[], None] | None = None
     trusted: bool = False
 
@@ -61,24 +64,51 @@ def build_updater(
         note(f"Training without graphs, which do not work {obstacle}.")
     if wanted and not obstacle:
         memory = torch.cuda.mem_get_info(model.device)[1] if model.device.type == "cuda" else math.inf
-        return GraphUpdater(model, settings, dtype, choose_shapes(shapes(), fits=memory_bound(model.settings, memory)))
+        return GraphUpdater(model, settings, dtype, *shapes_within(model.settings, memory, list(shapes())))
     return Updater(model, settings, dtype, world)
 
 
-def memory_bound(model: ModelSettings, memory: float) -> Bound:
-    """Allows the shapes whose step takes a small enough share of so many bytes.
+def step_bytes(model: ModelSettings, shapes: np.ndarray) -> np.ndarray:
+    """(..., 1 + sides) -> (...): about the memory that a step in each shape takes.
 
-    A step's memory grows with its tokens, B x (S + T), and with attention's pairs of positions, B x S x T.
+    It grows with the tokens, B x (S + T), and with attention's pairs of positions, B x S x T.
     """
     token_bytes = BYTES_A_TOKEN * model.layers * model.hidden_size
     pair_bytes = BYTES_A_PAIR * (model.attention_size or model.hidden_size) if model.has_attention else 0
-    return lambda shapes: token_bytes * slots(shapes) + pair_bytes * shapes.prod(-1) <= STEP_SHARE * memory
+    return token_bytes * slots(shapes) + pair_bytes * shapes.prod(-1)
+
+
+def memory_bound(model: ModelSettings, memory: float) -> Bound:
+    """Allows the shapes whose step takes a small enough share of so many bytes."""
+    return lambda shapes: step_bytes(model, shapes) <= STEP_SHARE * memory
+
+
+def shapes_within(model: ModelSettings, memory: float, needed: list[Shape]) -> tuple[list[Shape], int]:
+    """The shapes for these batches, and the pieces that each is cut into so that nearly all fit the memory."""
+    fits = memory_bound(model, memory)
+    for pieces in range(1, MOST_PIECES + 1):
+        of_pieces = [piece_shape(shape, pieces) for shape in needed]
+        if fits(np.array(of_pieces, float)).mean() >= LEAST_FITTING:
+            break
+    return choose_shapes(of_pieces, fits=fits), pieces
+
+
+def piece_shape(shape: Shape, pieces: int) -> Shape:
+    return math.ceil(shape[0] / pieces), *shape[1:]
+
+
+def pool_bytes(model: ModelSettings, shapes: list[Shape]) -> int:
+    return int(POOL_SPARE * max((step_bytes(model, np.array(shape, float)) for shape in shapes), default=0))
 
 
 class GraphUpdater(Updater):
-    def __init__(self, model: Model, settings: TrainingSettings, dtype: torch.dtype, shapes: list[Shape]) -> None:
+    def __init__(
+        self, model: Model, settings: TrainingSettings, dtype: torch.dtype, shapes: list[Shape], pieces: int = 1
+    ) -> None:
+        """A graph computes a batch in so many `pieces`, one after the other, each in the same shape."""
         super().__init__(model, settings, dtype, World())
-        self.shapes, self.recorder = shapes, graphs.find_recorder(self.device)
+        self.graph_pieces = pieces
+        self.shapes, self.recorder = shapes, graphs.find_recorder(self.device, pool_bytes(model.settings, shapes))
         self.graphs: dict[Shape, Graph] = {}
         self.inputs = model.output.weight.new_zeros(len(Scalars._fields))
         self.steps: Counter[str] = Counter()  # By how they were computed: `replayed`, `padded` or `ordinary`.
@@ -88,8 +118,12 @@ class GraphUpdater(Updater):
                 group["capturable"] = True
 
     def update(self, examples: Examples, rate: float, step: int) -> None:
-        shape = fitting_shape(self.shapes, examples.shape)
-        if shape and self._update_in(shape, examples, self.scalars(examples, rate, step), step):
+        shape = fitting_shape(self.shapes, piece_shape(examples.shape, self.graph_pieces))
+        if (
+            shape
+            and len(examples) >= self.graph_pieces
+            and self._update_in(shape, examples, self.scalars(examples, rate, step), step)
+        ):
             return
         self.steps["ordinary"] += 1
         super().update(examples, rate, step)
@@ -107,7 +141,7 @@ class GraphUpdater(Updater):
             graph = graph or self._new_graph(examples, shape)
             self._load(graph, examples, shape, scalars, step)
             with self.recorder.warming_up() if self.recorder else nullcontext():
-                self._step(graph.batch)
+                self._step(*graph.batches)
             if self.recorder:
                 self._record_or_compare(self.recorder, graph, before, step)
         except graphs.CaptureFailed as error:
@@ -137,25 +171,30 @@ class GraphUpdater(Updater):
 
     def _new_graph(self, examples: Examples, shape: Shape) -> Graph:
         """Padding is checked on a few rows, since a whole batch would take as much memory as another step."""
-        few = examples[:CHECKED_ROWS]
+        few = examples[: min(CHECKED_ROWS, shape[0])]
         batches = few.batch(self.device, (min(shape[0], len(few) + 1), *shape[1:])), few.batch(self.device)
         backend = Backend(self.backend.name) if self.device.type == "cpu" else self.backend
         found, expected = (gradient(self.model, backend, batch) for batch in batches)
         if (difference := relative_difference(found, expected)) > tolerance(self.device):
             raise Disagreement(f"padding changes this model's gradient by {difference:.1%}")
-        return self.graphs.setdefault(shape, Graph(examples.batch(self.device, shape)))
+        return self.graphs.setdefault(shape, Graph(self.padded(examples, shape, self.device)))
+
+    def padded(self, examples: Examples, shape: Shape, device: torch.device) -> list[Any]:
+        return [examples[piece :: self.graph_pieces].batch(device, shape) for piece in range(self.graph_pieces)]
 
     def _load(self, graph: Graph, examples: Examples, shape: Shape, scalars: Scalars, step: int) -> None:
         """Puts all that differs from step to step where the graph reads it. A replay takes the generator's seed too."""
-        fresh = [*examples.batch(torch.device("cpu"), shape).tensors(), torch.tensor(scalars, dtype=self.inputs.dtype)]
-        for kept, new in zip([*graph.batch.tensors(), self.inputs], fresh, strict=True):
+        fresh = [tensor for batch in self.padded(examples, shape, torch.device("cpu")) for tensor in batch.tensors()]
+        fresh.append(torch.tensor(scalars, dtype=self.inputs.dtype))
+        read = [tensor for batch in graph.batches for tensor in batch.tensors()]
+        for kept, new in zip([*read, self.inputs], fresh, strict=True):
             kept.copy_(new.pin_memory() if kept.is_cuda else new, non_blocking=kept.is_cuda)
         seed_step(self.device, self.settings.seed, step, 0)
 
-    def _step(self, batch: Any) -> None:
+    def _step(self, *batches: Any) -> None:
         scalars = Scalars(*self.inputs.unbind())
         self.model.train().zero_grad()
-        loss = self.backward(batch)
+        loss = torch.stack([self.backward(batch) for batch in batches]).sum()
         self.latest_loss.copy_(loss / scalars.tokens)
         self.apply(loss, scalars)
 
@@ -163,7 +202,7 @@ class GraphUpdater(Updater):
         """Leaves the state as the step that was just computed left it."""
         expected, loss = self._snapshot(), self.latest_loss.clone()
         if graph.replay is None:
-            graph.replay = recorder.record(lambda: self._step(graph.batch))
+            graph.replay = recorder.record(lambda: self._step(*graph.batches))
         else:
             self._roll_back(before)
             seed_step(self.device, self.settings.seed, step, 0)

@@ -38,7 +38,7 @@ from nmt.runs.folder import Run
 from nmt.settings.layers import build_config, parse_assignments, preset_layer
 from nmt.settings.schema import TrainingSettings
 from nmt.training.distributed import World
-from nmt.training.graphs import GraphUpdater, build_updater, memory_bound
+from nmt.training.graphs import GraphUpdater, build_updater, memory_bound, shapes_within
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
 
@@ -61,7 +61,7 @@ class TracingRecorder:
 
 @pytest.fixture
 def traced(monkeypatch):
-    monkeypatch.setattr("nmt.backends.graphs.find_recorder", lambda _: TracingRecorder())
+    monkeypatch.setattr("nmt.backends.graphs.find_recorder", lambda *_: TracingRecorder())
 
 
 def updaters(kind=None, shape=SHAPE, **options):
@@ -221,7 +221,7 @@ def test_a_failed_capture_saves_the_run_and_names_its_cause(short_corpus, tmp_pa
         monkeypatch.setattr(torch.cuda, name, nullcontext)
     monkeypatch.setattr(torch.cuda, "graph", failing_capture)
     monkeypatch.setattr(CudaRecorder, "warming_up", nullcontext)
-    monkeypatch.setattr("nmt.backends.graphs.find_recorder", lambda _: CudaRecorder())
+    monkeypatch.setattr("nmt.backends.graphs.find_recorder", lambda *_: CudaRecorder(0))
     with pytest.raises(nmt.NmtError, match=r"a kernel that cannot be captured.*training\.graphs=false"):
         train_toy(short_corpus, tmp_path, {"training.graphs": True})
     assert gc.isenabled() and Run(tmp_path).read_progress().step == 1
@@ -248,9 +248,18 @@ def test_padding_is_checked_on_a_few_rows(monkeypatch):
     assert rows == [9, 8]
 
 
+def test_a_batch_that_is_too_large_for_one_shape_is_replayed_in_pieces(traced):
+    model, needed = build_config(preset_layer("wmt14-en-de")).model, [(700, 70, 36), (1400, 36, 18)]
+    assert [shapes_within(model, memory, needed)[1] for memory in (150e9, 85e9)] == [1, 2]
+    graphed, ordinary = updaters(shape=(2, 3, 3), optimizer="sgd", average=0)
+    graphed.graph_pieces = 2
+    assert_same_updates(graphed, ordinary)
+    assert graphed.steps == {"padded": 2, "ordinary": 1, "replayed": 1}
+
+
 def test_no_shape_is_larger_than_the_memory_allows():
     fits = memory_bound(build_config(preset_layer("wmt14-en-de")).model, 80e9)
-    usual, long_source = [(800 - size, 40 + size % 9, 30 + size % 5) for size in range(99)], (2400, 100, 10)
+    usual, long_source = [(700 - size, 40 + size % 9, 30 + size % 5) for size in range(99)], (2400, 100, 10)
     shapes = choose_shapes([*usual, long_source, (240, 110, 100)], 4, fits)
     assert fits(np.array(shapes)).all() and not fitting_shape(shapes, long_source)
     assert all(fitting_shape(shapes, shape) for shape in usual)

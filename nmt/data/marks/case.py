@@ -3,9 +3,11 @@
 Only a word whose case is not the expected one gets a mark, or every German noun would cost a step of search.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from operator import itemgetter
 
 import regex
@@ -22,6 +24,8 @@ _PART = regex.compile(r"\p{Lu}[\p{Lu}\p{M}]*(?=\p{Lu}\p{Ll}{2})|\p{Lu}\p{M}*\p{L
 _STARTS_SENTENCE = regex.compile(r"""(?<=(?:^|[.!?] )[\p{Ps}\p{Pi}"'»¿¡]{0,2})""")
 _NO_CAPITAL = regex.compile(r"[\p{Ll}\p{Lo}--ßªº]", regex.V1)
 _CAPITAL = regex.compile(r"\p{Lu}")
+_PLAIN_WORD = re.compile("[A-Za-zÀ-Öà-ö][a-zß-öø-ÿ]*[.,]?")
+_STARTS_IN_LOWER_CASE = re.compile(" (?=[a-z])")
 
 Expectation = Callable[[str], str]
 """The case mark that a word in lower case would usually get."""
@@ -59,6 +63,11 @@ class Casing:
 
     def mark_word(self, word: str, line_mark: str) -> str:
         """Marks one of a line's `words_to_mark`, as `mark` would in the line."""
+        if not line_mark and _PLAIN_WORD.fullmatch(word):  # Most words, with none of the work of `mark`.
+            letters = word.rstrip(".,")
+            lower, mark = (letters, AS_IT_STANDS) if letters.islower() else self._uncased(letters)
+            if self.usual(lower) == mark:
+                return lower + word[len(letters) :]
         starts_sentence = word.startswith(SENTENCE_START)
         return self.mark(word[1:], line_mark) if starts_sentence else self.mark(f"- {word}", line_mark)[2:]
 
@@ -88,10 +97,12 @@ class Casing:
 
     def count_cases(self, lines: Iterable[str]) -> Iterator[tuple[str, str, int]]:
         """Each word in lower case, a case that it has inside a sentence, and how often."""
-        words = Counter(word for line in lines if not line_mark_of(line) for word in line.split()[1:])
+        words = Counter(chain.from_iterable(line.split()[1:] for line in lines if not line_mark_of(line)))
+        parts: Counter[str] = Counter()
         for word, count in words.items():
             for part in _WORD.findall(word):
-                yield (*self._uncased(part), count)
+                parts[part] += count
+        return ((*self._uncased(part), count) for part, count in parts.items())
 
 
 def words_to_mark(line: str) -> list[str]:
@@ -107,6 +118,8 @@ def in_capitals(line: str) -> bool:
 
 
 def line_mark_of(line: str) -> str:
+    if 2 * len(_STARTS_IN_LOWER_CASE.findall(line)) > line.count(" ") + 1:  # As in nearly every line.
+        return ""
     if in_capitals(line):
         return LINE_IN_CAPITALS
     initials = list(filter(str.isalpha, map(itemgetter(0), line.split())))

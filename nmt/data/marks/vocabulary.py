@@ -1,6 +1,7 @@
 """A vocabulary that reads and writes marks. Its file says so, and holds what it has learned of the corpus's ways."""
 
 import re
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
@@ -60,13 +61,13 @@ class Conventions(BaseModel):
     numbers: NumberStyle | None
 
 
-class _Remembered(dict[str, tuple[int, ...]]):
-    """Words' ids. Unlike `lru_cache`, it keeps nothing for the garbage collector to walk."""
+class _Remembered(dict[str, bytes]):
+    """Words' ids, packed. Unlike `lru_cache`, it keeps nothing for the garbage collector to walk."""
 
-    def __init__(self, compute: Callable[[str], tuple[int, ...]]) -> None:
+    def __init__(self, compute: Callable[[str], bytes]) -> None:
         self.compute = compute
 
-    def __missing__(self, word: str) -> tuple[int, ...]:
+    def __missing__(self, word: str) -> bytes:
         if len(self) >= REMEMBERED_WORDS:
             self.clear()
         return self.setdefault(word, self.compute(word))
@@ -85,6 +86,7 @@ class MarkedVocabulary(Vocabulary):
         size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(model[2:6]))
         self.conventions = Conventions.model_validate_json(model[6 : 6 + size])
         self.case_marks, self.protect_spans = self.conventions.case_marks, self.conventions.protect_spans
+        self._subwords = _Remembered(lambda text: array("i", self._processor.encode(text)).tobytes())
         self._known: dict[tuple[bool, str], _Remembered] = {}  # By side and line mark.
         self.source_case, self.target_case = (
             Casing(lru_cache(REMEMBERED_WORDS)(partial(self._usual_case, side)), side.has_dotless_i)
@@ -120,7 +122,7 @@ class MarkedVocabulary(Vocabulary):
         if len(line := _checked(line)) > LONGEST_MARKED:
             return Reading(self._ids(line), line, True)
         spans = self.spans(line, glossary)
-        text, slots = take_out(line, spans)
+        text, slots = take_out(line, spans) if spans else (line, [])
         if slots and target is not None:
             _, found = take_out_of_target(normalize(target), slots)
             text, slots = take_out(line, [span for span, is_found in zip(spans, found, strict=True) if is_found])
@@ -144,6 +146,9 @@ class MarkedVocabulary(Vocabulary):
             for span in spans
         ]
 
+    def split(self, text: str) -> list[int]:
+        return array("i", self._subwords[text]).tolist()
+
     def _hint_ids(self, slot: Slot) -> list[int]:
         hint = self.target_case.lower(slot.hint) if self.case_marks else slot.hint
         return [HINT_ID, *self._ids(hint)] if hint else []
@@ -151,7 +156,7 @@ class MarkedVocabulary(Vocabulary):
     def encode_target(self, line: str, reading: Reading) -> list[int]:
         if len(line := _checked(line)) > LONGEST_MARKED:
             return self._ids(line)
-        text, _ = take_out_of_target(line, reading.slots)
+        text = take_out_of_target(line, reading.slots)[0] if reading.slots else line
         line_mark = LINE_IN_CAPITALS if reading.in_capitals and in_capitals(text) else ""
         return self._cased_ids(text, line_mark, is_source=False)
 
@@ -220,14 +225,14 @@ class MarkedVocabulary(Vocabulary):
         if (is_source, line_mark) not in self._known:
             casing = self.source_case if is_source else self.target_case
             mark = partial(casing.mark_word, line_mark=line_mark) if self.case_marks else str
-            self._known[is_source, line_mark] = _Remembered(lambda word: tuple(self._ids(mark(word))))
-        return list(chain.from_iterable(map(self._known[is_source, line_mark].__getitem__, words_to_mark(text))))
+            self._known[is_source, line_mark] = _Remembered(lambda word: array("i", self._ids(mark(word))).tobytes())
+        return array("i", b"".join(map(self._known[is_source, line_mark].__getitem__, words_to_mark(text)))).tolist()
 
     def _ids(self, marked: str) -> list[int]:
         return list(chain.from_iterable(map(self._split_word, marked.split())))
 
     def _split_word(self, word: str) -> list[int]:
-        if word.isalpha():  # So it has no mark.
+        if not _IN_BYTES.search(word):
             return self.split(" " + word)
         ids: list[int] = []
         for number, part in enumerate(_IN_BYTES.split(" " + word)):
