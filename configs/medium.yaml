@@ -1,4 +1,4 @@
-# Chosen for corpora of 60,000 to 150,000 pairs: under an hour on one core with bf16, and about two on a slow one without.
+# Chosen on a CPU for 60,000 to 150,000 pairs: under an hour on one core with bf16, and about two on a slow one without.
 # The sampled output layer pays for twice the vocabulary.
 data:
   max_length: 80

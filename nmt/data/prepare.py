@@ -97,10 +97,12 @@ def prepare(
         return _load(entry.folder, facts, corpus, settings.join)
 
 
-def is_prepared(corpus: Corpus, settings: DataSettings) -> bool:
-    """Whether `prepare` would find its work done, with a vocabulary of its own."""
+def is_prepared(corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary | None) -> bool:
+    """Whether `prepare` would find its work done in the cache, with the vocabulary that it learned there."""
     with locked_entry(corpus.name, _key(corpus, settings), corpus.stamp()) as entry:
-        return bool(corpus.prepared or entry.facts())
+        return bool(entry.facts()) and (
+            not vocabulary or vocabulary.model == (entry.folder / VOCABULARY_FILE).read_bytes()
+        )
 
 
 def _key(corpus: Corpus, settings: DataSettings, legacy_spans: bool = False) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 from nmt.model.encoder_decoder import EncoderDecoder
@@ -15,6 +16,8 @@ from nmt.model.ops import Dropout, Ops, linear_layer
 from nmt.model.packing import Batch, Packed
 from nmt.settings.schema import ModelSettings
 
+GPU_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Not cuDNN's, which is planned anew for each shape of a batch."""
 LONGEST_WAVE = 10_000  # In positions, over 2 pi.
 
 Turn = tuple[Tensor, Tensor] | None
@@ -47,11 +50,12 @@ def by_token(vectors: Tensor, packed: Packed) -> Tensor:
 
 def attend(ops: Ops, queries: Tensor, keys: Tensor, values: Tensor, padding: Tensor | None) -> Tensor:
     """Each (B, h, steps, d). Without `padding`, it is causal. A GPU's fused kernels need the type of the products."""
-    dtype = queries.dtype if queries.is_cpu else ops.dtype or queries.dtype
+    if queries.is_cpu:
+        return scaled_dot_product_attention(queries, keys, values, padding, is_causal=padding is None)
+    dtype = ops.dtype or queries.dtype
     mask = None if padding is None else padding.to(dtype)
-    mixed = scaled_dot_product_attention(
-        queries.to(dtype), keys.to(dtype), values.to(dtype), mask, is_causal=mask is None
-    )
+    with sdpa_kernel(GPU_KERNELS):
+        mixed = scaled_dot_product_attention(queries.to(dtype), keys.to(dtype), values.to(dtype), mask, 0, mask is None)
     return mixed.to(queries.dtype)
 
 

@@ -1,5 +1,6 @@
 """The header of a run's resume state."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -23,3 +24,8 @@ class Progress:
     since_best: int = 0
     finished: list[float | None] | None = None  # The budgets under which the run ended.
     legacy_spans: bool = True  # Whether it began in release 0.2 or earlier, which found other spans in a line.
+
+    def share_of(self, budgets: Sequence[float | None], epoch_size: float) -> float:
+        """How much is spent of the first to run out of these budgets: in tokens, in steps and in epochs."""
+        used = (self.target_tokens, self.step, self.pairs / epoch_size)
+        return min(1.0, max(amount / budget for amount, budget in zip(used, budgets, strict=True) if budget))

@@ -15,8 +15,10 @@ import yaml
 from nmt.data.corpus import Corpus
 from nmt.data.formats.reader import Reader
 from nmt.data.marks.lessons import Lessons
+from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.noise import judge
 from nmt.data.prepare import Prepared, is_prepared, prepare
+from nmt.data.vocabulary import Vocabulary
 from nmt.data.workers import worker_count
 from nmt.model.build import build_model
 from nmt.settings.schema import Config, TrainingSettings
@@ -82,6 +84,7 @@ class _Sample(NamedTuple):
     data: Prepared
     scale: float  # The run's pairs for each one of these.
     seconds: float  # That all of them will take to prepare.
+    weight: float = 1  # How often a pair comes in an epoch, on average, if the sample has no weights of its own.
 
 
 def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Forecast:
@@ -90,7 +93,9 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
     use_threads(threads)
     if config.data.monolingual:
         warn("back-translation is left out of these figures.")
-    with _sampled(plan, threads) as sample:
+    progress = plan.run.read_progress() if resume else None
+    vocabulary = load_vocabulary(plan.run.vocabulary_file) if progress else plan.given_vocabulary()
+    with _sampled(plan, vocabulary, threads) as sample:
         note("Timing a few updates.")
         task = TranslationTask(config, sample.data, plan.corpus.languages)
         model, began = build_model(config.model, len(task.vocabulary)), time.monotonic()
@@ -100,11 +105,11 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
         dtype = find_precision(settings.precision, device)
         updater = build_updater(model.to(device), settings, dtype, World(), task.shapes)
         stages = _stages(task)
-        steps, tokens = _budget(settings, stages, task.epoch_size * sample.scale)
+        epoch_size = task.epoch_size * sample.scale * sample.weight
+        steps, tokens = _budget(settings, stages, epoch_size)
         seconds = tokens * _seconds_a_token(updater, stages) + settings.validations * _validation_seconds(task, updater)
         disk = _disk_bytes(sample, updater)
-    progress = plan.run.read_progress() if resume else None
-    left = 1 - progress.spent if progress else 1
+    left = 1 - progress.share_of(settings.budgets, epoch_size) if progress else 1
     hardware = f"{str(dtype).removeprefix('torch.')} on {device}"
     return Forecast(
         *(config, str(plan.run.path), plan.why_preset, hardware, model.parameter_count),
@@ -112,16 +117,16 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
         target_tokens=round(left * tokens),
         preparation_seconds=sample.seconds + (0 if progress else set_up),
         training_seconds=left * seconds,
-        memory_gb=peak_memory_gb(device),
+        memory_gb=_memory_gb(updater),
         disk_gb=disk / 1e9,
     )
 
 
 @contextmanager
-def _sampled(plan: TranslationPlan, threads: int | None) -> Iterator[_Sample]:
+def _sampled(plan: TranslationPlan, vocabulary: Vocabulary | None, threads: int | None) -> Iterator[_Sample]:
     """The prepared corpus if that is in the cache, and else pairs from all over it, prepared in a scratch folder."""
-    corpus, settings, vocabulary = plan.corpus, plan.config.data, plan.given_vocabulary()
-    if corpus.prepared or (not vocabulary and is_prepared(corpus, settings)):
+    corpus, settings = plan.corpus, plan.config.data
+    if corpus.prepared or is_prepared(corpus, settings, vocabulary):
         yield _Sample(prepare(corpus, settings, vocabulary, threads), 1, 0)
         return
     total, began = corpus.count(), time.monotonic()
@@ -137,11 +142,23 @@ def _sampled(plan: TranslationPlan, threads: int | None) -> Iterator[_Sample]:
         data = prepare(part, on_part, vocabulary, threads)
         seconds = time.monotonic() - began
         if whole:
-            yield _Sample(data, 1, seconds)
+            yield _Sample(data, 1, seconds, _mean_weight(corpus, settings.weights))
             return
         scale = min(stride, (settings.max_pairs or math.inf) / len(data.train))
         work = _seconds_a_pair(part, data, plan.config) * max(0, share * total - len(pairs))
-        yield _Sample(data, scale, seconds + READINGS * reading + work / worker_count(round(share * total), threads))
+        yield _Sample(
+            data,
+            scale,
+            seconds + READINGS * reading + work / worker_count(round(share * total), threads),
+            _mean_weight(corpus, settings.weights),
+        )
+
+
+def _mean_weight(corpus: Corpus, weights: list[float] | None) -> float:
+    if not weights:
+        return 1
+    weighted = (weights[corpus.origins[id(reader)]] * reader.count() for reader in corpus.splits["train"])
+    return sum(weighted) / corpus.count()
 
 
 def _seconds_a_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
@@ -207,9 +224,18 @@ def _validation_seconds(task: TranslationTask, updater: Updater) -> float:
     return (time.monotonic() - began) * count / max(len(task.validation), 1)
 
 
+def _memory_gb(updater: Updater) -> float | None:
+    """The peak so far. On a CPU, a save adds two copies of the state."""
+    peak = peak_memory_gb(updater.device)
+    return peak + 2 * _state_bytes(updater) / 1e9 if peak and updater.device.type == "cpu" else peak
+
+
+def _state_bytes(updater: Updater) -> int:
+    return sum(tensor.nbytes for tensor in updater.state().values())
+
+
 def _disk_bytes(sample: _Sample, updater: Updater) -> float:
     """A save is written beside the one that it replaces, and a store beside the parts that it is made of."""
     store = sum(file.stat().st_size for file in sample.data.folder.glob("*.bin")) * sample.scale
-    state = sum(tensor.nbytes for tensor in updater.state().values())
     weights = updater.model.parameter_count * torch.float32.itemsize * (1 + updater.settings.keep_checkpoints)
-    return weights + 2 * state + (2 * store if sample.seconds else store)
+    return weights + 2 * _state_bytes(updater) + (2 * store if sample.seconds else store)

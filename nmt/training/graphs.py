@@ -73,8 +73,10 @@ def step_bytes(model: ModelSettings, shapes: np.ndarray) -> np.ndarray:
 
     It grows with the tokens, B x (S + T), and with attention's pairs of positions, B x S x T.
     """
-    token_bytes = BYTES_A_TOKEN * model.layers * model.hidden_size
-    pair_bytes = BYTES_A_PAIR * (model.attention_size or model.hidden_size) if model.has_attention else 0
+    is_transformer = model.attention == "transformer"  # Its hidden size is that of the feed-forward layers.
+    token_bytes = BYTES_A_TOKEN * model.layers * (model.embedding_size if is_transformer else model.hidden_size)
+    keeps_pairs = model.has_attention and not is_transformer
+    pair_bytes = BYTES_A_PAIR * (model.attention_size or model.hidden_size) if keeps_pairs else 0
     return token_bytes * slots(shapes) + pair_bytes * shapes.prod(-1)
 
 

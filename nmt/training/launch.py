@@ -52,13 +52,14 @@ def launch(
         raise UsageError("--resume and --overwrite do not go together")
     began, place = time.monotonic(), find_device(device)
     use_threads(threads)
+    if place.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(place)  # An earlier run of this process had its own.
     with join_world(place) as world:
         plan = make_plan()
         world.wait()  # Everyone has read the folder before the leader changes it.
         with claimed(plan.run, resume or overwrite) if world.leads else nullcontext():
-            trainer = _set_up(plan, world, place, threads, resume)
-            if trainer:
-                _mark_finished(plan.run, world, False)
+            _mark_finished(plan.run, world, False)  # First, so that a start that fails does not look finished.
+            if trainer := _set_up(plan, world, place, threads, resume):
                 _train(trainer, None if max_minutes is None else max_minutes - (time.monotonic() - began) / 60)
             _mark_finished(plan.run, world, not trainer or bool(trainer.progress.finished))
     return plan.run.path

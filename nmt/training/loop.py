@@ -60,10 +60,7 @@ class Trainer:
         return self.spent() >= 1 or all((new or math.inf) <= (old or math.inf) for new, old in budgets)
 
     def spent(self) -> float:
-        now = self.progress
-        used = (now.target_tokens, now.step, now.pairs / self.task.epoch_size)
-        shares = [amount / budget for amount, budget in zip(used, self.settings.budgets, strict=True) if budget]
-        return min(1.0, max(shares))
+        return self.progress.share_of(self.settings.budgets, self.task.epoch_size)
 
     def train(self, max_minutes: float | None) -> str | None:
         """Trains until the run is finished, or returns why it stopped before: a signal's name, or `time`."""

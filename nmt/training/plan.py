@@ -227,6 +227,8 @@ def check_init(init: Run | None, config: Config, run: Run) -> None:
         raise NmtError(f"--init takes its model from {init.path}, so these cannot change: {changes}")
     if init and full_path(init.path) == full_path(run.path):
         raise NmtError(f"--init {init.path} would train into that same folder. Name another with --out.")
+    if init and full_path(init.path) in [full_path(checkpoint.path) for checkpoint in run.checkpoints]:
+        raise NmtError(f"--init {init.path} is a checkpoint of {run.path}, and would be deleted. Name another --out.")
 
 
 def _completed(layer: Layer, corpus: Corpus) -> Config:

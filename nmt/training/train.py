@@ -110,7 +110,12 @@ class TranslationPlan:
         note(", ".join(filter(None, [f"Preparing for the preset {self.config.preset}", self.why_preset])))
         data = prepare(self.corpus, self.config.data, self.given_vocabulary(), threads)
         write_prepared(folder, self.corpus.name, self.config, data.folder, data.facts)
-        note("\n".join([*data.report.lines(), f"Next, on any machine: nmt train --data {shlex.quote(str(folder))}"]))
+        start = f"nmt train --data {shlex.quote(str(folder))}"
+        note(
+            "\n".join(
+                [*data.report.lines(), f"Next, on any machine, with your flags for the model and the budget: {start}"]
+            )
+        )
 
     def given_vocabulary(self) -> Vocabulary | None:
         """That of `--init` or of `data.vocabulary`."""

@@ -51,7 +51,9 @@ def test_the_preset_follows_the_corpus_and_the_device(pairs, hardware, preset, t
 def test_a_prepared_folder_trains_elsewhere_as_its_corpus_does(short_corpus, nmt, tmp_path, monkeypatch):
     corpus = shutil.copytree(short_corpus, tmp_path / "corpus")
     expected = train_toy(corpus, tmp_path / "expected")
-    assert "other files" in nmt("train", *toy_flags(corpus), "--prepare", "corpus", status=1).stderr
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/sentencepiece.model").write_text("mine")
+    assert "other files" in nmt("train", *toy_flags(corpus), "--prepare", "mine", status=1).stderr
     nmt("train", *toy_flags(corpus), "--prepare", "prepared")
     assert not (tmp_path / "runs").exists()
     shutil.rmtree(corpus)
@@ -65,6 +67,8 @@ def test_a_prepared_folder_trains_elsewhere_as_its_corpus_does(short_corpus, nmt
 
     with pytest.raises(NmtError, match=r"prepared with data\.max_length: 50"):
         train(**options, settings={"data.max_length": 9}, overwrite=True)
+    with pytest.raises(NmtError, match="Give --weight to --prepare"):
+        train(**options, weight=[5], overwrite=True)
     with pytest.raises(NmtError, match="prepared for en-fr"):
         train(**options, langs="fr-en", overwrite=True)
     os.truncate(folder / "tokens.bin", 100)
@@ -72,14 +76,14 @@ def test_a_prepared_folder_trains_elsewhere_as_its_corpus_does(short_corpus, nmt
         train(**options, overwrite=True)
 
 
-@pytest.mark.parametrize("budget", [{"epochs": 9}, {"max_tokens": 20_000}])
+@pytest.mark.parametrize("budget", [{"epochs": 3}, {"max_tokens": 20_000}])
 @pytest.mark.parametrize("sample", [100, 1000], ids=["sampled", "whole"])
 def test_a_dry_run_foretells_the_run_and_writes_none(budget, sample, short_corpus, tmp_path, monkeypatch):
     monkeypatch.setenv("NMT_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(forecast, "SAMPLE_PAIRS", sample)
     monkeypatch.setattr(forecast, "TIMING_SECONDS", 0.1)
     ((name, amount),) = budget.items()
-    settings = {"training.short_first": 0.5, "training.validations": 1}
+    settings = {"training.short_first": 0.5, "training.validations": 1, "data.weights": [3]}
     flags = [*toy_flags(short_corpus, settings), f"--{name.replace('_', '-')}", amount, "--dry-run"]
     told = json.loads(run_in_process(tmp_path, "train", *flags, "--json").stdout)
     assert [path.name for path in tmp_path.iterdir()] == ["cache"] and not list(tmp_path.rglob("tokens.bin"))
@@ -89,7 +93,10 @@ def test_a_dry_run_foretells_the_run_and_writes_none(budget, sample, short_corpu
     for key, own in (("steps", "step"), ("target_tokens", "target_tokens"), ("parameters", "parameters")):
         assert told[key] == pytest.approx(summary[own], rel=0.15)
     assert 1 < told["disk_gb"] * 1e9 / sum(path.stat().st_size for path in run.path.iterdir()) < 2.5
-    assert "Steps:      0," in run_in_process(tmp_path, "train", *flags, "--out", run.path, "--resume").stdout
+    doubled = [*flags[:-2], 2 * amount, "--dry-run", "--json", "--out", run.path, "--resume"]
+    assert json.loads(run_in_process(tmp_path, "train", *doubled).stdout)["steps"] == pytest.approx(
+        told["steps"], rel=0.2
+    )
 
 
 def test_a_run_says_how_far_it_is_and_keeps_checkpoints(short_corpus, nmt, tmp_path, capsys):
@@ -109,6 +116,8 @@ def test_a_run_says_how_far_it_is_and_keeps_checkpoints(short_corpus, nmt, tmp_p
     assert "step-9" in nmt("eval", "-m", run.checkpoints[0].path).stdout
     assert "2 runs under" in nmt("info", run.path / "checkpoints").stdout
 
+    with pytest.raises(NmtError, match="would be deleted"):
+        train_toy(short_corpus, run.path, init=run.checkpoints[0].path, overwrite=True)
     train(out=run.path, resume=True, threads=1, max_steps=24, max_minutes=0)
     assert not run.finished_file.exists()
     train_toy(short_corpus, run.path, overwrite=True, max_steps=1)
@@ -139,7 +148,7 @@ def test_the_manuals_slurm_jobs_requeue_when_warned_and_then_finish(tasks, short
     run = Run(tmp_path / "runs/wmt")
 
     def start(steps):
-        flags = " ".join([*toy_flags(short_corpus)[2:], f"--max-steps={steps}"])
+        flags = " ".join([*toy_flags(short_corpus)[2:], f"--max-steps={steps}", "--device=cpu"])
         return subprocess.Popen(
             ["bash", "job"], cwd=tmp_path, env=env | {"FLAGS": flags, "MASTER_PORT": str(free_port())}
         )

@@ -47,7 +47,7 @@ class PreparedFolder:
                 return cls(path, **index["content"])
         except (ValueError, TypeError, KeyError):
             pass
-        raise NmtError(f"{path / INDEX_FILE} is damaged. Copy it again.")
+        raise NmtError(f"{path / INDEX_FILE} is unfinished or damaged. Prepare it, or copy it, again.")
 
     @property
     def layer(self) -> Layer:
@@ -79,6 +79,8 @@ class PreparedFolder:
                 raise NmtError(
                     f"{self.path} was prepared with data.{name}: {value}. For another value, prepare it anew."
                 )
+        if settings.weights:
+            raise NmtError(f"{self.path} has the weights that it was prepared with. Give --weight to --prepare.")
         if vocabulary and vocabulary.model != (self.path / VOCABULARY_FILE).read_bytes():
             raise NmtError(f"{self.path} was prepared with another vocabulary than this run is to have")
 
@@ -86,13 +88,14 @@ class PreparedFolder:
 def check_destination(folder: Path) -> None:
     """It must be new or empty, or hold nothing but a prepared corpus, whole or in part."""
     check_writable(folder / INDEX_FILE)
-    own = {INDEX_FILE, *FILES}
+    own = {INDEX_FILE, *FILES} if (folder / INDEX_FILE).exists() else set()
     if folder.is_dir() and (others := [one for one in folder.iterdir() if one.name not in own and not is_partial(one)]):
         raise NmtError(f"{folder} holds other files, such as {others[0].name}. Name a new folder for --prepare.")
 
 
 def write_prepared(folder: Path, name: str, config: Config, store: Path, facts: dict[str, Any]) -> None:
-    """Copies the files of `store`. The index comes last, and names their checksums."""
+    """Copies the files of `store`. An empty index marks the folder as ours, and the whole one comes last."""
+    write_atomic(folder / INDEX_FILE, "")
     for file in FILES:
         with atomic(folder / file) as partial_file:
             shutil.copyfile(store / file, partial_file)
