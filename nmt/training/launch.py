@@ -58,8 +58,8 @@ def launch(
         plan = make_plan()
         world.wait()  # Everyone has read the folder before the leader changes it.
         with claimed(plan.run, resume or overwrite) if world.leads else nullcontext():
-            _mark_finished(plan.run, world, False)  # First, so that a start that fails does not look finished.
             if trainer := _set_up(plan, world, place, threads, resume):
+                _mark_finished(plan.run, world, False)
                 _train(trainer, None if max_minutes is None else max_minutes - (time.monotonic() - began) / 60)
             _mark_finished(plan.run, world, not trainer or bool(trainer.progress.finished))
     return plan.run.path
@@ -87,6 +87,8 @@ def _set_up(plan: TaskPlan, world: World, device: torch.device, threads: int | N
     origin = run if resuming else Run.open(settings.init, config.model.task) if settings.init else None
     if resuming:
         run.verify_resume_state()
+        if run.config.training.budgets != settings.budgets:
+            _mark_finished(run, world, False)  # Before the data, so that a start that fails does not look finished.
     elif origin:
         origin.verify_model()
     with world.leader_first():  # It fills the cache, and the others find it filled.

@@ -9,9 +9,9 @@ import pytest
 from compatibility.interface import FIXTURES, options
 from typer.testing import CliRunner
 
-from nmt.cli.guidance import SYNONYMS
 from nmt.cli.main import app
 from nmt.settings.layers import KEYS
+from nmt.settings.synonyms import SYNONYMS
 
 
 def said(command, status=0):
@@ -80,7 +80,7 @@ def test_info_lists_the_runs_of_a_folder_or_a_study_but_a_corpus_stays_one(tmp_p
     done = json.loads(said("info all/runs/done --json"))
     assert rows["all/runs/done"].startswith(f"en-fr bahdanau {done['parameters']:,} 300 ")
     assert rows["all/runs/done"].endswith(f" {done['valid_bleu']:.1f} finished")
-    assert rows["all/runs/stopped"].endswith(" - 38% of its budget")
+    assert " - 38% of its budget, " in rows["all/runs/stopped"]
     assert rows["all/runs/new"] == "en-fr luong-local-p - 0 0 s - no resume state"
     assert "3 runs under" in table and "skipping" in table and said("info -m all/runs") == table
 

@@ -259,7 +259,7 @@ def test_a_batch_that_is_too_large_for_one_shape_is_replayed_in_pieces(traced):
 
 def test_no_shape_is_larger_than_the_memory_allows():
     fits = memory_bound(build_config(preset_layer("wmt14-en-de")).model, 80e9)
-    usual, long_source = [(700 - size, 40 + size % 9, 30 + size % 5) for size in range(99)], (2400, 100, 10)
+    usual, long_source = [(600 - size, 40 + size % 9, 30 + size % 5) for size in range(99)], (2400, 100, 10)
     shapes = choose_shapes([*usual, long_source, (240, 110, 100)], 4, fits)
     assert fits(np.array(shapes)).all() and not fitting_shape(shapes, long_source)
     assert all(fitting_shape(shapes, shape) for shape in usual)

@@ -233,7 +233,7 @@ def test_tensorboard_gets_the_logged_loss(short_corpus, tmp_path):
 
 def test_a_long_run_on_a_cpu_says_so(short_corpus, tmp_path, capsys):
     train_toy(short_corpus, tmp_path, max_steps=10**9, max_minutes=0)
-    assert "--max-pairs" in capsys.readouterr().err
+    assert "-c large" in capsys.readouterr().err
 
 
 def test_the_plain_path_needs_nothing_of_the_fast_one(short_corpus, tmp_path, monkeypatch):

@@ -152,7 +152,7 @@ def test_on_a_gpu_attention_and_muon_compute_in_bf16(meta_as_gpu, monkeypatch):
         return torch.nn.functional.scaled_dot_product_attention(queries, *others, **options)
 
     monkeypatch.setattr("nmt.model.transformer.scaled_dot_product_attention", attend)
-    model = random_model(dtype=torch.float32, **WITH_HEADS[0], attention_size=8).to("meta")
+    model = random_model(dtype=torch.float32, **WITH_HEADS[0]).to("meta")
     model(FastOps(torch.bfloat16), Batch.of(random_pairs([(3, 2), (2, 1)]), model.device))
     assert set(types) == {torch.bfloat16}
 

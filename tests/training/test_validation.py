@@ -9,7 +9,7 @@ import sacrebleu
 from nmt import NmtError, evaluate, train
 from nmt.data.batches import Batches
 from nmt.data.vocabulary import Vocabulary
-from nmt.decoding.translator import Translator
+from nmt.decoding.sentences import SentenceTranslator
 from nmt.runs.folder import Run
 from nmt.settings.layers import parse_assignments
 
@@ -38,12 +38,12 @@ def trained(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(("assignments", "tokenizer"), [([], "zh"), (["training.tokenize=none"], "none")])
 def test_validation_takes_the_languages_tokenizer_or_the_setting(trained, monkeypatch, assignments, tokenizer):
-    search = Translator.search
+    search = SentenceTranslator.search_whole
 
     def answer(translator, sources):
         return [[replace(best, text=text)] for (best,), text in zip(search(translator, sources), OUTPUTS, strict=True)]
 
-    monkeypatch.setattr(Translator, "search", answer)
+    monkeypatch.setattr(SentenceTranslator, "search_whole", answer)
     run = trained("run", settings=parse_assignments(assignments))
     assert run.facts["valid_bleu"] == sacrebleu.corpus_bleu(OUTPUTS, [REFERENCES], tokenize=tokenizer).score
 
