@@ -39,6 +39,9 @@ STAGES = 10  # Of the budget. With a length curriculum, batches differ from one 
 BATCHES_A_STAGE = 40
 TIMING_SECONDS = 15
 VALIDATED_PAIRS = 300
+# A run on a CPU grows by this share in its first minutes, and then stays: see "Growth" in docs/performance.md.
+MEMORY_GROWTH = 0.28
+GROWTH_SECONDS = 21 * 60
 
 
 @dataclass(frozen=True)
@@ -117,7 +120,7 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
         target_tokens=round(left * tokens),
         preparation_seconds=sample.seconds + (0 if progress else set_up),
         training_seconds=left * seconds,
-        memory_gb=_memory_gb(updater),
+        memory_gb=_memory_gb(updater, left * seconds),
         disk_gb=disk / 1e9,
     )
 
@@ -224,10 +227,13 @@ def _validation_seconds(task: TranslationTask, updater: Updater) -> float:
     return (time.monotonic() - began) * count / max(len(task.validation), 1)
 
 
-def _memory_gb(updater: Updater) -> float | None:
-    """The peak so far. On a CPU, a save adds two copies of the state."""
+def _memory_gb(updater: Updater, training_seconds: float) -> float | None:
+    """The peak so far. On a CPU, a save adds two copies of the state, and the process grows for a while."""
     peak = peak_memory_gb(updater.device)
-    return peak + 2 * _state_bytes(updater) / 1e9 if peak and updater.device.type == "cpu" else peak
+    if peak is None or updater.device.type != "cpu":
+        return peak
+    growth = MEMORY_GROWTH * min(training_seconds / GROWTH_SECONDS, 1)
+    return (peak + 2 * _state_bytes(updater) / 1e9) * (1 + growth)
 
 
 def _state_bytes(updater: Updater) -> int:

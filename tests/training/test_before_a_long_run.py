@@ -10,8 +10,10 @@ import sys
 import time
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import torch
 from in_process import run_in_process
 from models import TOY, assert_same_run, toy_flags, train_toy
 from program import free_port
@@ -174,3 +176,10 @@ def test_each_name_in_the_table_of_other_toolkits_leads_to_ours():
     for key in ("warmup", "training.warmup"):
         with pytest.raises(NmtError, match="share of the budget"):
             build_config({key: "4000"})
+
+
+@pytest.mark.parametrize(("minutes", "gigabytes"), [(0, 1), (21, 1.28), (600, 1.28)])
+def test_foretold_memory_on_a_cpu_grows_at_first_and_then_stays(minutes, gigabytes, monkeypatch):
+    monkeypatch.setattr(forecast, "peak_memory_gb", lambda device: 1)
+    updater = SimpleNamespace(device=torch.device("cpu"), state=dict)
+    assert forecast._memory_gb(updater, minutes * 60) == pytest.approx(gigabytes)

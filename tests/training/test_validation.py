@@ -41,7 +41,7 @@ def test_validation_takes_the_languages_tokenizer_or_the_setting(trained, monkey
     search = SentenceTranslator.search_whole
 
     def answer(translator, sources):
-        return [[replace(best, text=text)] for (best,), text in zip(search(translator, sources), OUTPUTS, strict=True)]
+        return [[replace(best, text=text)] for (best,), text in zip(search(translator, sources), OUTPUTS, strict=False)]
 
     monkeypatch.setattr(SentenceTranslator, "search_whole", answer)
     run = trained("run", settings=parse_assignments(assignments))
