@@ -103,6 +103,7 @@ def _be_the_program(arguments, folder, env, pipes, before):
     gc.freeze()  # A collection would copy every page of the libraries.
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Tests under `nohup` or `&` would inherit these ignored.
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])  # Blocked if a `Worker` started the fork server.
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(env)
