@@ -77,7 +77,7 @@ def prepare(
 ) -> Prepared:
     """Filters, splits and tokenizes a corpus, with `vocabulary` or else with one learned from it.
 
-    Set `legacy_spans` when resuming a run of release 0.2, so that it gets the ids that it began with.
+    Set `legacy_spans` when resuming a run begun before 0.3.0, so that it gets the ids that it began with.
     """
     for name in MARK_SETTINGS if vocabulary else ():
         if getattr(vocabulary, name) != getattr(settings, name):
@@ -121,8 +121,7 @@ def _build(
     stamp, parts = corpus.stamp(), entry.begin()
     if any(parts.iterdir()):
         note("Going on with the preparation that was stopped.")
-    has_marks = settings.case_marks or settings.protect_spans
-    sample_size = VOCABULARY_SAMPLE if vocabulary is None or has_marks else SURVEY_SAMPLE
+    sample_size = VOCABULARY_SAMPLE if vocabulary is None or settings.has_marks else SURVEY_SAMPLE
     selection = select(corpus, settings, sample_size, threads, parts)
     report = build_report(selection, corpus, settings)
     report.require_training_pairs(corpus.name)
@@ -131,7 +130,7 @@ def _build(
     pairs: Iterable[Pair] = selection.sample
     if len(selection.sample) < report.pairs["train"]:
         pairs = compress(corpus.pairs("train"), (selection.fates == Fate.TRAIN).tobytes())
-    encode = Lessons(vocabulary.model, selection.sample, legacy_spans).encode if has_marks else None
+    encode = Lessons(vocabulary.model, selection.sample, legacy_spans).encode if settings.has_marks else None
     store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads, encode, parts)
     if corpus.stamp() != stamp:
         raise NmtError(f"{corpus.name} changed while it was being read. Try again once it is complete.")
@@ -152,7 +151,7 @@ def _learned_vocabulary(sample: list[Pair], corpus: Corpus, settings: DataSettin
     with suppress(NmtError):
         return load_vocabulary(saved)
     vocabulary: Vocabulary
-    if settings.case_marks or settings.protect_spans:
+    if settings.has_marks:
         vocabulary = MarkedVocabulary.learn(sample, corpus.languages, settings)
     else:
         vocabulary = Vocabulary.train(chain.from_iterable(sample), settings.vocabulary_size)

@@ -108,21 +108,22 @@ def _drop_noise(
     threads: int | None,
     saved: Path | None,
 ) -> None:
-    """Cleaning is slow, so for a sample only as many pairs are judged as it takes to fill that."""
+    """Cleaning is slow, so for a sample only as many pairs are judged as it takes to fill it."""
     is_open = (fates != Fate.BLANK) & (fates != Fate.NOISE)
     queue = _in_drawing_order(np.flatnonzero((fates == Fate.TRAIN) & ~may_be_held_out))
     needed, judged = max_pairs or len(fates), 0
     chosen = is_open & (may_be_held_out | (needed * SPARE_PAIRS >= len(queue)))
     while True:
         more = math.ceil(SPARE_PAIRS * (needed - np.count_nonzero(fates[queue[:judged]] == Fate.TRAIN)))
-        chosen[queue[judged : judged + max(more, judged // 4)]] = more > 0
+        round_end = judged + max(more, judged // 4)  # Rounds grow, since each reads the corpus again.
+        chosen[queue[judged:round_end]] = more > 0
         if not chosen.any():
             return
         pairs, folder = compress(corpus.pairs("train"), chosen.tobytes()), saved and saved / f"from-{judged}"
         chunks = map_chunks(partial(judge, corpus.languages), pairs, int(chosen.sum()), "Cleaning", threads, folder)
         noise = np.concatenate([noise for noise, _ in chunks])
         fates[np.flatnonzero(chosen)[noise != Noise.NONE]] = Fate.NOISE
-        judged, chosen = judged + max(more, judged // 4), np.zeros_like(chosen)
+        judged, chosen = round_end, np.zeros_like(chosen)
 
 
 def judge_lengths(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, ...]:

@@ -102,10 +102,8 @@ class Translator(SentenceTranslator):
             if within_limit(self.vocabulary, sentence.text, translation.text)
         ]
         if places:
-            sources, targets = (
-                [sentences[index].text for index, _ in places],
-                [found[i][rank].text for i, rank in places],
-            )
+            sources = [sentences[index].text for index, _ in places]
+            targets = [found[index][rank].text for index, rank in places]
             for (index, rank), one in zip(places, self.align_tokens(sources, targets, tokens, glossary), strict=True):
                 found[index][rank] = replace(found[index][rank], attention=one.weights)
         return found

@@ -23,7 +23,7 @@ class Progress:
     best: dict[str, Any] = field(default_factory=dict)  # The best validation, with its step.
     since_best: int = 0
     finished: list[float | None] | None = None  # The budgets under which the run ended.
-    legacy_spans: bool = True  # Whether it began in release 0.2 or earlier, which found other spans in a line.
+    legacy_spans: bool = True  # Whether it began before 0.3.0, when other spans were found in a line.
 
     def share_of(self, budgets: Sequence[float | None], epoch_size: float) -> float:
         """How much is spent of the first to run out of these budgets: in tokens, in steps and in epochs."""

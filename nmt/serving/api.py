@@ -29,7 +29,7 @@ class _NBest:
 
 @dataclass(frozen=True)
 class _WithAttention:
-    """Gives each sentence its best translation, and that as the page shows it."""
+    """Gives each sentence its best translation, and the attention weights that the page shows."""
 
     translator: Translator
 
@@ -58,10 +58,8 @@ class Api:
         if asked_source.lower() == "auto":
             known = [model.source for model in models if model.target == target] or self.codes
             detected = await asyncio.to_thread(lambda: [detect_source(text, known, target) for text in texts])
-            sources, columns["detectedLanguage"] = (
-                [one.language for one in detected],
-                [one._asdict() for one in detected],
-            )
+            sources = [one.language for one in detected]
+            columns["detectedLanguage"] = [one._asdict() for one in detected]
         else:
             sources = [find_language(asked_source, self.codes)] * len(texts)
 

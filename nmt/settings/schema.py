@@ -140,6 +140,10 @@ class DataSettings(Settings):
     def _joined(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
+    @property
+    def has_marks(self) -> bool:
+        return self.case_marks or self.protect_spans
+
 
 class ModelSettings(Settings):
     task: Literal["translation", "language"] = "translation"

@@ -90,6 +90,6 @@ def _plan(request: Request, overwrite: bool, threads: int | None) -> tuple[Study
         plan = plan_study(request, threads, afresh=True)  # No run is left to stay comparable with.
         outdated = outdated_jobs(plan, threads)
     note("\n".join(plan.data.report.lines()))
-    if plan.corpus.sources == ["demo"]:
+    if plan.corpus.is_built_in:
         note("Using the built-in corpus, which is synthetic. For real data: --data europarl --langs en-fr")
     return plan, outdated

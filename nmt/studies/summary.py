@@ -46,7 +46,7 @@ def _held_cell(fixed: int, per_token: int) -> str:
 
 def _notes(plan: StudyPlan, variants: EvaluationReport) -> Iterator[str]:
     first, corpus = next(iter(plan.setups.values())), plan.corpus
-    config, which = first.config, "a synthetic corpus that" if corpus.sources == ["demo"] else "which"
+    config, which = first.config, "a synthetic corpus that" if corpus.is_built_in else "which"
     yield (
         f"Ours, unless noted below: cased sacreBLEU, beam {config.search.beam}, the preset {config.preset}, "
         f"{len(first.data.vocabulary):,} subwords, and for each run {config.training.max_tokens:,} target tokens "

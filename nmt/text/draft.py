@@ -14,7 +14,7 @@ from nmt.text.passages import Document, Item, Kind, Passage
 from nmt.text.projection import Projection, Stretch, link_weights
 from nmt.text.segments import sentence_places
 from nmt.text.sentences import CLOSER, is_abbreviation
-from nmt.text.spans import STAND_IN, has_words
+from nmt.text.spans import STAND_IN, STAND_IN_PATTERN, has_words
 from nmt.text.translation import Rules, Sentence, Translation
 from nmt.text.words import find_tokens, tokens
 from nmt.text.wrapping import place_breaks
@@ -23,7 +23,6 @@ _POSITIONAL_PLACEHOLDER = regex.compile(
     r"(?<![\w/=%.&?#{])(?:%[-+#0]*[\d*]*(?:\.[\d*]+)?[hljzt]*[sdiufxXc@]|\{(?::[^{}]*)?\})(?!\w)"
 )
 _UNBROKEN_NUMBER = regex.compile(r"\d+(?:[\xa0\u202f]\d+)+")
-_STAND_IN = regex.compile(STAND_IN)
 _OPEN_ENDING = regex.compile(rf"(?r)(?:[\p{{Cased}}\d]|{STAND_IN})([:,;]?)$")
 _NEEDS_NO_SPACE = regex.compile(rf"(?r)(?:[。！？．]|{UNSPACED_CHARACTER}){CLOSER}*$")
 
@@ -35,7 +34,7 @@ class Draft:
         self.document = document
         self._passages = [_PassageDraft(passage, rules) for passage in document.passages]
         self.sentences = [sentence for passage in self._passages for sentence in passage.sentences]
-        self._objects = [passage.plain.objects for passage in self._passages for _ in passage.sentences]
+        self._objects = [passage.bare.objects for passage in self._passages for _ in passage.sentences]
 
     def written(self, translations: Sequence[Translation]) -> Any:
         """The document, as text or as bytes, with these in place of its sentences."""
@@ -49,7 +48,7 @@ class Draft:
     def readable(self, text: str, sentence: int) -> str:
         """A sentence or its translation for a person to read, with each object in place of its stand-in."""
         objects = self._objects[sentence]
-        return _STAND_IN.sub(lambda found: objects[found[0]].text if found[0] in objects else "", text)
+        return STAND_IN_PATTERN.sub(lambda found: objects[found[0]].text if found[0] in objects else "", text)
 
 
 def versions(n_best_lists: Sequence[Sequence[Translation]]) -> Iterator[list[Translation]]:
@@ -61,20 +60,20 @@ def versions(n_best_lists: Sequence[Sequence[Translation]]) -> Iterator[list[Tra
 class _PassageDraft:
     def __init__(self, passage: Passage, rules: Rules) -> None:
         self.passage, self.rules = passage, rules
-        self.plain = plain = BareText(passage.items, passage.line)
-        self.places = [place for place in sentence_places(plain, rules) if self._goes_to_the_model(place)]
-        self.sentences, edges = [], plain.edges()
+        self.bare = bare = BareText(passage.items, passage.line)
+        self.places = [place for place in sentence_places(bare, rules) if self._goes_to_the_model(place)]
+        self.sentences, edges = [], bare.edges()
         for place in self.places:
-            text = plain.text[place.start : place.stop]
-            shown = text if rules.keeps_spans else _STAND_IN.sub(" ", text)
+            text = bare.text[place.start : place.stop]
+            shown = text if rules.keeps_spans else STAND_IN_PATTERN.sub(" ", text)
             edge = bisect_right(edges, place.start)
             has_markup = shown != text or (edge < len(edges) and edges[edge] < place.stop)
-            line = passage.line + bisect_right(plain.line_starts, place.start)
+            line = passage.line + bisect_right(bare.line_starts, place.start)
             self.sentences.append(Sentence(" ".join(shown.split()), line, has_markup))
 
     def _goes_to_the_model(self, place: range) -> bool:
         """A model that keeps spans also gets bare numbers, which it writes as its target language does."""
-        text = self.plain.text[place.start : place.stop]
+        text = self.bare.text[place.start : place.stop]
         if len(text) == 1 and text.isascii() and text.isalpha():  # As the x in a table's cell.
             return False
         return any(map(str.isalnum, text)) if self.rules.keeps_spans else has_words(text, self.rules.spans(text))
@@ -82,13 +81,13 @@ class _PassageDraft:
     def items(self, translations: Sequence[Translation]) -> list[Item]:
         """The passage with these translations in place of its sentences."""
         projection = self._projection(translations)
-        if not (self.plain.root.children or self.plain.wraps or self.plain.objects):
+        if not (self.bare.root.children or self.bare.wraps or self.bare.objects):
             return [Item(Kind.TEXT, None, projection.target)]
-        breaks = [*self.plain.wraps, *(node for node in self.plain.root.walk() if node.item.kind == Kind.BREAK)]
-        return Restorer(self.plain, projection, place_breaks(breaks, projection, self.passage.keeps_lines)).restored()
+        breaks = [*self.bare.wraps, *(node for node in self.bare.root.walk() if node.item.kind == Kind.BREAK)]
+        return Restorer(self.bare, projection, place_breaks(breaks, projection, self.passage.keeps_lines)).restored()
 
     def _projection(self, translations: Sequence[Translation]) -> Projection:
-        source, parts, stretches = self.plain.text, list[str](), list[Stretch]()
+        source, parts, stretches = self.bare.text, list[str](), list[Stretch]()
 
         def add(place: range, text: str, translation: Translation | None = None) -> None:
             written = stretches[-1].target.stop if stretches else 0
@@ -132,8 +131,8 @@ def _mended(source: str, translation: Translation) -> str:
         text = _POSITIONAL_PLACEHOLDER.sub(lambda _: next(in_order), text)
     for number in _UNBROKEN_NUMBER.findall(source):
         text = text.replace(" ".join(number.split()), number)
-    missing = dict.fromkeys(_STAND_IN.findall(source), True)
-    text = _STAND_IN.sub(lambda found: found[0] if missing.pop(found[0], False) else "", text)
+    missing = dict.fromkeys(STAND_IN_PATTERN.findall(source), True)
+    text = STAND_IN_PATTERN.sub(lambda found: found[0] if missing.pop(found[0], False) else "", text)
     return _with_stand_ins(source, text.strip(), list(missing), translation) if missing else text.strip()
 
 

@@ -11,20 +11,19 @@ from nmt.support.errors import NmtError
 from nmt.support.text import composed
 from nmt.text.passages import Item, Kind
 from nmt.text.projection import Projection
-from nmt.text.spans import STAND_IN, STAND_INS
+from nmt.text.spans import STAND_IN_PATTERN, STAND_INS
 from nmt.text.words import without_invisibles
 
 MAX_DEPTH = 100
 NEIGHBOURS = 4  # Tokens on each side.
 
-_STAND_IN = regex.compile(f"({STAND_IN})")
 _OTHER_SPACE = regex.compile("[\n\v\f\r\x1c-\x1f\x85\u2028\u2029]")
 BREAKS = (Kind.WRAP, Kind.BREAK, Kind.CUT)
 
 
 @dataclass(eq=False)
 class Node:
-    """An item of markup, and where it lies in the plain text. All but an `OPEN` start where they end."""
+    """An item of markup, and where it lies in the bare text. All but an `OPEN` start where they end."""
 
     item: Item
     start: int
@@ -72,7 +71,7 @@ class BareText:
     def _shown(self, item: Item) -> str:
         if item.kind == Kind.TEXT:
             text = _OTHER_SPACE.sub(" ", composed(without_invisibles(item.text)))
-            return _STAND_IN.sub(lambda own: self._stand_in(Item(Kind.TEXT, None, own[0])), text)
+            return STAND_IN_PATTERN.sub(lambda own: self._stand_in(Item(Kind.TEXT, None, own[0])), text)
         if item.kind == Kind.OBJECT:
             return self._stand_in(item)
         return item.text if item.kind == Kind.WRAP else " " * (item.kind in BREAKS)
@@ -90,15 +89,15 @@ class BareText:
 class Restorer:
     """Puts a passage's markup on its translation. `breaks` says where the line breaks inside sentences go."""
 
-    def __init__(self, plain: BareText, projection: Projection, breaks: Mapping[Node, range]) -> None:
-        self.plain, self.projection, self.breaks = plain, projection, breaks
-        self.wraps = [node for node in plain.wraps if node in breaks]
+    def __init__(self, bare: BareText, projection: Projection, breaks: Mapping[Node, range]) -> None:
+        self.bare, self.projection, self.breaks = bare, projection, breaks
+        self.wraps = [node for node in bare.wraps if node in breaks]
         self.wraps.reverse()
         self.items: list[Item] = []
         self.position = 0
 
     def restored(self) -> list[Item]:
-        self._write_inside(self.plain.root, range(len(self.projection.target)))
+        self._write_inside(self.bare.root, range(len(self.projection.target)))
         self._write_text(len(self.projection.target), with_last_wraps=True)
         return self.items
 
@@ -122,7 +121,7 @@ class Restorer:
 
     def _write_source(self, node: Node) -> None:
         """Markup for which the translation has no word left keeps its own, since an empty link cannot be seen."""
-        if words := _STAND_IN.sub("", self.plain.text[node.start : node.end]).strip():
+        if words := STAND_IN_PATTERN.sub("", self.bare.text[node.start : node.end]).strip():
             self.items.append(Item(Kind.TEXT, None, words))
 
     def _copied_place(self, node: Node, room: range) -> range | None:
@@ -141,7 +140,7 @@ class Restorer:
         for node in sorted(gains_of, key=lambda node: -gains_of[node][1].max(initial=-1)):
             first, gains = gains_of[node]
             best_first = [first + int(place) for place in _best_first(gains) if gains[place] > -1]
-            if any(map(str.isalnum, self.plain.text[node.start : node.end])):
+            if any(map(str.isalnum, self.bare.text[node.start : node.end])):
                 best_first.sort(key=lambda token: not tokens.texts[token][0].isalnum())  # Words before punctuation.
             if (seed := next((one for one in best_first if one in allowed and one not in taken), None)) is not None:
                 seeds[node] = seed
@@ -181,11 +180,11 @@ class Restorer:
             return self.breaks[node].stop
         if (exact := self.projection.exact(node.start)) is not None:
             return exact
-        return self.projection.beside(node.start, self._stood_alone(node) or self.plain.text[node.start - 1] != " ")
+        return self.projection.beside(node.start, self._stood_alone(node) or self.bare.text[node.start - 1] != " ")
 
     def _stood_alone(self, node: Node) -> bool:
         """Whether it had a space on both sides, inside a sentence."""
-        around = self.plain.text[node.start - 1 : node.start] + self.plain.text[node.end : node.end + 1]
+        around = self.bare.text[node.start - 1 : node.start] + self.bare.text[node.end : node.end + 1]
         return around == "  " and self.projection.exact(node.start) is None
 
     def _follows_word(self) -> bool:
@@ -206,8 +205,8 @@ class Restorer:
         self._write_words(end)
 
     def _write_words(self, end: int) -> None:
-        for part in filter(None, _STAND_IN.split(self.projection.target[self.position : end])):
-            self.items.append(self.plain.objects.get(part) or Item(Kind.TEXT, None, part))
+        for part in filter(None, STAND_IN_PATTERN.split(self.projection.target[self.position : end])):
+            self.items.append(self.bare.objects.get(part) or Item(Kind.TEXT, None, part))
         self.position = max(self.position, end)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from nmt.text.spans import STAND_IN
+from nmt.text.spans import STAND_IN, STAND_IN_PATTERN
 from nmt.text.words import find_tokens
 
 LEAST_ATTENTION = 0.1  # Added to each source token's total, so that a token that nothing looks at wins no link.
@@ -17,7 +17,6 @@ OBJECT_WEIGHT = 100  # An object stays inside or outside its markup, whatever th
 PUNCTUATION_WEIGHT = 0.3
 LEAST_SHARED_LETTERS = 4  # A shorter word that both sides have may be a coincidence.
 
-_STAND_IN = regex.compile(STAND_IN)
 _WORD_LIKE = regex.compile(rf"\w|{STAND_IN}")
 
 
@@ -53,14 +52,16 @@ def link_weights(source: Sequence[str], target: Sequence[str], attention: np.nda
 
 
 def _weight_of(token: str) -> float:
-    return OBJECT_WEIGHT if _STAND_IN.match(token) else 1 if _WORD_LIKE.match(token) else PUNCTUATION_WEIGHT
+    return OBJECT_WEIGHT if STAND_IN_PATTERN.match(token) else 1 if _WORD_LIKE.match(token) else PUNCTUATION_WEIGHT
 
 
 def _fitted(attention: np.ndarray, source: Sequence[str], target: Sequence[str]) -> np.ndarray:
     """Attention for the tokens as they now are: a stand-in that the model did not see has none."""
     rows, columns = [*range(len(target))], [*range(len(source))]
     if attention.shape[1] != len(source):
-        rows, columns = ([n for n, token in enumerate(side) if not _STAND_IN.match(token)] for side in (target, source))
+        rows, columns = (
+            [n for n, token in enumerate(side) if not STAND_IN_PATTERN.match(token)] for side in (target, source)
+        )
     weights = np.zeros((len(target), len(source)))
     if attention.shape[1] == len(columns):
         rows = rows[: len(attention)]  # Its last stop may have been taken off.

@@ -14,6 +14,7 @@ TAG = r"</?(?:[A-Za-z][\w:.-]{0,100}|\d\d?)(?:\s[^<>=▁]{1,200}=[^<>▁]{1,2000
 STAND_INS = range(0xF0000, 0xFFFFE)
 """Private-use characters, of which each stands in a sentence for one object of a document, such as inline code."""
 STAND_IN = f"[{chr(STAND_INS[0])}-{chr(STAND_INS[-1])}]"
+STAND_IN_PATTERN = regex.compile(f"({STAND_IN})")  # With a group, so that `split` keeps them.
 YEAR, NUMBER, EMOJI, OPENING_TAG, CLOSING_TAG, NAME = "0", "1", "!", "<", ">", ""
 """The hints by which a model is told a span's kind. Stored models have learned them."""
 LONGEST_WORD = 100  # Characters, of one that holds a value.

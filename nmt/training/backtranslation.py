@@ -72,7 +72,7 @@ def with_back_translations(
 ) -> Prepared:
     """Validation and test stay real, and none of their targets is translated.
 
-    Set `legacy_spans` when resuming a run of release 0.2, so that it gets the pairs that it began with.
+    Set `legacy_spans` when resuming a run begun before 0.3.0, so that it gets the pairs that it began with.
     """
     file, languages = Path(settings.monolingual or ""), reverse.languages[::-1]
     held_out = {normalize(target) for _, target in (*data.valid, *data.test)}

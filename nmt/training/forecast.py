@@ -113,9 +113,12 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
         seconds = tokens * _seconds_a_token(updater, stages) + settings.validations * _validation_seconds(task, updater)
         disk = _disk_bytes(sample, updater)
     left = 1 - progress.share_of(settings.budgets, epoch_size) if progress else 1
-    hardware = f"{str(dtype).removeprefix('torch.')} on {device}"
     return Forecast(
-        *(config, str(plan.run.path), plan.why_preset, hardware, model.parameter_count),
+        config=config,
+        path=str(plan.run.path),
+        why_preset=plan.why_preset,
+        hardware=f"{str(dtype).removeprefix('torch.')} on {device}",
+        parameters=model.parameter_count,
         steps=round(left * steps),
         target_tokens=round(left * tokens),
         preparation_seconds=sample.seconds + (0 if progress else set_up),
@@ -167,8 +170,7 @@ def _mean_weight(corpus: Corpus, weights: list[float] | None) -> float:
 def _seconds_a_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
     """To clean and tokenize it, once most of its words have been seen."""
     pairs, settings = list(corpus.pairs("train")), config.data
-    has_marks = settings.case_marks or settings.protect_spans
-    lessons = Lessons(data.vocabulary.model, pairs[:TIMED_PAIRS]) if has_marks else None
+    lessons = Lessons(data.vocabulary.model, pairs[:TIMED_PAIRS]) if settings.has_marks else None
     timed, began = pairs[-TIMED_PAIRS:], time.monotonic()
     if settings.clean:
         judge(corpus.languages, timed)

@@ -31,7 +31,7 @@ def hardware_of(device: "torch.device") -> Hardware:
 
 def choose_preset(corpus: Corpus, max_pairs: int | None, hardware: Hardware | None) -> tuple[Layer, str]:
     """The preset's settings, and why it was chosen, in words."""
-    if corpus.sources == ["demo"]:
+    if corpus.is_built_in:
         return preset_layer("demo"), ""
     if corpus.prepared and corpus.prepared.preset in presets():
         return preset_layer(corpus.prepared.preset), "which the corpus was prepared with"

@@ -1,4 +1,4 @@
-"""The spans that a run of release 0.2 was trained with: those that a list of patterns finds.
+"""The spans that a run begun before 0.3.0 was trained with: those that a list of patterns finds.
 
 Such a run can only be resumed on the ids that it began with, so nothing here may change. It has no other use.
 """
