@@ -83,7 +83,7 @@ def tiny_runs(tmp_path_factory, private_caches):
 
 def _train_tiny(runs, cache):
     from nmt import train
-    from nmt.data.grammar import SIZES
+    from nmt.corpora.grammar import SIZES
 
     settings = {"model.embedding_size": 32, "model.hidden_size": 48, "model.attention_size": 32, "data.max_length": 12}
     settings |= {"training.validations": 1, "training.batch_tokens": 400, "training.precision": "float32"}
@@ -98,7 +98,7 @@ def _train_tiny(runs, cache):
 @pytest.fixture(scope="session")
 def toy_corpus(tmp_path_factory):
     """A folder of short pairs from the built-in grammar."""
-    from nmt.data.grammar import SIZES, demo_pairs
+    from nmt.corpora.grammar import SIZES, demo_pairs
 
     splits = {}
     with pytest.MonkeyPatch.context() as patch:

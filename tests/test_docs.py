@@ -12,7 +12,7 @@ import pytest
 from typer.main import get_command
 
 from nmt.cli.main import app
-from nmt.data.grammar import SIZES
+from nmt.corpora.grammar import SIZES
 from nmt.settings.descriptions import descriptions
 from nmt.settings.layers import GROUPS, KEYS, presets
 
@@ -22,7 +22,7 @@ LAYERS = [
     {"__main__"},
     {"cli"},
     {"cleaning", "exporting", "probes", "serving", "studies"},
-    {"language"},
+    {"lm"},
     {"training"},
     {"evaluation"},
     {"decoding"},
@@ -31,6 +31,7 @@ LAYERS = [
     {"backends"},
     {"model"},
     {"data"},
+    {"corpora"},
     {"runs"},
     {"settings"},
     {"text"},

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nmt.data.corpus import Corpus
-from nmt.data.formats.tables.quoting import is_quoted_by_a_program
-from nmt.data.noise import Noise, find_noise
+from nmt.corpora.corpus import Corpus
+from nmt.corpora.formats.tables.quoting import is_quoted_by_a_program
+from nmt.corpora.noise import Noise, find_noise
 from nmt.support.errors import NmtError
 from nmt.support.files import atomic
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nmt.data.formats.reader import Pair
+from nmt.corpora.formats.reader import Pair
 from nmt.decoding.limits import windows, within_limit
 from nmt.decoding.translator import Translator
 from nmt.support.console import progress, warn

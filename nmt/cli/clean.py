@@ -25,8 +25,8 @@ def command(
 ) -> None:
     """Drop the noise from a corpus's training pairs."""
     from nmt.cleaning.clean import judge_corpus, summary, write_pairs
-    from nmt.data.corpus import as_given, open_corpus
-    from nmt.data.identify import is_identifiable
+    from nmt.corpora.corpus import as_given, open_corpus
+    from nmt.corpora.identify import is_identifiable
     from nmt.decoding.translator import Translator
     from nmt.runs.folder import Run
     from nmt.support.languages import same_languages

@@ -49,7 +49,7 @@ def command(
 
 def _holds_runs(path: str) -> bool:
     """A corpus that has runs below it stays a corpus. A study's tables are none."""
-    from nmt.data.corpus import open_corpus
+    from nmt.corpora.corpus import open_corpus
     from nmt.runs.listing import STUDY_MARK, runs_under
 
     if not Path(path).is_dir():
@@ -65,7 +65,7 @@ def _holds_runs(path: str) -> bool:
 def _corpus(
     sources: list[str] | None, reading: dict[str, Any], config: str | None, assignments: list[str]
 ) -> Description:
-    from nmt.data.corpus import as_given
+    from nmt.corpora.corpus import as_given
     from nmt.data.prepare import survey
     from nmt.settings.layers import parse_assignments
     from nmt.support.hardware import find_device

@@ -32,7 +32,7 @@ from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import JSON_FORMAT
 
 if TYPE_CHECKING:
-    from nmt.language.predictor import Predictor
+    from nmt.lm.predictor import Predictor
     from nmt.runs.folder import Run
 
 LONGEST_SAMPLE = 10_000_000
@@ -74,7 +74,7 @@ def train(
     with as_usage():
         build_config(flags)
     choices = [flags, parse_assignments(assignments or [])]
-    from nmt.language.train import plan_language
+    from nmt.lm.train import plan_language
     from nmt.training.launch import launch
 
     launch(partial(plan_language, config, choices, out, resume), resume, overwrite, max_minutes, device, threads)
@@ -120,7 +120,7 @@ def score(
 ) -> None:
     """Say how well a language model predicts a text."""
     from nmt.display.runs import text_score_lines
-    from nmt.language.text import text_lines, with_progress
+    from nmt.lm.text import text_lines, with_progress
     from nmt.support.text import display_name
 
     predictor = load_predictor(language_run(model), device, threads)
@@ -140,7 +140,7 @@ def language_run(path: str | None) -> "Run":
 
 
 def load_predictor(run: "Run", device: str, threads: int | None) -> "Predictor":
-    from nmt.language.predictor import Predictor
+    from nmt.lm.predictor import Predictor
     from nmt.support.hardware import find_device, use_threads
 
     use_threads(threads)

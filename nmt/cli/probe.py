@@ -215,7 +215,7 @@ def context(
     threads: Threads = None,
 ) -> None:
     """How far back a trained language model looks, and its gates over a passage."""
-    from nmt.language.text import text_lines
+    from nmt.lm.text import text_lines
     from nmt.runs.folder import HELD_OUT_FILE
 
     tested, plot, run = _counts("--lengths", lengths, LONGEST), _picture("context", plot), language_run(model)

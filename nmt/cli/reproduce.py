@@ -78,7 +78,7 @@ def command(
     After an interruption, the same command goes on. With no data, on the built-in synthetic corpus.
     """
     arguments = dict(locals())
-    from nmt.data.corpus import as_given
+    from nmt.corpora.corpus import as_given
     from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges, parse_edges
     from nmt.settings.layers import parse_assignments
     from nmt.studies.recipe import Request

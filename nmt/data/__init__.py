@@ -1,1 +1,1 @@
-"""Corpora, the vocabulary, the token store and batches."""
+"""From sentence pairs to batches: the vocabulary and its marks, and the token store."""

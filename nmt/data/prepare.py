@@ -10,18 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from nmt.data.cache import Entry, locked_entry
-from nmt.data.corpus import Corpus
-from nmt.data.formats.reader import NOT_USED, Pair
+from nmt.corpora.corpus import Corpus
+from nmt.corpora.formats.reader import NOT_USED, Pair
+from nmt.corpora.report import CorpusReport, build_report
+from nmt.corpora.selection import Fate, select
 from nmt.data.marks.lessons import Lessons
 from nmt.data.marks.vocabulary import MarkedVocabulary, load_vocabulary
-from nmt.data.report import CorpusReport, build_report
-from nmt.data.selection import Fate, select
 from nmt.data.store import Store, TokenStore, write_store
 from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import VOCABULARY_FILE
-from nmt.runs.progress import Progress
 from nmt.settings.schema import MARK_SETTINGS, DataSettings
+from nmt.support.cache import Entry, locked_entry
 from nmt.support.console import note
 from nmt.support.digests import value_digest
 from nmt.support.errors import NmtError
@@ -44,20 +43,12 @@ class Prepared:
     fingerprint: str
     """A hash of the content, whatever its paths and dates."""
     report: CorpusReport
-    corrections: list[str]
-    """Where nmt's first release would have read the corpus otherwise."""
     folder: Path
     """Holds the store and the vocabulary."""
     facts: dict[str, Any]
     """All else that it was loaded from."""
     weights: np.ndarray | None = None
     """How often each training pair comes in an epoch."""
-
-    def misreading(self, progress: Progress | None) -> str:
-        """Why a run of that release began on other pairs, if a correction can explain it."""
-        if not progress or progress.code or progress.data == self.fingerprint or not self.corrections:
-            return ""
-        return f"the nmt that began it misread the corpus ({'; '.join(self.corrections)})"
 
 
 def survey(corpus: Corpus, settings: DataSettings, threads: int | None = None) -> CorpusReport:
@@ -83,7 +74,7 @@ def prepare(
         if getattr(vocabulary, name) != getattr(settings, name):
             raise NmtError(f"the given vocabulary was learned with data.{name}: {getattr(vocabulary, name)}")
     if folder := corpus.prepared:
-        folder.check(settings, vocabulary)
+        folder.check(settings, vocabulary.model if vocabulary else None)
         return _load(folder.path, folder.facts, corpus, settings.join)
     key = _key(corpus, settings, legacy_spans)
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
@@ -138,7 +129,6 @@ def _build(
     facts = {
         "fingerprint": value_digest([FINGERPRINT_KIND, content]),
         "report": report.as_json(),
-        "corrections": corpus.corrections,
         "valid": selection.valid,
         "test": selection.test,
         "weights": _weights(corpus, selection.fates, settings.weights) if settings.weights else None,
@@ -183,7 +173,6 @@ def _load(folder: Path, facts: dict[str, Any], corpus: Corpus, join: int) -> Pre
         test=[pair for size in sizes for pair in joined(test, repeat(size))],
         fingerprint=facts["fingerprint"],
         report=CorpusReport(**facts["report"] | {"notes": notes}),
-        corrections=facts["corrections"],
         folder=folder,
         facts=facts,
         weights=np.concatenate([np.full(n, weight, np.float32) for weight, n in facts["weights"]])

@@ -8,14 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from nmt.data.formats.reader import Pair
+from nmt.corpora.formats.prepared import LENGTHS_FILE, TOKENS_FILE
+from nmt.corpora.formats.reader import Pair
+from nmt.corpora.workers import map_chunks
 from nmt.data.vocabulary import Vocabulary
-from nmt.data.workers import map_chunks
 from nmt.support.files import atomic
 
-TOKENS_FILE = "tokens.bin"
-"""Each pair's source ids, then its target ids."""
-LENGTHS_FILE = "lengths.bin"
 LENGTH_TYPE = np.dtype("<i4")
 REMEMBERED_WORDS = 400_000
 LONGEST_REMEMBERED_WORD = 30

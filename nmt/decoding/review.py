@@ -76,6 +76,6 @@ def _together(doubts: list[Doubt]) -> Doubt:
 
 
 def _is_foreign(language: str | None, text: str) -> bool:
-    from nmt.data.identify import wrong_language
+    from nmt.corpora.identify import wrong_language
 
     return language is not None and wrong_language(text, language) is not None

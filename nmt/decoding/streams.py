@@ -6,7 +6,7 @@ from itertools import chain, islice
 from operator import attrgetter
 from pathlib import Path
 
-from nmt.data.formats.segments import read_segments
+from nmt.corpora.formats.segments import read_segments
 from nmt.decoding.limits import LineTooLong, numbered_as, windows
 from nmt.decoding.lines import RefusedLine, ScoredLine, TranslatedLine
 from nmt.decoding.links import line_links

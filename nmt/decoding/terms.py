@@ -26,7 +26,7 @@ def read_glossary(
         return Glossary(terms.items())
     if not Path(terms).is_file():
         raise NmtError(f"cannot read the glossary {terms}: no such file")
-    from nmt.data.corpus import as_given, open_corpus
+    from nmt.corpora.corpus import as_given, open_corpus
 
     table = open_corpus(as_given([terms]) or [], join_langs(*run.languages), encoding, columns)
     glossary = Glossary(chain.from_iterable(reader.pairs() for reader in table.readers), str(terms))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from nmt.data.formats.segments import read_segments
+from nmt.corpora.formats.segments import read_segments
 from nmt.evaluation.report import EvaluationSet
 from nmt.runs.folder import Run
 from nmt.support.console import warn
@@ -38,7 +38,7 @@ def read_texts(
         sources = texts[0] if source_files else None
         targets = texts[len(source_files) : len(source_files) + len(references)]
     elif data is not None:
-        from nmt.data.corpus import evaluation_pairs
+        from nmt.corpora.corpus import evaluation_pairs
 
         trained_on = {str(run.path): run.config.data.sources for run in runs}
         direction = join_langs(*languages) if languages else None

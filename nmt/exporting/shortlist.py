@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from nmt.data.corpus import open_corpus
+from nmt.corpora.corpus import open_corpus
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import prepare
 from nmt.data.vocabulary import FIRST_SUBWORD

@@ -7,8 +7,8 @@ from itertools import chain, islice
 import torch
 from torch import Tensor
 
-from nmt.language.predictor import Predictor
-from nmt.language.vocabulary import LINE_END
+from nmt.lm.predictor import Predictor
+from nmt.lm.vocabulary import LINE_END
 from nmt.model.cells import GRU, LSTM, Cell, Linear
 from nmt.model.memory_cell import MemoryCell
 from nmt.model.ops import CellState, Ops

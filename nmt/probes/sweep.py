@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from nmt.data.cache import cache_folder
 from nmt.settings.plugins import plugin_digest
+from nmt.support.cache import cache_folder
 from nmt.support.console import progress
 from nmt.support.cores import usable_cores
 from nmt.support.digests import code_digest, value_digest

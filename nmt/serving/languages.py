@@ -7,7 +7,7 @@ from typing import NamedTuple
 from langcodes import Language
 from starlette.exceptions import HTTPException
 
-from nmt.data.identify import identifier
+from nmt.corpora.identify import identifier
 from nmt.display.names import shortened
 from nmt.support.languages import base_language, canonical, script_of
 

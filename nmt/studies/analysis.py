@@ -5,7 +5,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
-from nmt.data.formats.reader import Pair
+from nmt.corpora.formats.reader import Pair
 from nmt.evaluation.buckets import Bucket
 from nmt.evaluation.report import EvaluationReport, EvaluationSet, build_report, with_buckets
 from nmt.evaluation.seeds import over_seeds

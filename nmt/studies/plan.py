@@ -7,9 +7,9 @@ from itertools import product, repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from nmt.data.corpus import Corpus, evaluation_pairs
-from nmt.data.formats.folders import corpus_stem
-from nmt.data.formats.reader import Pair
+from nmt.corpora.corpus import Corpus, evaluation_pairs
+from nmt.corpora.formats.folders import corpus_stem
+from nmt.corpora.formats.reader import Pair
 from nmt.data.prepare import Prepared, joined
 from nmt.evaluation.buckets import Bucket, consecutive
 from nmt.runs.folder import Run

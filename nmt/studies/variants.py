@@ -7,7 +7,7 @@ from functools import reduce
 from itertools import product
 from pathlib import Path
 
-from nmt.data.corpus import Corpus
+from nmt.corpora.corpus import Corpus
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary

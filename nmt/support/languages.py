@@ -12,6 +12,8 @@ from typing import Any, Literal
 from nmt.support.errors import UsageError
 from nmt.support.text import composed, normalize
 
+Languages = tuple[str, str]
+"""The codes of the source and the target language."""
 UNNAMED = ("src", "tgt")
 """The codes of a corpus that does not say what its languages are."""
 NOT_LANGUAGES = frozenset({*UNNAMED, "trg", "und", "mul", "mis", "zxx"})

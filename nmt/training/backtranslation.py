@@ -10,13 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from nmt.data.cache import locked_entry
-from nmt.data.formats.reader import Languages, Pair
-from nmt.data.formats.segments import read_segments
-from nmt.data.identify import is_identifiable, is_kind_of, other_language
+from nmt.corpora.formats.reader import Pair
+from nmt.corpora.formats.segments import read_segments
+from nmt.corpora.identify import is_identifiable, is_kind_of, other_language
+from nmt.corpora.selection import Fate, judge_lengths
 from nmt.data.marks.legacy_spans import with_legacy_spans
 from nmt.data.prepare import Prepared
-from nmt.data.selection import Fate, judge_lengths
 from nmt.data.store import JoinedStores, TokenStore, write_store
 from nmt.data.vocabulary import BOS, Vocabulary
 from nmt.decoding.limits import within_limit
@@ -24,11 +23,12 @@ from nmt.decoding.sentences import translate_within_limit
 from nmt.decoding.translator import Translator
 from nmt.runs.folder import Run
 from nmt.settings.schema import DataSettings
+from nmt.support.cache import locked_entry
 from nmt.support.console import progress, warn
 from nmt.support.digests import file_digest, value_digest
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import write_atomic
-from nmt.support.languages import same_languages, text_length
+from nmt.support.languages import Languages, same_languages, text_length
 from nmt.support.text import normalize
 
 TAG = BOS

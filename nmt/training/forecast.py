@@ -12,14 +12,14 @@ import numpy as np
 import torch
 import yaml
 
-from nmt.data.corpus import Corpus
-from nmt.data.formats.reader import Reader
+from nmt.corpora.corpus import Corpus
+from nmt.corpora.formats.reader import Reader
+from nmt.corpora.noise import judge
+from nmt.corpora.workers import worker_count
 from nmt.data.marks.lessons import Lessons
 from nmt.data.marks.vocabulary import load_vocabulary
-from nmt.data.noise import judge
 from nmt.data.prepare import Prepared, is_prepared, prepare
 from nmt.data.vocabulary import Vocabulary
-from nmt.data.workers import worker_count
 from nmt.model.build import build_model
 from nmt.settings.schema import Config, TrainingSettings
 from nmt.support.console import duration, note, warn

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
-from nmt.data.corpus import Corpus, open_corpus
+from nmt.corpora.corpus import Corpus, open_corpus
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.runs import hub
 from nmt.runs.checksums import FREE_MODEL_SETTINGS

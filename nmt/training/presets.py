@@ -3,7 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Literal
 
-from nmt.data.corpus import Corpus
+from nmt.corpora.corpus import Corpus
 from nmt.settings.layers import Layer, preset_layer
 from nmt.settings.presets import presets
 

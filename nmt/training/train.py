@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nmt.data.corpus import Corpus, as_given
-from nmt.data.formats.prepared import check_destination, write_prepared
+from nmt.corpora.corpus import Corpus, as_given
+from nmt.corpora.formats.prepared import check_destination, write_prepared
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
@@ -17,7 +17,7 @@ from nmt.runs.folder import Run
 from nmt.settings.layers import build_config, flattened, refuse_meaningless
 from nmt.settings.schema import BUDGETS, Config
 from nmt.support.console import note
-from nmt.support.errors import NmtError, as_usage
+from nmt.support.errors import as_usage
 from nmt.support.hardware import find_device
 from nmt.training.backtranslation import reverse_run, with_back_translations
 from nmt.training.launch import launch
@@ -133,9 +133,6 @@ class TranslationPlan:
         data = prepare(self.corpus, self.config.data, vocabulary, threads, legacy_spans)
         if reverse:
             data = with_back_translations(data, self.config.data, reverse, self.device, threads, legacy_spans)
-        if misreading := data.misreading(progress):
-            advice = "Keep its weights with --init, or use --overwrite."
-            raise NmtError(f"cannot resume {self.run.path}: {misreading}. {advice}")
         if origin and origin != self.run:
             warnings = data.report.warnings + _fine_tuning_warnings(data, self.corpus, origin)
             data = replace(data, report=replace(data.report, warnings=warnings))

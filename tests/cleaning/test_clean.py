@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from nmt.cleaning.clean import write_pairs
 from nmt.cleaning.misaligned import find_misaligned
-from nmt.data.corpus import open_corpus
-from nmt.data.identify import _glance, are_plainly_in, identifier
-from nmt.data.noise import Noise, judge
+from nmt.corpora.corpus import open_corpus
+from nmt.corpora.identify import _glance, are_plainly_in, identifier
+from nmt.corpora.noise import Noise, judge
 from nmt.data.prepare import survey
 from nmt.data.vocabulary import Vocabulary
 from nmt.decoding.sentences import ForcedScore

@@ -29,7 +29,7 @@ def test_a_format_1_run_still_opens_translates_and_fine_tunes(toy_corpus, tmp_pa
         data=toy_corpus, init=run, max_steps=3, out=tmp_path / "tuned", settings={"training.learning_rate": 1e-4}
     )
     assert Run(tuned).facts["valid_bleu"] > 30
-    monkeypatch.setattr("nmt.data.cache.VERSION", -1)  # The cache may change; the run goes on all the same.
+    monkeypatch.setattr("nmt.support.cache.VERSION", -1)  # The cache may change; the run goes on all the same.
     assert Run(train(out=run, resume=True, max_steps=303)).log()[-1]["step"] == 303
 
 

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from nmt.data import selection, store, workers
-from nmt.data.corpus import open_corpus
-from nmt.data.formats import segments
-from nmt.data.noise import judge
+from nmt.corpora import selection, workers
+from nmt.corpora.corpus import open_corpus
+from nmt.corpora.formats import segments
+from nmt.corpora.noise import judge
+from nmt.data import store
 from nmt.data.prepare import prepare, survey
 from nmt.data.vocabulary import Vocabulary
 from nmt.settings.schema import DataSettings
@@ -258,7 +259,8 @@ def test_junk_in_the_cache_stops_nothing(corpus, cache, junk):
 def test_a_build_that_is_killed_leaves_nothing_to_trust(corpus, cache):
     data = corpus(train=numbered(15))
     program = (
-        "import os, sys; from nmt.data import prepare as p, store, corpus; store._encode = lambda *_: os._exit(9);"
+        "import os, sys; from nmt.data import prepare as p, store; from nmt.corpora import corpus;"
+        "store._encode = lambda *_: os._exit(9);"
         "p.prepare(corpus.open_corpus(sys.argv[1:], 'en-de', None), p.DataSettings())"
     )
     assert subprocess.run([sys.executable, "-c", program, *data.sources]).returncode == 9
@@ -326,7 +328,7 @@ def test_an_unusable_cache_names_the_variable(corpus, cache):
 
 
 def test_workers_do_not_run_a_users_unguarded_script_again(tmp_path):
-    script = "from nmt.data.workers import map_chunks\nprint(*map_chunks(len, [('a', 'b')] * 3, 200_000, 'x', 2))"
+    script = "from nmt.corpora.workers import map_chunks\nprint(*map_chunks(len, [('a', 'b')] * 3, 200_000, 'x', 2))"
     (tmp_path / "mine.py").write_text(script)
     done = subprocess.run([sys.executable, tmp_path / "mine.py"], capture_output=True, text=True, timeout=100)
     assert done.stdout == "3\n", done.stderr

@@ -13,7 +13,7 @@ import numpy as np
 
 import nmt
 from nmt.alignment.links import Alignment
-from nmt.data.grammar import SIZES
+from nmt.corpora.grammar import SIZES
 from nmt.evaluation.report import EvaluationSet, System, build_report
 from nmt.support.console import progress
 

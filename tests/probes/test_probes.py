@@ -14,12 +14,12 @@ from leaky_cell import LEAKY_CELL
 from models import random_model, random_pairs
 from program import finish_program, start_program
 
-from nmt.data.cache import cache_folder
 from nmt.model.ops import Ops
 from nmt.model.packing import Batch
 from nmt.probes import capacity, gradient, influence, recall, tables
 from nmt.probes.gradient import CellSetup
 from nmt.settings.kinds import CELLS
+from nmt.support.cache import cache_folder
 
 CPU = torch.device("cpu")
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from models import CPU, random_pairs
 
-from nmt.data.corpus import open_corpus
+from nmt.corpora.corpus import open_corpus
 from nmt.data.prepare import prepare
 from nmt.decoding.search import length_penalty
 from nmt.model.build import build_model

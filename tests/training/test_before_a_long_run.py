@@ -19,7 +19,7 @@ from models import TOY, assert_same_run, toy_flags, train_toy
 from program import free_port
 
 from nmt import NmtError, Translator, train
-from nmt.data.corpus import Corpus
+from nmt.corpora.corpus import Corpus
 from nmt.runs.folder import Run, find_runs
 from nmt.settings.layers import build_config
 from nmt.settings.synonyms import meant_by

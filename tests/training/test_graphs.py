@@ -31,7 +31,7 @@ from nmt.backends import Backend
 from nmt.backends.check import gradient
 from nmt.backends.graphs import CudaRecorder, without_collection
 from nmt.backends.shapes import choose_shapes, fitting_shape, slots
-from nmt.language.task import Windows
+from nmt.lm.task import Windows
 from nmt.model.attention import General
 from nmt.model.language import parts_of
 from nmt.runs.folder import Run

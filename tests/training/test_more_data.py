@@ -9,8 +9,8 @@ import torch
 from models import toy_flags, train_toy, weights_in
 
 from nmt import NmtError, Translator, train
+from nmt.corpora.corpus import open_corpus
 from nmt.data.batches import Batches, Position
-from nmt.data.corpus import open_corpus
 from nmt.data.prepare import prepare
 from nmt.data.vocabulary import BOS
 from nmt.runs.folder import Run

@@ -14,7 +14,7 @@ from models import assert_same_run, toy_flags, train_toy, weights_in
 
 from nmt import NmtError, Translator, train
 from nmt.backends.products import Product
-from nmt.data.corpus import Corpus
+from nmt.corpora.corpus import Corpus
 from nmt.runs.folder import Run, read_facts
 from nmt.support.errors import UsageError
 from nmt.training import loop

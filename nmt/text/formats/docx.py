@@ -19,9 +19,9 @@ from docx.oxml.ns import qn
 from lxml import etree
 
 from nmt.support.errors import NmtError
-from nmt.support.languages import base_language, canonical
+from nmt.support.languages import Languages, base_language, canonical
 from nmt.text.formats.tags import nested, superscript_kind
-from nmt.text.passages import Item, Kind, Languages, Passage, Translated
+from nmt.text.passages import Item, Kind, Passage, Translated
 
 MAX_XML_MEGABYTES = 50
 MAX_MEGABYTES = 200  # With its pictures, packed or unpacked.

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import regex
 
 from nmt.support.errors import NmtError
-from nmt.support.languages import base_language
+from nmt.support.languages import Languages, base_language
 from nmt.text.formats.plain import wrap_item
 from nmt.text.formats.tags import BLOCKS, VOID, is_kept, nested, tag_item
-from nmt.text.passages import Item, Kind, Languages, Part, Passage, TextDocument, text_item
+from nmt.text.passages import Item, Kind, Part, Passage, TextDocument, text_item
 
 _ATTRIBUTE = regex.compile(r"""\s([^\s"'>/=]++)\s*+=\s*+(?|(")([^"]*+)"|(')([^']*+)'|()([^\s>]++))""")
 _SHOWN_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label", "label"}

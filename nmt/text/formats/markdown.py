@@ -8,12 +8,13 @@ from typing import NamedTuple
 import regex
 from markdown_it.token import Token
 
+from nmt.support.languages import Languages
 from nmt.text.formats.html import HtmlReader
 from nmt.text.formats.markdown_parser import Environment, block_tokens, inline_tokens
 from nmt.text.formats.markdown_writer import MarkdownPassage, escape_markdown
 from nmt.text.formats.plain import wrap_item
 from nmt.text.formats.tags import nested, tag_item
-from nmt.text.passages import Item, Kind, Languages, Part, TextDocument, text_item
+from nmt.text.passages import Item, Kind, Part, TextDocument, text_item
 from nmt.text.spans import find_spans
 
 _LINE = regex.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

@@ -10,9 +10,9 @@ import polib
 import regex
 
 from nmt.support.errors import NmtError
-from nmt.support.languages import base_language, canonical
+from nmt.support.languages import Languages, base_language, canonical
 from nmt.text.formats.prose import read_plain
-from nmt.text.passages import Languages, Passage, TextDocument, Translated
+from nmt.text.passages import Passage, TextDocument, Translated
 
 WIDTH = 78  # As gettext wraps its strings.
 

@@ -11,8 +11,8 @@ import torch
 
 from nmt.backends import Backend
 from nmt.backends.shapes import Shape
+from nmt.corpora.formats.reader import shortened
 from nmt.data.batches import Batches, IdPair, Position
-from nmt.data.formats.reader import shortened
 from nmt.data.prepare import Prepared
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.limits import within_limit

@@ -1,0 +1,1 @@
+"""From files and hubs to sentence pairs: formats, splits, the cleaning rules and the corpus report."""

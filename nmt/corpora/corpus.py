@@ -1,0 +1,206 @@
+"""The one way from what `--data` names to pairs."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from nmt.corpora.formats import hub
+from nmt.corpora.formats.folders import corpus_stem, open_file, open_folder
+from nmt.corpora.formats.prepared import PreparedFolder
+from nmt.corpora.formats.reader import SPLITS, Pair, Reader, Request, Splits
+from nmt.corpora.identify import language_warnings
+from nmt.corpora.selection import select
+from nmt.settings.schema import DataSettings
+from nmt.support.cache import locked_entry, stamp
+from nmt.support.console import note, warn
+from nmt.support.errors import NmtError, UsageError, suggest
+from nmt.support.languages import Languages, base_language, split_langs
+from nmt.support.text import file_on_disk
+
+MAX_NAME_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    """Safe as a file name."""
+    sources: list[str]
+    """As a config records them: paths are absolute."""
+    languages: Languages
+    request: Request
+    splits: Splits
+    origins: dict[int, int] = field(default_factory=dict)
+    """By the `id` of each reader, the number of its source."""
+
+    def pairs(self, split: str) -> Iterator[Pair]:
+        """The pairs of `train`, `valid` or `test` as they are in the sources: none if they lack that split."""
+        return chain.from_iterable(reader.pairs() for reader in self.splits[split])
+
+    def count(self) -> int:
+        """The pairs of the training split, before any filter."""
+        with locked_entry("count", self.key, self.stamp()) as entry:
+            facts = entry.facts()
+            if not facts:
+                facts = {"pairs": sum(reader.count() for reader in self.splits["train"])}
+                entry.clear()
+                entry.finish(facts)
+            return int(facts["pairs"])
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.sources == ["demo"]
+
+    @cached_property
+    def prepared(self) -> PreparedFolder | None:
+        """Its source, if that is a folder that `nmt train --prepare` wrote."""
+        return PreparedFolder.find(Path(self.sources[0])) if len(self.sources) == 1 else None
+
+    @property
+    def readers(self) -> list[Reader]:
+        return list(chain(*self.splits.values()))
+
+    @property
+    def notes(self) -> list[str]:
+        return [text for reader in self.readers for text in reader.notes]
+
+    @property
+    def files(self) -> list[Path]:
+        return [file_on_disk(file) for reader in self.readers for file in reader.files]
+
+    @property
+    def key(self) -> list[Any]:
+        """Tells this corpus from others in the cache."""
+        return [self.sources, self.languages, self.request.encoding, self.request.columns]
+
+    def stamp(self) -> str:
+        """Tells this state of the corpus from earlier ones."""
+        return stamp(self.files)
+
+
+def as_given(sources: Iterable[str | Path] | None) -> list[str] | None:
+    """What `--data` names, as settings. There `demo` is always built in, so a path of that name gets `./`."""
+    names = map(str, sources or [])
+    return ["./demo" if name == "demo" and Path(name).exists() else name for name in names] or None
+
+
+def split_columns(columns: str) -> tuple[str, str]:
+    """A name that holds a comma goes in quotes, as in CSV."""
+    names = [name.strip() for name in next(csv.reader([" ".join(columns[:1000].splitlines())], skipinitialspace=True))]
+    if len(names) != 2 or not all(names):
+        raise UsageError(f"--columns takes SRC,TGT: two header names, or two numbers from 1; not {columns[:100]!r}")
+    return names[0], names[1]
+
+
+def open_corpus(
+    sources: list[str], langs: str | None, encoding: str | None, columns: str | None = None, may_guess: bool = False
+) -> Corpus:
+    """The sources as one corpus, split by split. Without `langs`, the first source settles the languages."""
+    languages = split_langs(langs) if langs else None
+    request = Request(languages, encoding, None if columns is None else split_columns(columns), may_guess)
+    names, recorded, origins = list[str](), list[str](), dict[int, int]()
+    splits: Splits = {split: [] for split in SPLITS}
+    for source in sources:
+        try:
+            name, record, found = _open_source(source, request)
+        except OSError as error:
+            raise NmtError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
+        names.append(re.sub(r"[^\w.-]+", "_", name).strip("._-") or "corpus")
+        origins |= {id(reader): len(recorded) for reader in chain(*found.values())}
+        recorded.append(record)
+        for split, readers in found.items():
+            for reader in readers:
+                if same := [other for other in splits[split] if reader.files and other.files == reader.files]:
+                    same[0].notes.append(f"{Path(source).name} names pairs that are already read. They count once.")
+                else:
+                    splits[split].append(reader)
+            request = replace(request, languages=request.languages or readers[0].languages)
+    assert request.languages
+    if training := [reader for reader in splits["train"] if not reader.is_test_set]:
+        splits["test"] += [reader for reader in splits["train"] if reader.is_test_set]
+        splits["train"] = training
+    corpus = Corpus("+".join(names)[:MAX_NAME_CHARACTERS], recorded, request.languages, request, splits, origins)
+    if columns and not any(reader.has_columns for reader in corpus.readers):
+        corpus.readers[0].notes.append(f"--columns has no effect: {corpus.name} is not a table.")
+    return corpus
+
+
+def evaluation_pairs(
+    source: str,
+    langs: str | None,
+    encoding: str | None,
+    trained_on: Mapping[str, list[str]] | None = None,
+    columns: str | None = None,
+) -> tuple[Languages, list[Pair]]:
+    """A corpus's test split, all of a single file or a benchmark, or else the split that training would hold out.
+
+    `trained_on` has each model's `data.sources`, to warn of one that knows the pairs.
+    """
+    corpus = open_corpus(as_given([source]) or [], langs, encoding, columns)
+    is_whole = Path(corpus.sources[0]).is_file() or any(reader.is_test_set for reader in corpus.readers)
+    pairs = list(corpus.pairs("test"))
+    if not pairs:
+        pairs = list(corpus.pairs("train")) if is_whole else select(corpus, DataSettings(), sample_size=0).test
+    for name, sources in (trained_on or {}).items():
+        if _may_be_known(corpus, sources):
+            warn(f"{name} was trained on {source}, and may know these pairs. Its own test set is held out.")
+    if not pairs:
+        raise NmtError(f"{source} has no test pairs. Name a file of pairs, or give --src and --ref.")
+    for text in corpus.notes:
+        note(text)
+    for warning in [] if corpus.is_built_in else language_warnings({"test": pairs}, corpus.languages):
+        warn(warning)
+    return corpus.languages, pairs
+
+
+def _may_be_known(corpus: Corpus, trained_on: list[str]) -> bool:
+    """Whether training on those sources may have covered the corpus's `evaluation_pairs`."""
+    (source,) = corpus.sources
+    if Path(source).is_file():
+        in_folder = str(Path(source).parent) in trained_on and "train" in Path(source).name.lower()
+        return in_folder or any(str(file) in trained_on for file in corpus.files)
+    # Beside other sources, it gave up other pairs to the test set, or none.
+    return source in trained_on and len(trained_on) > 1 and not corpus.splits["test"]
+
+
+def _open_source(source: str, request: Request) -> tuple[str, str, Splits]:
+    """A source's name, its form in a config, and its readers. An existing path wins over a hub's name."""
+    if source == "demo":
+        return source, source, _open_demo(request.languages or ("en", "fr"))
+    path = Path(source).expanduser() if source.startswith("~/") else Path(source)
+    if source and path.is_dir():
+        path = path.resolve()
+        if prepared := PreparedFolder.find(path):
+            return prepared.name, str(path), prepared.splits(request.languages)
+        return path.name, str(path), hub.open_copy(path, request) or open_folder(path, request)
+    if path.is_file():
+        # The file itself is not resolved: the name of a link tells the format, and the other side lies beside it.
+        path = path.parent.resolve() / path.name
+        return corpus_stem(path), str(path), open_file(path, request)
+    if source in hub.NAMED or source.startswith("hf:"):
+        repository = source.removeprefix("hf:").partition(":")[0]
+        return repository.rpartition("/")[2], source, hub.open_hub(source, request)
+    if source == "-" or (source and path.exists()):
+        raise NmtError(f"a corpus is read more than once, so it cannot be a pipe: save {source} as a file")
+    names = ["demo", *hub.NAMED]
+    hint = f"Did you mean {suggest(source, names)}? " if source.isalnum() else ""
+    raise NmtError(f"{source}: no such file, folder or corpus. {hint}The corpora: {', '.join(names)}, hf:OWNER/NAME.")
+
+
+def _open_demo(languages: Languages) -> Splits:
+    from nmt.corpora import grammar
+
+    if sorted(map(base_language, languages)) != ["en", "fr"]:
+        raise NmtError(f"the built-in corpus is en-fr or fr-en. For {'-'.join(languages)}, name a corpus with --data.")
+
+    @cache
+    def pairs(split: str) -> list[Pair]:
+        made = grammar.demo_pairs(split)
+        return made if base_language(languages[0]) == "en" else [(french, english) for english, french in made]
+
+    files = [Path(grammar.__file__)]  # A changed grammar is a changed corpus.
+    return {split: [Reader(languages, partial(pairs, split), files)] for split in SPLITS}

@@ -1,0 +1,81 @@
+"""What every corpus format is asked for, and is turned into."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nmt.support.errors import NmtError
+from nmt.support.languages import UNNAMED, Languages
+from nmt.support.text import normalize, printable
+
+Pair = tuple[str, str]
+SPLITS = ("train", "valid", "test")
+EXAMPLE_CHARACTERS = 100
+NOT_USED = "Not used: "
+SIDES_ADVICE = "If each language has a file of its own, name them {0}.SRC and {0}.TGT, such as {0}.en and {0}.de."
+
+
+class OneSideError(NmtError):
+    """A file that lacks a side. As a folder's test set, it is passed over."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """How the user asks for a corpus to be read."""
+
+    languages: Languages | None = None
+    encoding: str | None = None
+    columns: tuple[str, str] | None = None
+    may_guess: bool = False
+    """Take the first columns of an unclear table: a resumed run checks the pairs against those it began with."""
+
+    @property
+    def named_languages(self) -> Languages | None:
+        return None if self.languages == UNNAMED else self.languages
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Pairs that can be read again and again."""
+
+    languages: Languages
+    pairs: Callable[[], Iterable[Pair]]
+    files: list[Path] = field(default_factory=list)
+    """What the pairs depend on."""
+    quick_count: Callable[[], int] | None = None
+    notes: list[str] = field(default_factory=list)
+    """Guesses and omissions that the user should check. Reading all the pairs may add to them."""
+    corrections: set[str] = field(default_factory=set)
+    """Those of `nmt.corpora.corrections` that apply. Reading all the pairs may add to them."""
+    has_columns: bool = False
+    is_test_set: bool = False
+    """A benchmark, which stands for the training set only for lack of another."""
+
+    def count(self) -> int:
+        return self.quick_count() if self.quick_count else sum(1 for _ in self.pairs())
+
+
+Splits = dict[str, list[Reader]]
+
+
+def add_note(notes: list[str], text: str) -> None:
+    """Once, however often the pairs are read."""
+    if text not in notes:
+        notes.append(text)
+
+
+def note_skipped(notes: list[str], path: Path, count: int, reason: str) -> None:
+    if count:
+        add_note(notes, f"Skipped in {path.name}: {count:,} {reason}.")
+
+
+def one_line(text: str) -> str:
+    """A cell or a field as it can stand in a file of lines."""
+    return re.sub(r"(?<!\r)\r*\n", " ", text.rstrip("\r\n")) if "\n" in text else text.rstrip("\r")
+
+
+def shortened(text: str, length: int = EXAMPLE_CHARACTERS) -> str:
+    """Text that is safe to show on one line of a terminal."""
+    text = printable(normalize(text))
+    return text if len(text) <= length else text[: length - 3] + "..."

@@ -1,0 +1,140 @@
+"""A trained language model at work: it scores a text, or writes one."""
+
+import codecs
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nmt.backends import Backend
+from nmt.backends.check import checked
+from nmt.decoding import spelling
+from nmt.lm.cache import Cache
+from nmt.lm.vocabulary import LINE_END, TextVocabulary
+from nmt.model.build import load_model
+from nmt.model.language import LanguageModel, States, Window
+from nmt.runs.folder import Run
+from nmt.settings.plugins import uses_plugins
+from nmt.settings.schema import SearchSettings
+from nmt.support.errors import NmtError
+
+PIECE = 512  # Tokens read at once. The state is carried on, so this changes no result.
+DIVERGED = "this model's predictions are not numbers: its training diverged"
+
+
+@dataclass
+class TextScore:
+    nats: float = 0.0
+    tokens: int = 0
+    characters: int = 0
+    words: int = 0  # With line ends.
+
+    def as_json(self) -> dict[str, Any]:
+        """A perplexity is None past what a float holds, as for a long text without spaces."""
+        per_word = self.nats / self.words
+        return {
+            "tokens": self.tokens,
+            "loss": self.nats / self.tokens,
+            "bits_per_character": self.nats / self.characters / math.log(2),
+            "word_perplexity": math.exp(per_word) if per_word < 700 else None,
+            "characters": self.characters,
+            "words": self.words,
+        }
+
+
+class Predictor:
+    def __init__(self, model: LanguageModel, vocabulary: TextVocabulary, backend: Backend) -> None:
+        self.model, self.vocabulary, self.backend, self.ops = model.eval(), vocabulary, backend, backend.ops()
+        self.cache_size = model.settings.cache_size
+
+    @classmethod
+    def load(cls, run: Run, device: torch.device) -> "Predictor":
+        loaded, vocabulary = load_model(run, device)
+        model, backend = cast(LanguageModel, loaded), Backend.of(run.config.search.fast)
+        if device.type != "cpu" or uses_plugins(model.settings):
+            tokens, states = torch.arange(20, device=device).view(10, 2), model.start_states(2)
+            backend = checked(backend, model, Window(tokens, tokens[0], states, states))
+        return cls(model, TextVocabulary(vocabulary.model), backend)
+
+    @torch.no_grad()
+    def losses(self, tokens: Tensor, states: States, cache: Cache | None = None) -> tuple[Tensor, States]:
+        """(1 + T, B) -> the loss of each token but the first (T, B), and the states that have read all but the last.
+
+        A cache serves one stream.
+        """
+        features, states = self.model.read(self.ops, tokens[:-1], states)
+        _, log_probs = self.ops.cross_entropy(features, self.model.output, tokens[1:].flatten(), 0.0)
+        if cache:
+            log_probs = cache.read(features, tokens[1:, 0], log_probs)
+        return -log_probs.view_as(tokens[1:]), states
+
+    def stream_losses(self, ids: Iterable[int], piece: int = PIECE, cache: Cache | None = None) -> Iterator[Tensor]:
+        """Of each token, given all before it, a piece at a time."""
+        ids, last, states = iter(ids), LINE_END, self.model.start_states(1)
+        while following := list(islice(ids, piece)):
+            losses, states = self.losses(self._column([last, *following]), states, cache)
+            last = following[-1]
+            if not losses.isfinite().all():
+                raise NmtError(DIVERGED)
+            yield losses[:, 0]
+
+    def score(self, lines: Iterable[str], piece: int = PIECE) -> TextScore:
+        """`lines` have their line ends."""
+        score = TextScore()
+
+        def ids() -> Iterator[int]:
+            for line in lines:
+                score.characters += len(line)
+                score.words += len(line.split()) + 1
+                yield from self.vocabulary.ids(line)
+
+        for losses in self.stream_losses(ids(), piece, self._new_cache()):
+            score.nats += losses.cpu().double().sum().item()
+            score.tokens += len(losses)
+        return score
+
+    @torch.no_grad()
+    def sample(self, prompt: str, length: int, settings: SearchSettings) -> Iterator[str]:
+        """The text of `length` tokens after `prompt`, as it is drawn. Bytes come only as whole characters."""
+        random, decoder = np.random.default_rng(settings.seed), codecs.getincrementaldecoder("utf-8")()
+        known, states, cache = [LINE_END, *self.vocabulary.ids(prompt)], self.model.start_states(1), self._new_cache()
+        for start in range(0, len(known) - 1, PIECE):
+            _, states = self.losses(self._column(known[start : start + PIECE + 1]), states, cache)
+        last, in_character = self._column(known[-1:]), np.array([spelling.WHOLE])
+        for room in range(length, 0, -1):
+            features, states = self.model.read(self.ops, last, states)
+            log_probs = self.ops.linear(features, self.model.output)[0].log_softmax(0)
+            logits = (cache.predict(features[0], log_probs) if cache else log_probs).cpu().double().numpy()
+            if not np.isfinite(logits).all():
+                raise NmtError(DIVERGED)
+            logits[self._banned(in_character, room)] = -np.inf
+            token = draw(logits, settings, random)
+            last, in_character = self._column([token]), spelling.states_after(in_character, np.array([token]))
+            if cache:
+                cache.remember(features, last[0])
+            yield decoder.decode(self.vocabulary.spelled([token]))
+
+    def _new_cache(self) -> Cache | None:
+        return Cache(self.cache_size) if self.cache_size else None
+
+    def _banned(self, in_character: np.ndarray, room: int) -> np.ndarray:
+        banned = np.full(len(self.vocabulary), in_character[0] != spelling.WHOLE)
+        banned[self.vocabulary.unwritable] = True
+        high_bytes = slice(spelling.FIRST_HIGH_BYTE, spelling.FIRST_HIGH_BYTE + 0x80)
+        banned[high_bytes] = spelling.banned_bytes(in_character, np.array([room]))[0]
+        return banned
+
+    def _column(self, ids: list[int]) -> Tensor:
+        return torch.tensor(ids, device=self.model.device)[:, None]
+
+
+def draw(logits: np.ndarray, settings: SearchSettings, random: np.random.Generator) -> int:
+    """(V,) -> an id, with the temperature and among the `top_k`."""
+    candidates = np.argsort(-logits, kind="stable")[: settings.top_k] if settings.top_k else np.arange(len(logits))
+    weights = np.exp((logits[candidates] - logits.max()) / settings.temperature)
+    return int(random.choice(candidates, p=weights / weights.sum()))

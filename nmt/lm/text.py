@@ -1,0 +1,139 @@
+"""From a file or a folder to two streams of ids, for training and validation, in level memory."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nmt.corpora.formats.folders import SPLIT_NAMES
+from nmt.lm.vocabulary import TextVocabulary
+from nmt.runs.folder import VOCABULARY_FILE
+from nmt.settings.schema import DataSettings
+from nmt.support.cache import Entry, locked_entry, stamp
+from nmt.support.console import progress
+from nmt.support.digests import file_digest, value_digest
+from nmt.support.errors import NmtError
+from nmt.support.files import atomic, full_path, write_atomic
+from nmt.support.text import composed, read_lines
+
+SHORTEST_TEXT = 100  # This and the others count characters.
+HELD_OUT_SHARE, LONGEST_VALIDATION = 0.05, 400_000
+VOCABULARY_SAMPLE = 20_000_000
+TOKENS_FILE, ID_TYPE = "tokens.bin", np.dtype("<i4")
+
+
+def text_lines(path: Path | str, encoding: str | None) -> Iterator[str]:
+    """Each with its line end, and the same however the file was saved."""
+    return (composed(line) + "\n" for line in read_lines(path, encoding))
+
+
+def with_progress(lines: Iterable[str], doing: str, total: int | None = None) -> Iterator[str]:
+    with progress(doing, total) as show:
+        done = 0
+        for line in lines:
+            yield line
+            show(done := done + len(line), "" if total else "characters")
+
+
+@dataclass(frozen=True)
+class TextFiles:
+    source: Path
+    train: Path
+    valid: Path | None = None
+    test: Path | None = None
+
+    @classmethod
+    def find(cls, source: str) -> "TextFiles":
+        path = full_path(source)
+        if path.is_file():
+            return cls(path, path)
+        if not path.is_dir():
+            cause = "a pipe cannot be read twice" if source == "-" or path.exists() else "it does not exist"
+            raise NmtError(f"cannot train on {source}: {cause}. Give a text file, or a folder with one named train.")
+        train, valid, test = (_split_file(path, split) for split in SPLIT_NAMES)
+        if not train:
+            raise NmtError(f"{source} has no file named train, such as train.txt. Name one text file instead.")
+        return cls(path, train, valid, test)
+
+    @property
+    def name(self) -> str:
+        stem = self.source.name if self.source.is_dir() else self.source.name.lstrip(".").partition(".")[0]
+        return re.sub(r"\W+", "-", stem).strip("-")[:60] or "text"
+
+    @property
+    def read(self) -> list[Path]:
+        return [self.train, self.valid] if self.valid else [self.train]
+
+
+def _split_file(folder: Path, split: str) -> Path | None:
+    """As `train.txt.bz2`, or `wiki.train.tokens`."""
+    files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    found = [path for path in files if set(re.split(r"[\W_]+", path.name.lower())) & set(SPLIT_NAMES[split])]
+    if len(found) > 1:
+        names = ", ".join(path.name for path in found[:5])
+        raise NmtError(f"{folder} has several files for {split}: {names}. Name one text file instead.")
+    return found[0] if found else None
+
+
+@dataclass(frozen=True)
+class PreparedText:
+    vocabulary: TextVocabulary
+    train: np.ndarray  # Ids, mapped from the disk.
+    characters: int  # Of `train`.
+    valid: str
+    fingerprint: str
+
+
+def prepare_text(files: TextFiles, settings: DataSettings, given: TextVocabulary | None) -> PreparedText:
+    """With the vocabulary that is given, or else with one learned from the text. Later calls find it in the cache."""
+    key = [list(map(str, files.read)), settings.encoding, settings.unit, settings.vocabulary_size]
+    with locked_entry(files.name, key, stamp(files.read)) as entry:
+        facts = entry.facts()
+        if given is None or (facts and (entry.folder / VOCABULARY_FILE).read_bytes() == given.model):
+            return _load(entry, facts or _build(entry, files, settings, None))
+    with locked_entry(files.name, [*key, given.digest], stamp(files.read)) as entry:
+        return _load(entry, entry.facts() or _build(entry, files, settings, given))
+
+
+def _build(entry: Entry, files: TextFiles, settings: DataSettings, vocabulary: TextVocabulary | None) -> dict[str, Any]:
+    def training_text(start: int, stop: int) -> Iterator[str]:
+        return _span(text_lines(files.train, settings.encoding), start, stop)
+
+    before, whole = stamp(files.read), sum(map(len, text_lines(files.train, settings.encoding)))
+    if whole < SHORTEST_TEXT:
+        raise NmtError(f"{files.train} has {whole} characters, and training needs at least {SHORTEST_TEXT}")
+    length = whole if files.valid else whole - min(LONGEST_VALIDATION, int(whole * HELD_OUT_SHARE))
+    held_out = text_lines(files.valid, settings.encoding) if files.valid else training_text(length, whole)
+    if not (valid := "".join(_span(held_out, 0, LONGEST_VALIDATION))):
+        raise NmtError(f"{files.valid} is empty. Without that file, the end of the text is held out.")
+    sample = islice(training_text(0, length), 0, None, length // VOCABULARY_SAMPLE + 1)
+    vocabulary = vocabulary or TextVocabulary.train(sample, settings.vocabulary_size, settings.unit == "subwords")
+    entry.clear()
+    write_atomic(entry.folder / VOCABULARY_FILE, vocabulary.model)
+    with atomic(entry.folder / TOKENS_FILE) as path, path.open("wb") as tokens:
+        for line in with_progress(training_text(0, length), "Tokenizing", length):
+            tokens.write(np.array(vocabulary.ids(line), ID_TYPE).tobytes())
+    if stamp(files.read) != before:
+        raise NmtError(f"{files.source} changed while it was being read. Try again once it is complete.")
+    fingerprint = value_digest([vocabulary.digest, file_digest(entry.folder / TOKENS_FILE), valid])
+    entry.finish(facts := {"characters": length, "valid": valid, "fingerprint": fingerprint})
+    return facts
+
+
+def _load(entry: Entry, facts: dict[str, Any]) -> PreparedText:
+    train = np.asarray(np.memmap(entry.folder / TOKENS_FILE, ID_TYPE, "r"))
+    return PreparedText(TextVocabulary.load(entry.folder / VOCABULARY_FILE), train, **facts)
+
+
+def _span(lines: Iterable[str], start: int, stop: int) -> Iterator[str]:
+    """The characters from `start` up to `stop`, line by line."""
+    place = 0
+    for line in lines:
+        if place + len(line) > start:
+            yield line[max(0, start - place) : stop - place]
+        if (place := place + len(line)) >= stop:
+            return

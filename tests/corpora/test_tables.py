@@ -1,0 +1,311 @@
+import csv
+import io
+import json
+import random
+import zipfile
+
+import openpyxl
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from nmt.corpora.corpus import open_corpus
+from nmt.corpora.formats.tables import spreadsheets
+from nmt.support.errors import NmtError, UsageError
+
+PAIRS = [
+    ("The children are playing in the garden.", "Die Kinder spielen draußen im Garten."),
+    ("Well, this train never leaves on time.", "Nun, dieser Zug fährt nie pünktlich ab."),
+    ("Would you close the window for me?", "Würdest du bitte das Fenster schließen?"),
+]
+TURNED = [pair[::-1] for pair in PAIRS]
+
+
+def write(path, rows, **dialect):
+    if path.suffix == ".xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(list(row))
+        book.save(path)
+    elif dialect or path.suffix == ".csv":
+        content = io.StringIO()
+        csv.writer(content, **dialect).writerows(rows)
+        path.write_bytes(content.getvalue().encode())
+    else:
+        path.write_bytes("".join("\t".join(row) + "\n" for row in rows).encode())
+    return path
+
+
+def opened(path, langs="en-de", columns=None):
+    return open_corpus([str(path)], langs, None, columns)
+
+
+def read(*arguments, **options):
+    return list(opened(*arguments, **options).pairs("train"))
+
+
+def table(header, *columns):
+    """`E` and `G` in a column stand for the English and the German, and `N` for the row's number."""
+    rows = [[cell.replace("N", str(n)) for cell in columns] for n in range(len(PAIRS))]
+    body = [[{"E": en, "G": de}.get(cell, cell) for cell in row] for row, (en, de) in zip(rows, PAIRS, strict=True)]
+    return [header.split(","), *body] if header else body
+
+
+SETTLED = {
+    "links and a score": table("", "http://a.org/N", "http://b.org/N", "E", "G", "0.8N"),
+    "string ids": table("", "doc_N", "E", "G"),
+    "tatoeba's ids": table("", "1N", "E", "2N", "G"),
+    "a domain": table("", "ted talks", "E", "G"),
+    "verses": table("", "Genesis 1:N", "E", "G"),
+    "a column of answers": table("", "E", "G", "yes"),
+    "FLORES's codes": table("src_lang,src,tgt_lang,tgt", "deu_Latn", "G", "eng_Latn", "E"),
+    "numbered sentences": table("id,sentence2,sentence1,reviewer", "N", "G", "E", "Ms N Smith"),
+    "text and translation": table("translation,text,source", "G", "E", "news"),
+    "unknown names beside an id": table("id,Frage,Antwort", "N", "E", "G"),
+    "pandas with its index": table(",0,1", "N", "E", "G"),
+    "language columns": table("src_lang,tgt_lang,src_text,tgt_text", "de", "en", "G", "E"),
+    "language columns, the target's first": table("target_lang,source_lang,source,target", "de", "en", "E", "G"),
+    "a column of directions": table("pair,source,target", "de-en", "G", "E"),
+    "languages inside names": table("Source (German),Target (English)", "G", "E"),
+    "ids beside each language": table("de_id,text_de,en_id,text_en", "N", "G", "1N", "E"),
+    "a row of groups": [["Source", "Target"], *table("de,en", "G", "E")],
+    "details of an export": [["Made by", "me"], ["Date", "today"], *table("", "N", "0.5", "E", "G")],
+    **{
+        header: table(header, "E", "G")
+        for header in ("src,ref", "0,1", "Quelle,Ziel", "Front,Back", "A,B", "col_0,col_1", "c2,c3", "Original,Prevod")
+    },
+    "Allemand,Anglais": table("Allemand,Anglais", "G", "E"),
+}
+
+
+@pytest.mark.parametrize("shape", SETTLED)
+def test_what_a_table_settles_is_read(tmp_path, shape):
+    for name in ("c.tsv", "c.csv", "c.xlsx"):
+        assert read(write(tmp_path / name, SETTLED[shape])) == PAIRS, name
+    assert read(tmp_path / "c.tsv", None) in (PAIRS, TURNED)
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Sentence in German,Sentence in English", "German version,English version", "Deutscher Satz,Englischer Satz"],
+)
+def test_a_header_may_name_its_language_in_a_phrase(tmp_path, header):
+    assert read(write(tmp_path / "c.tsv", table(header, "G", "E"))) == PAIRS
+
+
+@pytest.mark.parametrize("header", ["V1,V2", "lang1,lang2", "term,definition", "English,Translation"])
+def test_a_list_of_words_may_have_a_header(tmp_path, header):
+    words = [("dog", "Hund"), ("house", "Haus")]
+    assert read(write(tmp_path / "c.csv", [header.split(","), *words])) == words
+
+
+def test_sentences_with_commas_are_no_table(tmp_path):
+    (tmp_path / "c.csv").write_text("Well, no.\nIt is late.\nYes, I know.\n")
+    with pytest.raises(NmtError, match="no row with two columns"):
+        opened(tmp_path / "c.csv")
+
+
+@pytest.mark.parametrize("header", ["fr,wol", "es,bzd", "Espagnol,Bribri"])
+def test_any_two_languages_are_a_header(tmp_path, header):
+    assert read(write(tmp_path / "c.tsv", table(header, "E", "G")), None) == PAIRS
+
+
+@pytest.mark.parametrize(
+    "first", [("Yes", "Ja"), ("to", "zu"), ("Hello", "Hallo"), ("English", "Englisch"), ("Come back", "Komm wieder")]
+)
+def test_a_short_first_pair_is_no_header(tmp_path, first):
+    rest = [("house", "Haus")] if first[0] == "to" else PAIRS
+    assert read(write(tmp_path / "c.tsv", [first, *rest])) == [first, *rest]
+
+
+def test_each_row_may_have_its_own_direction(tmp_path):
+    rows = [["German", "English", *TURNED[0]], ["English", "German", *PAIRS[1]], ["German", "English", *TURNED[2]]]
+    path = write(tmp_path / "c.csv", rows)
+    assert (read(path), read(path, None), read(path, "de-en"), read(path, columns="3,4")) == (
+        PAIRS,
+        PAIRS,
+        TURNED,
+        PAIRS,
+    )
+    corpus = opened(write(path, [*rows, ["French", "English", "Bonjour", "Hello"]]))
+    assert list(corpus.pairs("train")) == PAIRS and "Skipped in c.csv: 1 without both en and de." in corpus.notes
+    with pytest.raises(NmtError, match="does not have both en and it"):
+        read(path, "en-it")
+
+
+@pytest.mark.parametrize("name", ["news.de-en", "deu_Latn-eng_Latn", "Pairs in German-English", "de_to_en", "de2en"])
+def test_a_name_gives_the_direction_unless_the_text_contradicts_it(tmp_path, name):
+    for rows, languages in ((TURNED, ("de", "en")), (PAIRS, ("en", "de"))):
+        path = write(tmp_path / f"{name}.tsv", rows)
+        assert (read(path), read(path, None), opened(path, None).languages) == (PAIRS, rows, languages)
+    assert read(write(path, [("Hund", "dog")])) == [("dog", "Hund")]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        table("", "E", "G", "my note N here"),
+        table("source,ref1,ref2", "E", "G", "noch ein Satz N"),
+        table("id,sentence", "N", "E"),
+        table("id,translation,score", "N", "G", "0.N"),
+        table("source_lang,target_lang,target_text", "de", "en", "E"),
+        table("", "http://a.org/N", "E"),
+        table("", "de", "en", "E", "G"),
+    ],
+)
+def test_an_unclear_table_shows_its_first_row_and_asks_for_the_columns(tmp_path, rows):
+    with pytest.raises(NmtError, match=f"--columns SRC,TGT.*\n  1: {rows[0][0]}  2: {rows[0][1][:20]}"):
+        opened(write(tmp_path / "c.tsv", rows))
+
+
+def test_columns_by_name_or_number_in_every_kind_of_table(tmp_path):
+    header, *rows = table("first take,Other,mine", "G", "a remark on N", "E")
+    records = [dict(zip(header, row, strict=True)) for row in rows]
+    (tmp_path / "c.jsonl").write_text("\n".join(map(json.dumps, records)))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "c.parquet")
+    write(tmp_path / "c.xlsx", [header, *rows])
+    for path in [write(tmp_path / "c.csv", [header, *rows]), *tmp_path.iterdir()]:
+        assert read(path, columns="Mine, first take") == PAIRS
+    assert read(write(tmp_path / "c.tsv", rows), columns="3,1") == read(tmp_path / "c.parquet", columns="3,1") == PAIRS
+    for columns, message in (("4,1", "no column 4"), ("mine,yours", "no column"), ("1,1", "cannot be both sides")):
+        with pytest.raises(NmtError, match=message):
+            opened(tmp_path / "c.csv", columns=columns)
+    with pytest.raises(UsageError, match="--columns takes SRC,TGT"):
+        opened(tmp_path / "c.csv", columns="1")
+
+
+def test_every_command_takes_columns(nmt, tmp_path):
+    write(tmp_path / "c.tsv", table("", "a remark on N", "G", "E"))
+    data = ["--data", "c.tsv", "--langs", "en-de"]
+    assert "--columns" in nmt("info", *data, status=1).stderr
+    data += ["--columns", "3,2"]
+    assert json.loads(nmt("info", *data, "--json").stdout)["examples"]["train"] == list(PAIRS[0])
+    (tmp_path / "hyp").write_text("".join(f"{german}\n" for _, german in PAIRS), "utf-8")
+    assert round(json.loads(nmt("eval", *data, "--hyp", "hyp", "--json").stdout)["systems"][0]["bleu"]) == 100
+    assert "too small to hold out a test set" in nmt("reproduce", "bottleneck", *data, status=1).stderr
+
+
+def test_records_are_read_by_the_rule_for_tables(tmp_path):
+    header, *rows = SETTLED["language columns"]
+    records = [{"id": n, "tags": ["a"], **dict(zip(header, row, strict=True))} for n, row in enumerate(rows)]
+    (tmp_path / "c.jsonl").write_text("\n".join(map(json.dumps, records)))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "c.parquet")
+    assert read(tmp_path / "c.jsonl") == read(tmp_path / "c.parquet") == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("content", "pairs"),
+    [
+        ('k\tl\n"c, d"\t"e, f"\n', [("k", "l"), ("c, d", "e, f")]),
+        ('"a."\t"b."\n"c."\t"d."\n', [("a.", "b."), ("c.", "d.")]),
+        ('1\t"a."\t"b."\n2\t"c."\t"d."\n', [("a.", "b."), ("c.", "d.")]),
+        ('k\tl\n"c\nd"\t"e ""f"""\n', [("k", "l"), ("c d", 'e "f"')]),
+        ('a, b\tc\n"d, e"\t"f, g"\n', [("a, b", "c"), ('"d, e"', '"f, g"')]),
+        ('k\tl\n"Go?" "No."\t"走？""不。"\n', [("k", "l"), ('"Go?" "No."', '"走？""不。"')]),
+        ('k\tl\n“Go?” “No.”\t"走？""不。"\n', [("k", "l"), ("“Go?” “No.”", '"走？""不。"')]),
+        ("a.\tb.\n" * 300 + 'c\t"d ""e"""\n', [("a.", "b.")] * 300 + [("c", 'd "e"')]),
+    ],
+    ids=range(8),
+)
+def test_quoting_is_decided_for_the_whole_file(tmp_path, content, pairs):
+    (tmp_path / "c.txt").write_text(content, "utf-16")
+    assert read(tmp_path / "c.txt") == pairs
+
+
+ENGLISH = "the of and which would people through small water every never should about their house children"
+GERMAN = "der und nicht würde über zwischen kleine Wasser jeder niemals sollte ihre Häuser Kinder für schön"
+MARKS = ["", "", "", ",", ";", ":", ' "so"', ' 6"', " |", " 12"]
+EXTRAS = {
+    "id": lambda n, draw: str(n + 1),
+    "key": lambda n, draw: f"doc-{draw.randrange(999)}",
+    "hash": lambda n, draw: f"{draw.getrandbits(60):015x}",
+    "url": lambda n, draw: f"https://example.org/p?a={n},2;b",
+    "score": lambda n, draw: f"{draw.random():.3f}",
+    "date": lambda n, draw: f"2024-03-{n % 28 + 1:02}",
+    "domain": lambda n, draw: draw.choice(["news", "law"]),
+}
+HEADERS = [None, None, ("en", "de"), ("English", "Deutsch"), ("source", "target"), ("text", "translation")]
+HEADERS += [("sentence1", "sentence2"), ("src", "ref"), ("eng_Latn", "deu_Latn"), ("Text EN", "Text DE")]
+DIALECTS = [("c.tsv", {}), ("c.txt", {}), ("c.tsv", {"delimiter": "\t"})]
+DIALECTS += [("c.csv", {"delimiter": separator}) for separator in ",;\t|"]
+DIALECTS += [(name, {**dialect, "quoting": csv.QUOTE_ALL}) for name, dialect in DIALECTS[2:]]
+
+
+def sentence(words, draw):
+    chosen = draw.choices(words.split(), k=draw.randint(3, 9))
+    chosen[draw.randrange(2)] += draw.choice(MARKS)
+    return " ".join(chosen).capitalize() + draw.choice(".?!")
+
+
+def random_table(draw):
+    """The pairs, and rows that hold them. Only a header, or a language beside each text, lets the German come first."""
+    pairs = [(sentence(ENGLISH, draw), sentence(GERMAN, draw)) for _ in range(draw.choice([1, 2, 3, 8, 30]))]
+    header, extras = draw.choice(HEADERS), draw.sample(sorted(EXTRAS), draw.randint(0, 4))
+    is_tagged = draw.random() < 0.3 and header in (None, ("source", "target"))
+    spelling = draw.choice([("en", "de"), ("eng", "deu"), ("English", "German")])
+    names = [*extras, "first", "second", *["source_lang", "target_lang"] * is_tagged]
+    draw.shuffle(names)
+    for one, other in [] if header else [("first", "second"), ("source_lang", "target_lang")][: 1 + is_tagged]:
+        left, right = sorted(map(names.index, (one, other)))
+        names[left], names[right] = one, other
+    rows = []
+    for number, pair in enumerate(pairs):
+        way = draw.choice([1, -1]) if is_tagged else 1
+        cells = dict(zip(["first", "second", "source_lang", "target_lang"], pair[::way] + spelling[::way], strict=True))
+        rows.append([cells[name] if name in cells else EXTRAS[name](number, draw) for name in names])
+    if header:
+        rows.insert(0, [dict(zip(("first", "second"), header, strict=True)).get(name, name) for name in names])
+    padding = [""] * draw.choice([0, len(names) - 1])
+    return pairs, draw.choice([[], [], [["My corpus", *padding]], [["Export 2024", *padding], []]]) + rows, extras
+
+
+def test_random_tables_give_their_pairs_or_ask_for_the_columns(tmp_path):
+    refused = 0
+    for seed in range(250):
+        draw = random.Random(seed)
+        pairs, rows, extras = random_table(draw)
+        name, dialect = ("c.xlsx", {}) if seed % 25 == 0 else draw.choice(DIALECTS)
+        path = write(tmp_path / name, rows, **dialect)
+        try:
+            assert read(path) == pairs, seed
+            unasked = opened(path, None)
+        except NmtError as error:
+            assert "--columns" in str(error) and "domain" in extras, (seed, error)  # Among few rows, that is text.
+            refused += 1
+        else:  # A run records the languages, and reads its corpus by them when it resumes.
+            assert list(unasked.pairs("train")) == read(path, ":".join(unasked.languages)), seed
+    assert refused < 25
+
+
+def test_a_workbook_has_sheets_numbers_and_errors(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About", "this file"])
+    sheet = book.create_sheet("Words")
+    for row in [[], [None, "en", "de"], [None, "twelve", 12.0], [None, "a_x000D_\nb", "#N/A"], [None, True, "wahr"]]:
+        sheet.append(row)
+    book.save(tmp_path / "c.xlsx")
+    corpus = opened(tmp_path / "c.xlsx")
+    assert list(corpus.pairs("train")) == [("twelve", "12"), ("a b", ""), ("TRUE", "wahr")]
+    assert corpus.notes == ["c.xlsx: the sheet Words is read, and not Sheet."]
+
+
+@pytest.mark.parametrize(
+    ("limit", "part"), [("MAX_MEGABYTES", "xl/worksheets/sheet2.xml"), ("MAX_OTHER_MEGABYTES", "xl/theme/theme2.xml")]
+)
+def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch, limit, part):
+    monkeypatch.setattr(spreadsheets, limit, 1)
+    path = write(tmp_path / "c.xlsx", PAIRS)
+    assert read(path) == PAIRS
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(part, " " * 10**6)
+    with pytest.raises(NmtError, match="the limit of 1 MB"):
+        opened(path)
+
+
+def test_control_characters_never_reach_the_terminal(nmt, tmp_path):
+    (tmp_path / "c.jsonl").write_text(json.dumps({"\x1b[2Jx": "a\x1b[31m", "de": "b"}))
+    write(tmp_path / "c.csv", table("id,\x1b]0;x,\x9b2J,third", "N", "E", "G", "a remark on N"))
+    (tmp_path / "c.yaml").write_text('"\\e[2Jkey": 1\n')
+    for arguments, status in ((["c.jsonl"], 0), (["c.csv"], 1), (["-c", "c.yaml"], 1)):
+        done = nmt("info", *arguments, status=status)
+        assert "\ufffd" in done.stdout + done.stderr and not {"\x1b", "\x9b"} & {*done.stdout, *done.stderr}
