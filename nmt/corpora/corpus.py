@@ -96,12 +96,10 @@ def split_columns(columns: str) -> tuple[str, str]:
     return names[0], names[1]
 
 
-def open_corpus(
-    sources: list[str], langs: str | None, encoding: str | None, columns: str | None = None, may_guess: bool = False
-) -> Corpus:
+def open_corpus(sources: list[str], langs: str | None, encoding: str | None, columns: str | None = None) -> Corpus:
     """The sources as one corpus, split by split. Without `langs`, the first source settles the languages."""
     languages = split_langs(langs) if langs else None
-    request = Request(languages, encoding, None if columns is None else split_columns(columns), may_guess)
+    request = Request(languages, encoding, None if columns is None else split_columns(columns))
     names, recorded, origins = list[str](), list[str](), dict[int, int]()
     splits: Splits = {split: [] for split in SPLITS}
     for source in sources:

@@ -79,7 +79,7 @@ def make_plan(
 
 def _default_run(preset: Layer, asked: Layer, hardware: Hardware | None) -> Run | None:
     """The run that these settings name. It may have begun before nmt could tell the corpus's languages."""
-    plan = _resolve(preset, asked, None, may_guess=True, hardware=hardware)
+    plan = _resolve(preset, asked, None, hardware=hardware)
     unnamed = Run(RUNS_FOLDER / run_name(replace(plan.corpus, languages=UNNAMED), plan.config))
     runs = [plan.run] if overlay(preset, asked).get("data.langs") else [plan.run, unnamed]
     return next((run for run in runs if run.exists), None)
@@ -87,7 +87,7 @@ def _default_run(preset: Layer, asked: Layer, hardware: Hardware | None) -> Run 
 
 def _resumed(run: Run, preset: Layer, asked: Layer) -> Plan:
     run.require_task("translation")
-    plan = _resolve(stored_under(run, preset), asked, run.path, resuming=True, may_guess=True)
+    plan = _resolve(stored_under(run, preset), asked, run.path, resuming=True)
     check_resumable(run, plan.config)
     return plan
 
@@ -154,7 +154,6 @@ def _resolve(
     asked: Layer,
     out: str | Path | None,
     resuming: bool = False,
-    may_guess: bool = False,
     hardware: Hardware | None = None,
 ) -> Plan:
     so_far = build_config(_without(overlay(base, asked), ("model.",)))
@@ -171,7 +170,7 @@ def _resolve(
     if data.weights and len(data.weights) != len(data.sources):
         raise UsageError(f"--weight needs one number for each --data: {len(data.sources)}, not {len(data.weights)}")
     langs = data.langs or (init.config.data.langs if init else None)
-    corpus = open_corpus(data.sources, langs, data.encoding, data.columns, may_guess)
+    corpus = open_corpus(data.sources, langs, data.encoding, data.columns)
     base, why_preset = (base, "") if base else choose_preset(corpus, data.max_pairs, hardware)
     if corpus.prepared and not resuming:
         inherited = corpus.prepared.layer | inherited

@@ -27,8 +27,6 @@ class Request:
     languages: Languages | None = None
     encoding: str | None = None
     columns: tuple[str, str] | None = None
-    may_guess: bool = False
-    """Take the first columns of an unclear table: a resumed run checks the pairs against those it began with."""
 
     @property
     def named_languages(self) -> Languages | None:
@@ -46,8 +44,6 @@ class Reader:
     quick_count: Callable[[], int] | None = None
     notes: list[str] = field(default_factory=list)
     """Guesses and omissions that the user should check. Reading all the pairs may add to them."""
-    corrections: set[str] = field(default_factory=set)
-    """Those of `nmt.corpora.corrections` that apply. Reading all the pairs may add to them."""
     has_columns: bool = False
     is_test_set: bool = False
     """A benchmark, which stands for the training set only for lack of another."""

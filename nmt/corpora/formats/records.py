@@ -55,7 +55,7 @@ def open_jsonl(path: Path, request: Request) -> Reader:
 
 def _reader(layout: Layout, pairs: Callable[[], Iterator[Pair]], rows: int | None = None) -> Reader:
     count = None if rows is None or layout.tags else lambda: rows
-    return Reader(layout.languages, pairs, [layout.path], count, layout.notes, layout.corrections, has_columns=True)
+    return Reader(layout.languages, pairs, [layout.path], count, layout.notes, has_columns=True)
 
 
 def _as_cell(value: Any) -> str:

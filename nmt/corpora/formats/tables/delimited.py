@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from nmt.corpora import corrections
 from nmt.corpora.formats.reader import Request, add_note
 from nmt.corpora.formats.tables.cells import filled
 from nmt.corpora.formats.tables.grid import Grid, NumberedRow, first_rows, usual_width
@@ -41,7 +40,6 @@ def open_delimited(path: Path, request: Request) -> Grid:
     separator = stated[1] if stated and stated[1] not in '" \r' else _separator(head, format_of(path), request)
     is_csv = separator != "\t" or format_of(path) == ".csv"
     notes: list[str] = []
-    applied: set[str] = set()
 
     @cache
     def dialect(is_whole: bool) -> Dialect:
@@ -51,17 +49,16 @@ def open_delimited(path: Path, request: Request) -> Grid:
         has_quotes = has_marks and is_quoted_by_a_program(lines() if is_whole else head)
         if has_quotes and is_whole:
             add_note(notes, f"{path.name} is quoted as a spreadsheet does it, so the quotes around cells are left out.")
-            applied.add(corrections.QUOTES_KEPT)
         return Dialect(separator, has_quotes)
 
     def rows(width: int) -> Iterator[NumberedRow]:
         found = _rows(lines(), dialect(True), path)
-        return found if dialect(True).has_quotes else _unbroken(found, width, path, applied)
+        return found if dialect(True).has_quotes else _unbroken(found, width, path)
 
     advice = f"Put text that holds a {separator!r} in quotes." if is_csv else "Is there a tab in the text?"
     kinds = "commas or semicolons" if format_of(path) == ".csv" else "tabs"
     sample = first_rows(_rows(lines(), dialect(False), path))
-    return Grid(sample, rows, notes, applied, f", separated by {kinds}", advice)
+    return Grid(sample, rows, notes, f", separated by {kinds}", advice)
 
 
 def _rows(lines: Iterable[str], dialect: Dialect, path: Path) -> Iterator[NumberedRow]:
@@ -125,7 +122,7 @@ def _has_quoted_header(head: list[str], request: Request) -> bool:
     return quoted != plain and not _has_header(plain, request) and _has_header(quoted, request)
 
 
-def _unbroken(rows: Iterable[NumberedRow], width: int, path: Path, applied: set[str]) -> Iterator[NumberedRow]:
+def _unbroken(rows: Iterable[NumberedRow], width: int, path: Path) -> Iterator[NumberedRow]:
     """Refuses lines that open and close a quoted cell and fit in one row. Speech that spans full rows is text."""
     opened_on = before = 0
     for line, cells in rows:
@@ -135,7 +132,4 @@ def _unbroken(rows: Iterable[NumberedRow], width: int, path: Path, applied: set[
             opened_on, before = line, len(cells) - 1
         elif len(cells) > 1:
             opened_on = 0
-        for cell in cells:
-            if '""' in cell and '""' in cell[1:-1] and _QUOTED.fullmatch(cell):
-                applied.add(corrections.QUOTES_LOST)
         yield line, cells

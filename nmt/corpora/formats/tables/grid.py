@@ -6,11 +6,9 @@ from dataclasses import dataclass, field, replace
 from itertools import dropwhile, islice
 from pathlib import Path
 
-from nmt.corpora import corrections
-from nmt.corpora.formats.labels import SIDE_WORDS
 from nmt.corpora.formats.reader import SIDES_ADVICE, OneSideError, Pair, Reader, Request, note_skipped
 from nmt.corpora.formats.tables.cells import Cells, filled
-from nmt.corpora.formats.tables.headers import find_header, names_for
+from nmt.corpora.formats.tables.headers import find_header
 from nmt.corpora.formats.tables.layout import Layout
 from nmt.corpora.formats.tables.rule import choose_layout
 from nmt.support.errors import NmtError
@@ -30,7 +28,6 @@ class Grid:
     rows: Callable[[int], Iterable[NumberedRow]]
     """All of them, given the table's width."""
     notes: list[str] = field(default_factory=list)
-    corrections: set[str] = field(default_factory=set)
     separated: str = ""
     overflow_advice: str = ""
     """For a row with too many cells. Without it, such a row is no fault."""
@@ -64,11 +61,8 @@ def open_grid(path: Path, grid: Grid, request: Request) -> Reader:
     width = len(header) if header else usual_width(body)[0]
     layout = choose_layout(path, header, [cells[:width] if grid.overflow_advice else cells for cells in body], request)
     grid.notes.extend(layout.notes)
-    grid.corrections.update(layout.corrections)
-    layout = replace(layout, notes=grid.notes, corrections=grid.corrections)
+    layout = replace(layout, notes=grid.notes)
     first_line = _first_pair_line(full, layout) if index is None else full[index][0]
-    if _is_newly_passed_over(header, layout) if header else first_line != full[0][0]:
-        grid.corrections.add(corrections.HEADER)
     note_skipped(grid.notes, path, sum(line < first_line for line, _ in full), "above the table")
     least_width = max(layout.used) + 1
 
@@ -84,7 +78,7 @@ def open_grid(path: Path, grid: Grid, request: Request) -> Reader:
     def pairs() -> Iterator[Pair]:
         return layout.pairs(rows())
 
-    return Reader(layout.languages, pairs, [path], notes=grid.notes, corrections=grid.corrections, has_columns=True)
+    return Reader(layout.languages, pairs, [path], notes=grid.notes, has_columns=True)
 
 
 def _first_pair_line(rows: list[NumberedRow], layout: Layout) -> int:
@@ -93,9 +87,3 @@ def _first_pair_line(rows: list[NumberedRow], layout: Layout) -> int:
         if all(column < len(cells) and cells[column].strip() for column in layout.columns):
             return line
     return rows[0][0]
-
-
-def _is_newly_passed_over(header: Cells, layout: Layout) -> bool:
-    """The first release knew a header that names English, or a source and a target."""
-    names = [header[column].strip().lower() for column in layout.columns if column < len(header)]
-    return not names_for("en", names) and not all(name in SIDE_WORDS for name in names)

@@ -6,7 +6,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
-from nmt.corpora import corrections
 from nmt.corpora.formats.labels import lacking, matching
 from nmt.corpora.formats.reader import Pair, note_skipped, one_line
 from nmt.corpora.formats.tables.cells import Cells, languages_in
@@ -26,7 +25,6 @@ class Layout:
     tags: Tags | None = None
     """The columns in which each row states the languages of its two texts. One may state both, as `de-en`."""
     notes: list[str] = field(default_factory=list)
-    corrections: set[str] = field(default_factory=set)
 
     @property
     def used(self) -> list[int]:
@@ -50,7 +48,6 @@ class Layout:
         source, target = one_line(row[self.columns[0]]), one_line(row[self.columns[1]])
         if not self.tags or fits(self.stated(row), self.languages):
             return source, target
-        self.corrections.add(corrections.DIRECTION)
         return (target, source) if fits(self.stated(row), self.languages[::-1]) else None
 
     def pairs(self, rows: Iterable[Cells]) -> Iterator[Pair]:

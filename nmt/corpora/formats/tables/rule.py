@@ -8,9 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from nmt.corpora import corrections
 from nmt.corpora.formats.labels import (
-    SIDE_WORDS,
     direction_in,
     distinct_codes,
     is_code,
@@ -21,7 +19,7 @@ from nmt.corpora.formats.labels import (
     recorded_code,
 )
 from nmt.corpora.formats.reader import Pair, Request, shortened
-from nmt.corpora.formats.tables.cells import Cells, Kind, is_number, languages_in
+from nmt.corpora.formats.tables.cells import Cells, Kind, languages_in
 from nmt.corpora.formats.tables.columns import (
     Column,
     Sides,
@@ -33,7 +31,6 @@ from nmt.corpora.formats.tables.columns import (
 )
 from nmt.corpora.formats.tables.layout import LANGS_ADVICE, Layout, Tags, fits
 from nmt.corpora.identify import look_swapped
-from nmt.support.errors import NmtError
 from nmt.support.languages import UNNAMED, Languages, base_language
 from nmt.support.text import uncompressed
 
@@ -41,17 +38,12 @@ from nmt.support.text import uncompressed
 def choose_layout(path: Path, header: Cells | None, rows: Sequence[Cells], request: Request) -> Layout:
     """From a table's first rows."""
     table = Table(path, header, rows, request)
-    try:
-        if request.columns:
-            layout = _as_given(table, given_sides(table, request.columns))
-        elif named := sides_by_language(table):
-            return _layout(table, named[1], named[0])
-        else:
-            layout = _as_stated(table, sides_by_content(table))
-    except NmtError:
-        if request.columns or not request.may_guess or len(table.columns) < 2:
-            raise
-        layout = _layout(table, _as_first_released(table))
+    if request.columns:
+        layout = _as_given(table, given_sides(table, request.columns))
+    elif named := sides_by_language(table):
+        return _layout(table, named[1], named[0])
+    else:
+        layout = _as_stated(table, sides_by_content(table))
     if [column.label.side for column in table.columns] != [0, 1] or layout.columns != (0, 1):
         layout.notes.append(_describe(table, layout))
     return layout
@@ -60,12 +52,6 @@ def choose_layout(path: Path, header: Cells | None, rows: Sequence[Cells], reque
 def _layout(table: Table, sides: Sides, languages: Languages | None = None) -> Layout:
     languages = languages or table.request.languages or _header_languages(sides)
     return Layout(table.path, languages, (sides[0].index, sides[1].index))
-
-
-def _as_first_released(table: Table) -> Sides:
-    columns = narrowed(table.columns, lambda column: not all(map(is_number, column.values)))
-    source, target, *_ = narrowed(columns, lambda column: column.kind is not Kind.LANGUAGE)
-    return source, target
 
 
 def _as_given(table: Table, sides: Sides) -> Layout:
@@ -81,8 +67,6 @@ def _as_given(table: Table, sides: Sides) -> Layout:
 def _as_stated(table: Table, sides: Sides) -> Layout:
     """In the direction of the header, the language columns or the file's name."""
     layout = _layout(table, sides)
-    if set(sides) != set(_as_first_released(table)) and not all(side.name.lower() in SIDE_WORDS for side in sides):
-        layout.corrections.add(corrections.COLUMNS)
     named = [side for side in sides if is_known(side.label.language) and not side.label.is_aside]
     # Sides that are called source and target serve for unnamed languages.
     others = [side for side in named if side.wanted_side is None and (table.wanted or side.label.side is None)]
@@ -156,7 +140,6 @@ def _by_name(table: Table, layout: Layout, stated: Languages) -> Layout:
         return replace(layout, languages=distinct_codes(stated))
     if fits(stated, table.wanted):
         return layout
-    layout.corrections.add(corrections.DIRECTION)
     return replace(layout, columns=layout.columns[::-1])
 
 
