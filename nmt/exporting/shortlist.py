@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from nmt.corpora.corpus import open_corpus
+from nmt.data.lexicon import Side, cooccurrences
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import prepare
 from nmt.data.vocabulary import FIRST_SUBWORD
@@ -49,17 +49,18 @@ class Shortlist(NamedTuple):
 
     @classmethod
     def learn(cls, pairs: Sequence[tuple[np.ndarray, np.ndarray]], size: int) -> Self:
-        sources, targets = (_occurrences([pair[side] for pair in pairs], size) for side in (0, 1))
-        by_frequency = FIRST_SUBWORD + np.argsort(-targets.sum(0)[FIRST_SUBWORD:], kind="stable")
+        source, target = (Side.of([pair[side] for pair in pairs]) for side in (0, 1))
+        lexicon, in_source, in_target = cooccurrences(source, target, size)
+        by_frequency = FIRST_SUBWORD + np.argsort(-in_target[FIRST_SUBWORD:], kind="stable")
         common, rare = np.split(by_frequency, [min(COMMON, len(by_frequency) // 2)])
-        together, counts = (sources.T @ targets[:, rare]).tocsr(), sources.sum(0) + PRIOR_PAIRS
+        lexicon = lexicon.where(np.isin(lexicon.targets, rare))
+        tie_break = in_target[lexicon.targets].astype(float) / (len(pairs) + 1)  # Below 1, and larger if commoner.
+        best, ranks = lexicon.best(lexicon.counts + tie_break, TRANSLATIONS - 1)
         translations = np.repeat(np.arange(size)[:, None], TRANSLATIONS, axis=1)
+        translations[best.sources, 1 + ranks] = best.targets
         chances = np.zeros(translations.shape)
         chances[:, 0] = COPYING
-        for subword, (start, end) in enumerate(zip(together.indptr, together.indptr[1:], strict=False)):
-            best = start + np.argsort(-together.data[start:end], kind="stable")[: TRANSLATIONS - 1]
-            translations[subword, 1 : len(best) + 1] = rare[together.indices[best]]
-            chances[subword, 1 : len(best) + 1] = together.data[best] / counts[subword]
+        chances[best.sources, 1 + ranks] = best.counts / (in_source[best.sources] + PRIOR_PAIRS)
         stored = translations.astype(np.min_scalar_type(size)), np.ceil(chances * 255).astype(np.uint8)
         return cls(np.concatenate([np.arange(FIRST_SUBWORD), common]), *stored)
 
@@ -95,10 +96,3 @@ class Shortlist(NamedTuple):
         logits += layers.input("sentence.bias", ("B", 1, None))
         rows = logits.op("Flatten", axis=2).op("Gather", layers.input("listed", ["L2"], INTEGER))
         return rows.op("LogSoftmax", axis=-1)
-
-
-def _occurrences(sentences: Sequence[np.ndarray], size: int) -> csr_array:
-    """(sentences, V), with a 1 where a sentence has a subword."""
-    rows = np.repeat(np.arange(len(sentences)), list(map(len, sentences)))
-    counts = csr_array((np.ones(len(rows), np.float32), (rows, np.concatenate(sentences))), (len(sentences), size))
-    return counts.sign()

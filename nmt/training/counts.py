@@ -3,13 +3,12 @@
 A short run sees a rare subword a few times only. Counting reads its occurrences in seconds.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nmt.data.lexicon import Side, ibm_model_1
 from nmt.data.store import Store
 from nmt.data.vocabulary import EOS
 from nmt.model.encoder_decoder import EncoderDecoder
@@ -19,25 +18,8 @@ SMOOTHING = 2.0  # Added to a subword's count, so that one chance meeting proves
 CONTEXT_POWER = 0.75  # Keeps rare contexts from counting most (Levy et al. 2015).
 FARTHER_WEIGHT = 0.7  # Of the subwords two or three places away, against those next to it.
 SINGULAR_POWER = 0.25
-BAND = 3  # A translation is looked for within this many places of the diagonal.
-BAND_DECAY = 0.2
-EM_ROUNDS = 4
 RANDOM_SHARE = 0.3  # Tells subwords of the same company apart.
 BIAS_FLOOR = 0.1  # The probability that the output's bias spreads evenly.
-
-
-class Side(NamedTuple):
-    tokens: np.ndarray  # (N,), line after line, each with its end mark
-    lengths: np.ndarray  # (L,)
-
-    @classmethod
-    def of(cls, lines: list[np.ndarray]) -> "Side":
-        lengths = np.array([len(line) for line in lines])
-        return cls(np.insert(np.concatenate(lines).astype(np.int64), lengths.cumsum(), EOS), lengths + 1)
-
-    @property
-    def starts(self) -> np.ndarray:
-        return self.lengths.cumsum() - self.lengths
 
 
 @torch.no_grad()
@@ -63,7 +45,8 @@ def sample(store: Store) -> tuple[Side, Side]:
     tokens = int(store.source_lengths.sum(dtype=np.int64)) + len(store) + store.target_tokens
     count = min(len(store), max(1, len(store) * COUNTED_TOKENS // tokens))
     pairs = np.linspace(0, len(store) - 1, count).round().astype(int).tolist()
-    return Side.of([store.source(pair) for pair in pairs]), Side.of([store.target(pair) for pair in pairs])
+    sources, targets = [store.source(pair) for pair in pairs], [store.target(pair) for pair in pairs]
+    return Side.of(sources, EOS), Side.of(targets, EOS)
 
 
 def by_neighbours(tokens: np.ndarray, size: int, width: int) -> Tensor:
@@ -89,24 +72,8 @@ def association(tokens: np.ndarray, distances: list[int], size: int) -> Tensor:
 
 
 def translations(source: Side, target: Side, size: int) -> Tensor:
-    """Sparse and symmetric (V, V), near 1 for two subwords that translate each other and nothing else.
-
-    The links are those of IBM Model 1 (Brown et al. 1993), with a prior for the diagonal.
-    """
-    offsets = np.arange(-BAND, BAND + 1)
-    line = np.repeat(np.arange(len(target.lengths)), target.lengths)
-    along = (np.arange(len(line)) - target.starts[line] + 0.5) / target.lengths[line]
-    length = source.lengths[line, None]
-    places = (along[:, None] * length).astype(int) + offsets
-    prior = ((places >= 0) & (places < length)) * np.exp(-BAND_DECAY * np.abs(offsets), dtype=np.float32)
-    candidates = source.tokens.take(source.starts[line, None] + places, mode="clip")
-    kinds, links = np.unique(candidates * size + target.tokens[:, None], return_inverse=True)
-    sources, targets = np.divmod(kinds, size)
-    probabilities = np.ones(len(kinds), np.float32)
-    for _ in range(EM_ROUNDS):
-        shares = prior * probabilities[links.reshape(prior.shape)]
-        counts = np.bincount(links.ravel(), (shares / shares.sum(1, keepdims=True)).ravel())
-        probabilities = (counts / (np.bincount(sources, counts, size)[sources] + SMOOTHING)).astype(np.float32)
+    """Returns a sparse, symmetric (V, V), near 1 for two subwords that translate each other and nothing else."""
+    sources, targets, counts = ibm_model_1(source, target, size, SMOOTHING)
     totals = np.bincount(sources, counts, size) + np.bincount(targets, counts, size) + SMOOTHING
     one_way = _sparse(sources, targets, counts / np.sqrt(totals[sources] * totals[targets]), size)
     return one_way + one_way.t()

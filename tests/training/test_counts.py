@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from models import train_toy, weights_in
 from torch.nn import functional as F
 
+from nmt.data.lexicon import Side
 from nmt.data.vocabulary import EOS
 from nmt.model.build import build_model
 from nmt.settings.schema import ModelSettings
 from nmt.training import counts
-from nmt.training.counts import Side, association, sample, start_from_counts, translations
+from nmt.training.counts import association, sample, start_from_counts, translations
 
 SIZE = 12
 lines = st.lists(st.integers(4, SIZE - 1), max_size=12)

@@ -12,9 +12,9 @@ from functools import lru_cache
 from random import Random
 from typing import TypeVar
 
-import numpy as np
 import regex
 
+from nmt.data.lexicon import Side, cooccurrences
 from nmt.data.marks.legacy_spans import LegacySpansVocabulary
 from nmt.data.marks.vocabulary import MarkedVocabulary
 from nmt.support.text import normalize
@@ -128,24 +128,21 @@ def _pick(choices: Sequence[T], random: Random) -> T:
 
 
 def learn_lexicon(pairs: Sequence[tuple[str, str]]) -> dict[str, tuple[str, int]]:
-    """For a source word, the target word that comes with it most by Dice's coefficient, and the pairs that have it."""
-    from scipy.sparse import csr_array
+    """Returns for each source word its best translation by Dice's coefficient, and how many pairs have the word."""
+    source_words, source = _common_words([source for source, _ in pairs])
+    target_words, target = _common_words([target for _, target in pairs])
+    lexicon, in_source, in_target = cooccurrences(source, target, LEXICON_WORDS)
+    dice = 2 * lexicon.counts.astype(float) / (in_source[lexicon.sources] + in_target[lexicon.targets])
+    is_strong = (dice >= LEAST_DICE) & (lexicon.counts > 1)
+    best, _ = lexicon.where(is_strong).best(dice[is_strong], 1)
+    links = zip(best.sources, best.targets, strict=True)
+    return {source_words[word]: (target_words[translation], int(in_source[word])) for word, translation in links}
 
-    words, matrices = [], []
-    for side in (0, 1):
-        lines = [set(_WORDS.findall(normalize(pair[side]).lower())) for pair in pairs]
-        counts = Counter(word for line in lines for word in line if word[0].isalpha() and 2 < len(word) < 40)
-        known = sorted((word for word in counts if counts[word] > 1), key=lambda word: (-counts[word], word))
-        columns = {word: column for column, word in enumerate(known[:LEXICON_WORDS])}
-        cells = [(row, columns[word]) for row, line in enumerate(lines) for word in line if word in columns]
-        if not cells:
-            return {}
-        words.append(known)
-        matrices.append(csr_array((np.ones(len(cells), np.int32), np.array(cells).T), (len(lines), len(columns))))
-    sources, targets = (matrix.sum(0) for matrix in matrices)
-    together = (matrices[0].T @ matrices[1]).tocoo()
-    dice = 2 * together.data / (sources[together.row] + targets[together.col])
-    strong = np.flatnonzero((dice >= LEAST_DICE) & (together.data > 1))
-    weakest_first = strong[np.lexsort((-together.col[strong], dice[strong]))]
-    links = zip(together.row[weakest_first], together.col[weakest_first], strict=True)
-    return {words[0][row]: (words[1][column], int(sources[row])) for row, column in links}
+
+def _common_words(texts: Sequence[str]) -> tuple[list[str], Side]:
+    """Returns the words that are in most lines, and each line's words as places in that list."""
+    lines = [set(_WORDS.findall(normalize(text).lower())) for text in texts]
+    counts = Counter(word for line in lines for word in line if word[0].isalpha() and 2 < len(word) < 40)
+    words = sorted((word for word in counts if counts[word] > 1), key=lambda word: (-counts[word], word))
+    places = {word: place for place, word in enumerate(words[:LEXICON_WORDS])}
+    return words, Side.of([[places[word] for word in line if word in places] for line in lines])
