@@ -6,19 +6,17 @@ from collections.abc import Iterable
 from enum import IntEnum
 from functools import partial
 from hashlib import blake2b
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Pair
 from nmt.corpora.identify import are_plainly_in, is_kind_of, wrong_language
 from nmt.corpora.workers import map_chunks
 from nmt.support.languages import Languages
 from nmt.support.text import MOSES_ESCAPE, composed, normalize
 from nmt.text.spans import TAG
-
-if TYPE_CHECKING:
-    from nmt.corpora.corpus import Corpus
 
 LEAST_COPIED_WORDS, COPIED_SHARE = 3, 0.9  # A name or "OK" is rightly the same on both sides.
 SPELLED_DIGITS = 2  # A number with no more digits than these, zeros at its end aside, may stand as a word.
@@ -53,7 +51,7 @@ class Noise(IntEnum):
         return self.name.lower().replace("_", " ")
 
 
-def find_noise(corpus: "Corpus", threads: int | None) -> np.ndarray:
+def find_noise(corpus: Corpus, threads: int | None) -> np.ndarray:
     """The `Noise` of each training pair. Of equal pairs, the first stays."""
     chunks = map_chunks(partial(judge, corpus.languages), corpus.pairs("train"), corpus.count(), "Cleaning", threads)
     noise, hashes = map(np.concatenate, zip(*chunks, strict=True))

@@ -7,19 +7,16 @@ from functools import partial
 from hashlib import blake2b
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Pair
 from nmt.corpora.noise import Noise, are_repeated, judge, pair_hashes
 from nmt.corpora.workers import map_chunks
 from nmt.settings.schema import DataSettings
 from nmt.support.languages import LOGOGRAPHIC_SCRIPTS, Languages, length_unit, script_of, text_length
 from nmt.support.text import normalize
-
-if TYPE_CHECKING:
-    from nmt.corpora.corpus import Corpus
 
 MAX_HELD_OUT = 2000
 MAX_HELD_OUT_SHARE = 0.05
@@ -62,7 +59,7 @@ def source_hashes(pairs: list[Pair]) -> np.ndarray:
 
 
 def select(
-    corpus: "Corpus", settings: DataSettings, sample_size: int, threads: int | None = None, saved: Path | None = None
+    corpus: Corpus, settings: DataSettings, sample_size: int, threads: int | None = None, saved: Path | None = None
 ) -> Selection:
     """`saved` is a folder for the work so far, from which a call that was stopped goes on."""
     given = {Fate.VALID: list(corpus.pairs("valid")), Fate.TEST: list(corpus.pairs("test"))}
@@ -101,7 +98,7 @@ def _in_drawing_order(places: np.ndarray) -> np.ndarray:
 
 
 def _drop_noise(
-    corpus: "Corpus",
+    corpus: Corpus,
     fates: np.ndarray,
     may_be_held_out: np.ndarray,
     max_pairs: int | None,

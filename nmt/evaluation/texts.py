@@ -38,7 +38,7 @@ def read_texts(
         sources = texts[0] if source_files else None
         targets = texts[len(source_files) : len(source_files) + len(references)]
     elif data is not None:
-        from nmt.corpora.corpus import evaluation_pairs
+        from nmt.corpora.evaluation_set import evaluation_pairs
 
         trained_on = {str(run.path): run.config.data.sources for run in runs}
         direction = join_langs(*languages) if languages else None

@@ -7,7 +7,8 @@ from itertools import product, repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from nmt.corpora.corpus import Corpus, evaluation_pairs
+from nmt.corpora.corpus import Corpus
+from nmt.corpora.evaluation_set import evaluation_pairs
 from nmt.corpora.formats.folders import corpus_stem
 from nmt.corpora.formats.reader import Pair
 from nmt.data.prepare import Prepared, joined

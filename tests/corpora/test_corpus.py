@@ -11,7 +11,8 @@ import pytest
 from in_process import run_in_process
 
 from nmt.corpora import grammar
-from nmt.corpora.corpus import evaluation_pairs, open_corpus
+from nmt.corpora.corpus import open_corpus
+from nmt.corpora.evaluation_set import evaluation_pairs
 from nmt.corpora.formats import archives, hub
 from nmt.data.prepare import prepare
 from nmt.settings.schema import DataSettings
