@@ -17,13 +17,17 @@ def command(
     shortlist: Annotated[
         bool, Option("--shortlist", help="Faster still: int8, and search tries only the subwords that suit a sentence.")
     ] = False,
+    with_test_set: Annotated[
+        bool, Option("--with-test-set", help="Include the run's test sentences, for nmt eval.")
+    ] = False,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an export even if you edited its files.")] = False,
 ) -> None:
     """Write a run as ONNX graphs, which translate without torch."""
     require_extra("export", "nmt export", "onnx", "onnxruntime")
     from nmt.exporting.export import export
     from nmt.runs.folder import Run
 
-    made = export(Run.open(run), output, int8 or shortlist, shortlist)
+    made = export(Run.open(run), output, int8 or shortlist, shortlist, with_test_set, overwrite)
     size = sum(path.stat().st_size for path in output.iterdir() if path.is_file())
     note(f"Wrote {output}: {size / 1e6:.1f} MB. Its scores are in {made.card_file}")
     note(f"Next: nmt translate -m {shlex.quote(str(output))} FILE")

@@ -13,7 +13,7 @@ from nmt.support.files import atomic, check_writable, incomplete_name, write_ato
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[str | None]) -> None:
-    """Refuses outputs that cannot be written, and those that are an input under any name, or a run's own file."""
+    """Refuses an output that cannot be written, or that would overwrite an input, a plug-in or a run's own file."""
     from nmt.runs.folder import Run
 
     named: set[str] = set()
@@ -30,11 +30,20 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Sequence[str | None]) 
             continue
         if any(_is_within(path, name) for name in filter(None, inputs)):
             raise UsageError(f"{path} is an input, and would be overwritten")
+        if any(_is_within(path, name) for name in _loaded_code()):
+            raise UsageError(f"{path} is a plug-in or other code that is in use, and would be overwritten")
         if path.resolve() in Run(path.resolve().parent).own_files():
             raise UsageError(f"{path} belongs to a run, and would be overwritten")
 
 
+def _loaded_code() -> list[str]:
+    """Returns the files of all loaded modules, which include the plug-ins and whatever those import."""
+    files = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()))
+    return [file for file in files if isinstance(file, str)]
+
+
 def _is_within(path: Path, name: str) -> bool:
+    """Returns whether `path` is the input `name`, under any of its names, or a table in the corpus folder `name`."""
     with suppress(OSError):
         status = os.fstat(0) if name == "-" else os.stat(name)
         # Of all that commands write, only a table can be taken for a part of the corpus folder that it lies in.
@@ -50,7 +59,7 @@ def write_results(
     doing: str,
     total: int | None = None,
 ) -> None:
-    """A line for each result, as soon as its window is done. A result has the `number` of its input line."""
+    """Writes a line for each result as soon as its window is done. A result has the `number` of its input line."""
     with output_stream(path) as stream, progress(doing, total, quiet=stream.isatty()) as update:
         for results in windows:
             stream.writelines(form(result) + "\n" for result in results)
@@ -68,7 +77,7 @@ def write_document(path: Path | None, content: str | bytes) -> None:
 
 @contextmanager
 def output_stream(path: Path | None) -> Iterator[TextIO]:
-    """Stdout, or a file that takes its name once it is whole."""
+    """Yields stdout, or a file that gets its name only once it is complete."""
     if path is None or str(path) == "-":
         yield sys.stdout
         return

@@ -15,16 +15,17 @@ TESTED_LINES = 1000
 
 
 def model_card(run: Run, made: Export) -> str:
+    """Returns the text of the export's `README.md`. It quotes no sentence of the corpus."""
     config, summary, (source, target) = made.config, run.summary(), made.languages
     languages = [code for code in map(canonical, made.languages) if code]
     header = {"language": languages, "pipeline_tag": "translation", "tags": ["onnx", "nmt"]}
     rows = {
         "model": f"{config.model.label}, {summary['parameters'] or 0:,} parameters",
         "weights": ("int8" if made.facts["int8"] else "float32") + ", with a shortlist" * made.facts["shortlist"],
-        "trained on": ", ".join(config.data.sources),
-        "training": f"{summary['target_tokens']:,} target tokens, on sources of up to {run.max_training_length} words",
+        "learned from": "; ".join(made.facts["learned_from"]),
+        "last run": f"{summary['target_tokens']:,} target tokens, on sources of up to {run.max_training_length} words",
         "validation BLEU of the run, greedy": summary["valid_bleu"] and f"{summary['valid_bleu']:.1f}",
-        **_test_score(made),
+        **_test_score(run, made),
     }
     table = as_markdown(Table("About it", ["what", "value"], [[name, text] for name, text in rows.items() if text]))
     return (
@@ -35,11 +36,12 @@ def model_card(run: Run, made: Export) -> str:
     )
 
 
-def _test_score(made: Export) -> dict[str, str]:
-    if not all(path.is_file() for path in made.test_files):
+def _test_score(run: Run, made: Export) -> dict[str, str]:
+    """Returns the card's row for the export's BLEU on the run's test set, or no row if there is none."""
+    if not all(path.is_file() for path in run.test_files):
         return {}
     translator = Translator.load(made.path)
-    pairs = list(zip(*(read_lines(path) for path in made.test_files), strict=False))[:TESTED_LINES]
+    pairs = list(zip(*(read_lines(path) for path in run.test_files), strict=False))[:TESTED_LINES]
     if not pairs:
         return {}
     outputs = translate_within_limit(translator, (source for source, _ in pairs))
@@ -47,6 +49,4 @@ def _test_score(made: Export) -> dict[str, str]:
     metric = bleu_metric(made.languages[1], references, made.config.training.tokenize)
     score = metric.corpus_score(outputs, [references]).score
     name = f"test BLEU of this export, beam {translator.settings.beam}"
-    return {
-        name: f"{score:.1f}, on the first {len(pairs):,} lines of {made.test_files[0].name} ({metric.get_signature()})"
-    }
+    return {name: f"{score:.1f}, on the first {len(pairs):,} lines of the run's test set ({metric.get_signature()})"}

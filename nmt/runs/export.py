@@ -1,4 +1,4 @@
-"""An export's folder. It stands wherever a run only has to translate."""
+"""An export's folder. Commands that only translate, score or align take it in place of a run."""
 
 import json
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from nmt.runs.folder import EXPORT_FILE, Run
 from nmt.settings.layers import check_format
 from nmt.support.digests import file_digest
 from nmt.support.errors import NmtError
+from nmt.support.files import cache_folder
 
 
 @dataclass(frozen=True)
@@ -33,20 +34,25 @@ class Export(Run):
     def card_file(self) -> Path:
         return self.path / "README.md"
 
+    @property
+    def cache_folder(self) -> Path:
+        """Cached translations lie outside the export, because its folder is made to be shared."""
+        return cache_folder() / "exports"
+
     @cached_property
     def facts(self) -> dict[str, Any]:
-        """Its run's, with `int8` and the `digests` of its files."""
+        """Returns the facts of its run, with `int8`, `shortlist` and the `digests` of its files."""
         try:
             facts = dict(json.loads(self.facts_file.read_bytes()))
             check_format(facts["format"], self.facts_file)
             return facts | {"digests": dict(facts["digests"])}
         except (ValueError, TypeError, KeyError, RecursionError):
-            raise NmtError(f"{self.facts_file} is damaged. Export the run again.") from None
+            raise NmtError(f"{self.facts_file} is damaged. Export the run again, to a new folder.") from None
 
     def verify_model(self) -> None:
         for path in (self.encoder_file, self.weights_file, self.vocabulary_file):
             if not path.is_file() or file_digest(path) != self.facts["digests"].get(path.name):
-                raise NmtError(f"{path} is missing, damaged or another export's. Export the run again.")
+                raise NmtError(f"{path} is missing, damaged or another export's. Export again with --overwrite.")
         if "trained_with" in self.facts and (
             changes := changes_since(self.facts["trained_with"]["settings"], self.config)
         ):

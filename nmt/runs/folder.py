@@ -134,7 +134,7 @@ class Run:
         if self.finished_file.is_file() and not self.finished_file.stat().st_size:
             files.append(self.finished_file)
         if self.holds_export:
-            files += [self.path / EXPORT_FILE, *self.path.glob("*coder.onnx")]
+            files += [self.path / EXPORT_FILE, self.path / "README.md", *self.path.glob("*coder.onnx")]
         with suppress(NmtError):
             files += [self.path / HELD_OUT_FILE] if self.config.model.task == "language" else self.test_files
         return files if self.exists else []

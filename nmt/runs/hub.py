@@ -30,6 +30,9 @@ def fetch(name: str) -> Path:
             lacking = " and ".join(sorted(NEEDED - files)) or "weights"
             raise NmtError(f"{name} is not a run or an export of nmt: it lacks {lacking}")
         snapshot_download(repository, local_dir=folder, allow_patterns=FILES, ignore_patterns=NOT_FILES)
+        for path in folder.iterdir():
+            if path.is_file() and path.name not in files:  # An earlier version's, such as its test set.
+                path.unlink()
     except NmtError:
         raise
     except RepositoryNotFoundError as error:

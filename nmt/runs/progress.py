@@ -22,6 +22,7 @@ class Progress:
     position: tuple[int, ...] = ()  # Where the task's batches go on.
     best: dict[str, Any] = field(default_factory=dict)  # The best validation, with its step.
     since_best: int = 0
+    learned_from: list[str] = field(default_factory=list)  # The texts behind it, for an export's card.
     finished: list[float | None] | None = None  # The budgets under which the run ended.
     legacy_spans: bool = True  # Whether it began before 0.3.0, when other spans were found in a line.
 

@@ -65,7 +65,7 @@ def atomic(path: Path, keep_lines: bool = False) -> Iterator[Path]:
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _termination_unwinds():
+        with termination_unwinds():
             try:
                 if keep_lines:
                     with suppress(FileExistsError):  # An earlier one stays until there is something to replace it.
@@ -117,7 +117,7 @@ def _cut_to_whole_lines(path: Path) -> bool:
 
 
 @contextmanager
-def _termination_unwinds() -> Iterator[None]:
+def termination_unwinds() -> Iterator[None]:
     """These signals would otherwise end the process on the spot, and leave its scratch behind."""
 
     def stop(number: int, _: object) -> None:

@@ -13,6 +13,7 @@ from nmt.model.cells import spectral_radii
 from nmt.runs.checkpoint import copy_tensors, load_tensors, save_tensors, weights_of
 from nmt.runs.checksums import meaning
 from nmt.runs.folder import Run
+from nmt.runs.lineage import text_sources
 from nmt.runs.progress import Progress
 from nmt.settings.schema import Config
 from nmt.support.console import duration, note, progress, warn
@@ -38,6 +39,8 @@ class Trainer:
         self.vocabulary_digest = file_digest(run.vocabulary_file)
         self.on_cpu = updater.device.type == "cpu"
         self.progress = run.read_progress() or Progress(task.fingerprint, code_digest(), legacy_spans=False)
+        if not self.progress.step:
+            self.progress.learned_from = text_sources(config)
         self.loss: float | None = None  # The mean in the last report.
         self.log: Log | None = None
         self.rate = self.clock = self.saved_at = self.shown_at = 0.0
@@ -181,6 +184,7 @@ class Trainer:
         now, model = self.progress, self.updater.result
         facts = {"started": now.started, "code": now.code, "step": now.step} | scores | self.task.facts
         facts |= {"parameters": model.parameter_count, "trained_with": self._meaning()}
+        facts["learned_from"] = now.learned_from
         save_tensors(path, weights_of(model), facts)
 
     def _meaning(self, *further_keys: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nmt import NmtError, Translator, evaluate, train
+from nmt.runs.folder import Run
 
 ROOT = Path(__file__).parents[2]
 LINES = ["He sees us.", "", "The happy students love a witch."]
@@ -26,7 +27,7 @@ LINES = ["He sees us.", "", "The happy students love a witch."]
 @pytest.fixture(scope="module")
 def export(tiny_runs, tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
-    run_in_process(folder, "export", tiny_runs["bahdanau"], "-o", "model")
+    run_in_process(folder, "export", tiny_runs["bahdanau"], "-o", "model", "--with-test-set")
     return folder / "model"
 
 
@@ -155,6 +156,8 @@ def test_a_model_comes_from_a_hub_without_its_code_and_serves_offline(kind, expo
         assert Translator.load("hf:owner/name").translate(LINES) == expected
         with pytest.raises(NmtError, match="shows no model owner/other"):
             Translator.load("hf:owner/other")
+        del server.files["test.en"]
+        assert not (Run.open("hf:owner/name", or_export=True).path / "test.en").exists()
         monkeypatch.setattr("nmt.runs.hub.QUICK_SECONDS", 0.2)
         for answer in (lambda hub: hub.send_error(502), lambda _: time.sleep(1)):
             with monkeypatch.context() as patch:

@@ -1,0 +1,42 @@
+"""Names all the text that a run learned from, directly or through other runs. The names hold no local paths."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from nmt.runs.folder import Run
+from nmt.settings.schema import Config
+from nmt.support.errors import NmtError
+
+
+def public_name(source: str) -> str:
+    """Returns the last part of a path. The name of a built-in corpus, or of something on a hub, stays whole."""
+    is_path = Path(source).is_absolute() or source.startswith((".", "~")) or Path(source).exists()
+    return Path(source).name if is_path else source
+
+
+def learned_from(run: Run) -> list[str]:
+    """Returns what training recorded. For a run with no record, it follows the settings to the earlier runs."""
+    return run.facts.get("learned_from") or text_sources(run.config, run.facts.get("started"))
+
+
+def text_sources(config: Config, started: str | None = None) -> list[str]:
+    """Returns a phrase for each text behind a run with these settings, which began at the time `started` or now."""
+    data = config.data
+    sources = [public_name(source) for source in data.sources]
+    if data.monolingual and data.reverse:
+        reverse = ", ".join(_sources_of(data.reverse, started))
+        sources.append(f"{public_name(data.monolingual)} (back-translated by a model of {reverse})")
+    if data.vocabulary:
+        sources.append(f"the vocabulary of {Path(data.vocabulary).parent.name}")
+    if config.training.init:
+        sources += _sources_of(config.training.init, started)
+    return list(dict.fromkeys(sources))
+
+
+def _sources_of(path: str, before: str | None) -> list[str]:
+    with suppress(NmtError):
+        run = Run.open(path, task=None, or_export=True)
+        # A run that began later has taken the folder of the one that is meant.
+        if before is None or run.facts.get("started", before) < before:
+            return learned_from(run)
+    return [f"the unknown data of the run {public_name(path)}"]
