@@ -1,1 +1,1 @@
-"""Word links from attention, gold links, and the alignment error."""
+"""Word links from attention, gold links, the alignment error, and the report of `nmt align`."""

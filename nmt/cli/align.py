@@ -1,7 +1,6 @@
 """`nmt align`."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -55,12 +54,19 @@ def command(
         check_picture_path(plot)
     check_outputs([plot, output], [src, ref, gold])
 
+    from nmt.alignment.report import AlignmentReport, align, choose_text
+    from nmt.decoding.limits import numbered_as
     from nmt.display.heatmaps import heatmaps_text
     from nmt.display.tables import as_text
-    from nmt.evaluation.aligners import align, open_aligners, read_text_to_align
+    from nmt.evaluation.systems import open_attention_models
+    from nmt.evaluation.texts import read_files
 
-    text = read_text_to_align(src, ref, partial(parse_lines, lines), gold, gold_base, encoding)
-    report = align(text, open_aligners(models or [], given(beam=beam), device, threads), shift, tokenized)
+    sides = read_files([("--src", src), *([("--ref", ref)] if ref else [])], encoding)
+    text = choose_text(sides, parse_lines(lines, len(sides[0])), gold, gold_base, encoding)
+    opened = open_attention_models(models or [], given(beam=beam), device, threads)
+    with numbered_as(text.lines):
+        by_model = {name: align(text, model.load(), shift, tokenized) for name, model in opened.items()}
+    report = AlignmentReport(text, by_model)
 
     if output or not (show or gold):
         with output_stream(output) as stream:

@@ -1,14 +1,13 @@
 """`evaluate()`: gathers systems and a test set from runs and files, and has them scored."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges
-from nmt.evaluation.labels import label_systems
-from nmt.evaluation.report import EvaluationReport, System, build_report
-from nmt.evaluation.systems import CachedTranslator
+from nmt.evaluation.labels import Location, Locations, as_strings, label_systems
+from nmt.evaluation.report import EvaluationReport, build_report
+from nmt.evaluation.systems import CachedTranslator, System
 from nmt.evaluation.texts import read_texts
 from nmt.evaluation.tokenizers import load_bleu
 from nmt.runs.folder import Run, find_runs, search_settings
@@ -16,8 +15,14 @@ from nmt.support.console import note, warn
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.languages import same_languages
 
-Location = str | os.PathLike[str]
-Locations = Location | Sequence[Location]
+
+class DisplayedReport(EvaluationReport):
+    """A report that Jupyter shows as tables and a plot."""
+
+    def _repr_html_(self) -> str:
+        from nmt.evaluation.notebook import report_html  # It imports matplotlib, which is slow.
+
+        return report_html(self)
 
 
 def evaluate(
@@ -63,11 +68,7 @@ def evaluate(
         raise UsageError(f"{'translating' if opened else 'scoring by length'} needs the source text: give --src FILE")
     systems = [model.system(name, test_set.sources or []) for name, model in zip(names, opened, strict=False)]
     systems += map(System, names[len(opened) :], outputs)
-    return build_report(test_set, systems, edges, baseline_index, tokenize)
-
-
-def as_strings(locations: Locations) -> list[str]:
-    return [os.fspath(item) for item in ([locations] if isinstance(locations, str | os.PathLike) else locations)]
+    return DisplayedReport(**vars(build_report(test_set, systems, edges, baseline_index, tokenize)))
 
 
 def _comparable_runs() -> list[Run]:

@@ -10,6 +10,9 @@ from nmt.support.text import printable
 
 MAX_NAME_CHARACTERS = 200
 
+Location = str | os.PathLike[str]
+Locations = Location | Sequence[Location]
+
 
 def label_systems(runs: Sequence[str] = (), files: Sequence[str] = ()) -> dict[str, str]:
     """The path in each `[NAME=]PATH`, in order, by a name of its own.
@@ -29,6 +32,10 @@ def label_systems(runs: Sequence[str] = (), files: Sequence[str] = ()) -> dict[s
             name = f"{wanted} ({copies})"
         labelled[name] = path
     return labelled
+
+
+def as_strings(locations: Locations) -> list[str]:
+    return [os.fspath(item) for item in ([locations] if isinstance(locations, str | os.PathLike) else locations)]
 
 
 def ensemble_members(path: str) -> list[str]:

@@ -6,9 +6,8 @@ from typing import Any
 from nmt.display.curves import draw_training
 from nmt.display.page import html_table, image, remark
 from nmt.display.pictures import picture_bytes, picture_style
-from nmt.evaluation.comparison import Locations, as_strings
 from nmt.evaluation.curves import length_figure
-from nmt.evaluation.labels import label_systems
+from nmt.evaluation.labels import Locations, as_strings, label_systems
 from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.tables import report_tables, signature_lines
 from nmt.runs.folder import Run, find_runs

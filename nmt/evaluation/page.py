@@ -14,7 +14,8 @@ from nmt.display.page import asset, element, html_table, image, remark, side_by_
 from nmt.display.pictures import COLORS, picture_style
 from nmt.display.tables import Table
 from nmt.evaluation.curves import length_curves
-from nmt.evaluation.report import MEASURES, EvaluationReport, System, SystemResult, Weights
+from nmt.evaluation.report import MEASURES, EvaluationReport, SystemResult
+from nmt.evaluation.systems import System, Weights
 from nmt.evaluation.tables import length_table, overall_table, signature_lines
 from nmt.text.words import shown_words, spaced_words
 

@@ -1,7 +1,7 @@
 """The scores of several systems on one test set. Tables, plots and the page are all drawn from these."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,13 @@ from nmt.evaluation import notes
 from nmt.evaluation.buckets import THIN_BELOW, Bucket, split_by_length
 from nmt.evaluation.metrics import FOUR_GRAMS, OUTPUT_LENGTH, REFERENCE_LENGTH, Scorer
 from nmt.evaluation.significance import interval, p_value, resampled_sums
+from nmt.evaluation.systems import System
 from nmt.evaluation.tokenizers import bleu_metric
 from nmt.support.console import counted
 from nmt.support.files import JSON_FORMAT
 from nmt.support.languages import length_unit, text_length
 
 MEASURES = {"bleu": "BLEU", "chrf": "chrF", "length_ratio": "Length ratio"}
-
-Weights = list[list[float]]  # By output word, then by source word.
 
 
 @dataclass(frozen=True)
@@ -30,19 +29,6 @@ class EvaluationSet:
     @property
     def lengths(self) -> list[int]:
         return [text_length(line, self.source_language) for line in self.sources or []]
-
-
-@dataclass(frozen=True)
-class System:
-    """A translation of the test set, and what is known of the model that wrote it."""
-
-    name: str
-    outputs: list[str]
-    search: dict[str, Any] | None = None
-    max_training_length: int | None = None
-    log: list[dict[str, Any]] = field(default_factory=list)
-    attention: Callable[[list[str], list[str]], list[Weights | None] | None] | None = None
-    """Finds the attention for some sources and outputs, if there is any. Costly, so only on demand."""
 
 
 @dataclass(frozen=True)
@@ -156,11 +142,6 @@ class EvaluationReport:
 
     def __repr__(self) -> str:  # A notebook stores this beside the HTML, and the fields hold every sentence.
         return f"<EvaluationReport of {', '.join(self.names)} on {counted(self.sentences, 'sentence')}>"
-
-    def _repr_html_(self) -> str:
-        from nmt.evaluation.notebook import report_html
-
-        return report_html(self)
 
     def _system_dict(self, result: SystemResult) -> dict[str, Any]:
         buckets = [

@@ -1,30 +1,44 @@
-"""Runs as systems to be scored, with their translations cached."""
+"""The systems that are scored, and the cache of their translations."""
 
-import json
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from nmt.evaluation.labels import ensemble_members
-from nmt.evaluation.report import System, Weights
-from nmt.runs.folder import Run, search_settings
+from nmt.evaluation.labels import ensemble_members, label_systems
+from nmt.runs.folder import Run, find_runs, search_settings
 from nmt.settings.plugins import plugin_digest
+from nmt.support.cache import load_result, save_result
 from nmt.support.console import counted, note
-from nmt.support.digests import code_digest, file_digest, value_digest
+from nmt.support.digests import dependency_digest, file_digest, value_digest
 from nmt.support.errors import NmtError
-from nmt.support.files import write_atomic
 from nmt.text.words import shown_words
 
 if TYPE_CHECKING:
-    from nmt.decoding.translator import Translator
+    from nmt.decoding.sentences import SentenceTranslator
+
+TRANSLATING_CODE = (__name__, "nmt.model")  # The model's kinds are found by name, so no import leads to them.
+
+Weights = list[list[float]]  # Attention by output word, then by source word.
+
+
+@dataclass(frozen=True)
+class System:
+    """A translation of the test set, and what is known of the model that wrote it."""
+
+    name: str
+    outputs: list[str]
+    search: dict[str, Any] | None = None
+    max_training_length: int | None = None
+    log: list[dict[str, Any]] = field(default_factory=list)
+    attention: Callable[[list[str], list[str]], list[Weights | None] | None] | None = None
+    """Finds the attention for some sources and outputs, if there is any. Costly, so only on demand."""
 
 
 @dataclass
 class CachedTranslator:
-    """A run, or an ensemble of runs, whose results are kept in the first run's cache."""
+    """Translates with a run or an ensemble of runs, and keeps the results in the first run's `cache/` folder."""
 
     runs: list[Run]
     search: dict[str, Any]  # Every search setting.
@@ -33,11 +47,11 @@ class CachedTranslator:
 
     def __post_init__(self) -> None:
         for run in self.runs:
-            run.require_plugins()  # Even if all is cached: without its code, nothing shows that the cache is current.
+            run.require_plugins()  # Also for cached results, since the plug-in's code is part of their key.
 
     @classmethod
     def open(cls, path: str, overrides: dict[str, Any], device: str = "auto", threads: int | None = None) -> Self:
-        """From `DIR` or `DIR+DIR`."""
+        """Opens `DIR`, or the ensemble `DIR+DIR`. `overrides` replace the runs' search settings."""
         runs = [Run.open(folder, or_export=True) for folder in ensemble_members(path)]
         return cls(runs, search_settings(runs, overrides).model_dump(), device, threads)
 
@@ -49,13 +63,16 @@ class CachedTranslator:
     def has_attention(self) -> bool:
         return any(run.has_attention for run in self.runs)
 
-    def load(self) -> "Translator":
-        from nmt.decoding.translator import Translator
+    def load(self) -> "SentenceTranslator":
+        """Loads the model. Cached results need neither this nor torch."""
+        from nmt.decoding.sentences import SentenceTranslator
 
         paths = [run.path for run in self.runs]
-        return Translator.load(paths, device=self.device, threads=self.threads, **self.search)
+        return SentenceTranslator.load(paths, device=self.device, threads=self.threads, **self.search)
 
     def system(self, name: str, sources: list[str]) -> System:
+        """Returns the translations of `sources` as a system to be scored."""
+
         def translate() -> list[str]:
             from nmt.decoding.sentences import translate_within_limit
 
@@ -68,6 +85,8 @@ class CachedTranslator:
         return System(name, outputs, self.search, cap, log, self.attention)
 
     def attention(self, sources: list[str], outputs: list[str]) -> list[Weights | None] | None:
+        """Returns each pair's attention between words: None for a pair that is too long, or for a model without."""
+
         def align() -> list[Weights | None]:
             from nmt.decoding.limits import within_limit
 
@@ -79,34 +98,42 @@ class CachedTranslator:
         return self._cached("attention", [sources, outputs], align) if self.has_attention else None
 
     def has_translated(self, sources: list[str]) -> bool:
-        return _read_cache(self._cache_file("translations", [sources, self.search])) is not None
+        """Tells whether the translations of `sources` are in the cache."""
+        path = self._cache_file("translations", [sources, self.search])
+        return load_result(path, path.name) is not None
 
     def _cache_file(self, kind: str, inputs: list[Any]) -> Path:
-        key = value_digest([code_digest(), list(map(_model_key, self.runs)), inputs])
+        key = value_digest([dependency_digest(*TRANSLATING_CODE), list(map(_model_key, self.runs)), inputs])
         return self.runs[0].cache_folder / f"{kind}-{key}.json"
 
     def _cached(self, kind: str, inputs: list[Any], compute: Callable[[], Any]) -> Any:
         path = self._cache_file(kind, inputs)
-        if (result := _read_cache(path)) is not None:
+        if (result := load_result(path, path.name)) is not None:
             return result
         result = compute()
         try:
-            entry = {"checksum": value_digest([path.name, result]), "result": result}
-            write_atomic(path, json.dumps(entry, ensure_ascii=False))
+            save_result(path, path.name, result)
         except NmtError:
             note(f"The {kind} will not be cached: {path.parent} cannot be written.")
         return result
 
 
+def open_attention_models(
+    specs: Sequence[str], search: dict[str, Any], device: str, threads: int | None
+) -> dict[str, CachedTranslator]:
+    """Opens each `[NAME=]DIR`, or else the newest run that has attention. A run without attention is refused."""
+    if not specs:
+        runs = find_runs()
+        specs = [str(next((run for run in reversed(runs) if run.has_attention), runs[-1]).path)]
+        note(f"Using {specs[0]}")
+    models = {}
+    for name, path in label_systems(specs).items():
+        models[name] = CachedTranslator.open(path, search, device, threads)
+        if not models[name].has_attention:
+            raise NmtError(f"{path} has no attention, so it links no words. Train a model with --attention bahdanau.")
+    return models
+
+
 def _model_key(run: Run) -> list[Any]:
     model = run.config.model
     return [file_digest(run.weights_file), file_digest(run.vocabulary_file), model.model_dump(), plugin_digest(model)]
-
-
-def _read_cache(path: Path) -> Any:
-    """None unless the file is as it was written, under this name."""
-    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
-        entry = json.loads(path.read_bytes())
-        if entry["checksum"] == value_digest([path.name, entry["result"]]):
-            return entry["result"]
-    return None

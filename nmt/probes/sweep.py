@@ -1,20 +1,18 @@
-"""Runs many small trainings side by side, and remembers each, so that a sweep goes on where it stopped."""
+"""Runs many small trainings side by side, and caches each result, so that a sweep goes on where it stopped."""
 
-import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import torch
 
 from nmt.settings.plugins import plugin_digest
-from nmt.support.cache import cache_folder
+from nmt.support.cache import load_result, save_result
 from nmt.support.console import progress
 from nmt.support.cores import usable_cores
-from nmt.support.digests import code_digest, value_digest
-from nmt.support.files import write_atomic
+from nmt.support.digests import dependency_digest, value_digest
+from nmt.support.files import cache_folder
 from nmt.support.hardware import use_threads
 from nmt.support.processes import process_pool
 
@@ -31,12 +29,14 @@ class Measurement(NamedTuple):
 
 @dataclass(frozen=True)
 class Sweep:
+    """Where experiments run, and how many at once (`threads`). With `fresh`, cached results are ignored."""
+
     device: torch.device
     threads: int | None = None
     fresh: bool = False
 
     def map(self, label: str, work: Callable[..., Row], experiments: Sequence[Any]) -> list[Row]:
-        """In order. Each has one thread, so no figure depends on the number of cores."""
+        """Returns `work(experiment)` for each, in order. Each gets one thread, so no figure depends on the cores."""
         count = len(experiments)
         workers = min(self.threads or usable_cores(), count) if self.device.type == "cpu" else 1
         with progress(label, count) as show, process_pool(workers) as pool:
@@ -48,14 +48,18 @@ class Sweep:
             return [result.result() for result in results]
 
     def result(self, experiment: Any) -> Row:
-        """What its `run` finds, or found before. It is a dataclass, whose `model` names the kinds that it uses."""
-        code = [code_digest(), plugin_digest(experiment.model), torch.__version__]
-        path = cache_folder() / "probes" / f"{value_digest([code, self.device.type, asdict(experiment)])}.json"
-        if not self.fresh:
-            with suppress(OSError, ValueError, TypeError):
-                return dict(json.loads(path.read_bytes()))
-        found = experiment.run(self.device)
-        write_atomic(path, json.dumps(found))
+        """Returns what `experiment.run` finds, from the cache if it has run before.
+
+        An experiment is a dataclass. Its property `model` names the cell and the attention, which may be a plug-in's.
+        """
+        own_code = dependency_digest(type(experiment).__module__, "nmt.model")
+        code = [own_code, plugin_digest(experiment.model), torch.__version__]
+        key = value_digest([code, self.device.type, asdict(experiment)])
+        path = cache_folder() / "probes" / f"{key}.json"
+        found = None if self.fresh else load_result(path, key)
+        if found is None:
+            found = experiment.run(self.device)
+            save_result(path, key, found)
         return found
 
 

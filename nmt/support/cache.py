@@ -1,10 +1,14 @@
-"""The cache that runs share. An entry counts only while its manifest matches both its origin and its files."""
+"""Caches of results and of folders of files.
+
+Whatever is cached is saved with a checksum over itself and over what it was made from. If it is stale, damaged or
+half written, it counts as absent and is made again.
+"""
 
 import json
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +26,31 @@ BLOCK_BYTES = 1 << 20
 CHECKED_BLOCKS = 512
 
 
+def save_result(path: Path, key: Any, result: Any) -> None:
+    """Saves `result` as JSON. `key` is whatever it was computed from."""
+    write_atomic(path, json.dumps([value_digest([result, key]), result]))
+
+
+def load_result(path: Path, key: Any) -> Any:
+    """Returns what `save_result` saved under this key, or None if the file is missing, damaged or of another key."""
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        digest, result = json.loads(path.read_bytes())
+        if digest == value_digest([result, key]):
+            return result
+    return None
+
+
 def stamp(files: Iterable[Path]) -> str:
-    """Changes when a file does. The status time catches an edit that keeps size and modification time."""
+    """Returns a hash that changes when one of the files does, without reading them.
+
+    It includes the status time, which catches an edit that keeps the size and the modification time.
+    """
     stats = [(file.name, file.stat()) for file in files]
     return value_digest([(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats])
 
 
 def checksum(path: Path) -> list[int]:
-    """Size and CRC. A huge file is sampled, so that a second start takes seconds."""
+    """Returns a file's size and CRC. Of a huge file, only evenly spaced blocks are read, so that this stays quick."""
     size, crc = path.stat().st_size, 0
     with path.open("rb") as file:
         for start in range(0, size, max(BLOCK_BYTES, size // CHECKED_BLOCKS)):
@@ -39,32 +60,31 @@ def checksum(path: Path) -> list[int]:
 
 
 class Entry:
-    """A folder of files, and facts about them, made from an origin that may change."""
+    """A cached folder of files, with facts about them. `origin` is a hash of what the files were made from."""
 
     def __init__(self, folder: Path, origin: str) -> None:
         self.folder, self._origin = folder, origin
         self._manifest = folder / "manifest.json"
 
-    def _seal(self, facts: dict[str, Any]) -> str:
+    def _key(self) -> list[Any]:
         files = sorted(file for file in self.folder.iterdir() if not file.name.startswith((".", "manifest")))
-        return value_digest([VERSION, self._origin, facts, [(file.name, checksum(file)) for file in files]])
+        return [VERSION, self._origin, [(file.name, checksum(file)) for file in files]]
 
     def facts(self) -> dict[str, Any] | None:
-        """What `finish` recorded; None if the entry is absent, unfinished, stale or damaged."""
-        try:
-            manifest = json.loads(self._manifest.read_bytes())
-            return manifest["facts"] if manifest["seal"] == self._seal(manifest["facts"]) else None
-        except (OSError, ValueError, LookupError, TypeError, RecursionError):
-            return None
+        """Returns what `finish` recorded, or None if the entry is absent, unfinished, stale or damaged."""
+        with suppress(OSError):
+            return load_result(self._manifest, self._key())
+        return None
 
     def clear(self) -> None:
+        """Leaves an empty folder in the entry's place."""
         if not self.folder.is_dir():
             self.folder.unlink(missing_ok=True)
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir(exist_ok=True)
 
     def begin(self) -> Path:
-        """Clears the entry for a build, and returns a folder for its parts, with those of a stopped build."""
+        """Starts a build, and returns a folder for its partial results. Those of a stopped build are still in it."""
         parts = self.folder / f"{PARTS}-{value_digest([self._origin, code_digest()])}"
         if not parts.is_dir():
             self.clear()
@@ -74,18 +94,19 @@ class Entry:
         return parts
 
     def finish(self, facts: dict[str, Any]) -> None:
-        write_atomic(self._manifest, json.dumps({"seal": self._seal(facts), "facts": facts}))
+        """Marks the entry as complete, and deletes the partial results."""
+        save_result(self._manifest, self._key(), facts)
         for parts in self.folder.glob(f"{PARTS}-*"):
             shutil.rmtree(parts, ignore_errors=True)
 
 
 @contextmanager
 def locked_entry(name: str, key: Any, origin: str) -> Iterator[Entry]:
-    """The entry for `key`, for this process alone. A new origin takes the place of the old one."""
+    """Yields the entry for `key`, locked against other processes. Entries of one key replace each other."""
     folder = cache_folder() / f"{name}-{value_digest([VERSION, key])}"
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        shutil.rmtree(f"{folder}.lock", ignore_errors=True)  # Only a folder in the lock's place.
+        shutil.rmtree(f"{folder}.lock", ignore_errors=True)  # In case a folder has taken the lock file's name.
         lock = FileLock(f"{folder}.lock")
         try:
             lock.acquire(timeout=5)

@@ -1,8 +1,6 @@
 """Back-translation (Sennrich et al. 2016): text in the target language gets its sources from a reverse model."""
 
-import json
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import islice
@@ -23,11 +21,10 @@ from nmt.decoding.sentences import translate_within_limit
 from nmt.decoding.translator import Translator
 from nmt.runs.folder import Run
 from nmt.settings.schema import DataSettings
-from nmt.support.cache import locked_entry
+from nmt.support.cache import load_result, locked_entry, save_result
 from nmt.support.console import progress, warn
 from nmt.support.digests import file_digest, value_digest
 from nmt.support.errors import NmtError, UsageError
-from nmt.support.files import write_atomic
 from nmt.support.languages import Languages, same_languages, text_length
 from nmt.support.text import normalize
 
@@ -145,13 +142,11 @@ def _translated(
 ) -> Iterator[list[Pair]]:
     """Each part is saved in `folder` once it is translated, and read from there ever after."""
     for number, targets in enumerate(iter(lambda: list(islice(lines, LINES_IN_A_PART)), [])):
-        path, sources = folder / f"{number}.json", None
-        with suppress(OSError, ValueError, TypeError):
-            digest, saved = json.loads(path.read_bytes())
-            sources = saved if digest == value_digest([saved, targets]) else None
+        path = folder / f"{number}.json"
+        sources = load_result(path, targets)
         if sources is None:
             sources = translate(targets)
-            write_atomic(path, json.dumps([value_digest([sources, targets]), sources]))
+            save_result(path, targets, sources)
         yield list(zip(sources, targets, strict=True))
 
 

@@ -7,15 +7,9 @@ import numpy as np
 import pytest
 
 from nmt.alignment.links import Alignment
+from nmt.alignment.report import AlignmentReport, TextToAlign, align, align_tokenized, choose_text
 from nmt.decoding.translator import Translator
-from nmt.evaluation.aligners import (
-    AlignmentReport,
-    TextToAlign,
-    align,
-    align_tokenized,
-    open_aligners,
-    read_text_to_align,
-)
+from nmt.evaluation.systems import open_attention_models
 from nmt.support.errors import NmtError
 
 SOURCES = ["The  man sees zebras.", "", "A small cat sleeps."]
@@ -52,10 +46,9 @@ def test_gold_links_give_the_error_beside_the_diagonal(nmt, tiny_runs):
 
 def test_a_blank_token_of_the_gold_links_moves_the_indices_and_not_the_error(tiny_runs):
     def aligned(source, links):
-        for name, line in (("src", source), ("ref", "Un petit chat dort ."), ("gold", links)):
-            Path(name).write_text(line, encoding="utf-8")
-        text = read_text_to_align("src", "ref", range, "gold")
-        return align(text, open_aligners([str(tiny_runs["bahdanau"])], {}, "cpu", 1), 0, tokenized=True)
+        Path("gold").write_text(links, encoding="utf-8")
+        text = choose_text([[source], ["Un petit chat dort ."]], [0], "gold")
+        return AlignmentReport(text, {"model": align(text, Translator.load(tiny_runs["bahdanau"]), 0, tokenized=True)})
 
     plain = aligned("A small cat sleeps .", "0-0 1-1 2-2 3-3 4-4")
     blank = aligned("A \u3000 small cat sleeps .", "0-0 2-1 3-2 4-3 5-4")
@@ -86,9 +79,9 @@ def test_without_a_reference_the_heatmap_shows_the_models_own_translation(nmt, t
 
 
 def test_tokenized_text_gets_the_attention_of_its_plain_form(tiny_runs):
-    (model,) = open_aligners([str(tiny_runs["luong-local-p"])], {}, "cpu", 1).values()
+    model = Translator.load(tiny_runs["luong-local-p"])
     found, blank = align_tokenized(model, ["the man sees zebras .", ""], ["le homme voit de les zèbres", "rien"], 0)
-    (plain,) = model.load().align(["The man sees zebras."], ["L'homme voit des zèbres"], shift=0)
+    (plain,) = model.align(["The man sees zebras."], ["L'homme voit des zèbres"], shift=0)
     merged = np.column_stack([found.weights[:, :3], found.weights[:, 3:].sum(1)])
     np.testing.assert_allclose(merged[2:], plain.weights[[1, 2, 2, 3]], atol=1e-5)
     assert (found.source_words[-1], found.target_words[:2], found.window.shape) == (".", ["le", "homme"], (6, 5))
@@ -97,7 +90,7 @@ def test_tokenized_text_gets_the_attention_of_its_plain_form(tiny_runs):
 
 def test_the_default_is_the_newest_run_with_attention(tiny_runs, monkeypatch):
     monkeypatch.chdir(tiny_runs["none"].parent.parent)
-    (model,) = open_aligners([], {}, "cpu", 1).values()
+    (model,) = open_attention_models([], {}, "cpu", 1).values()
     assert model.has_attention
 
 

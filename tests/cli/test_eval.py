@@ -227,10 +227,14 @@ def test_the_cache_is_keyed_by_weights_input_search_and_code(runs, loads, monkey
     assert translates()
     package = shutil.copytree(digests.PACKAGE, Path("package").resolve())
     monkeypatch.setattr(digests, "PACKAGE", package)
-    monkeypatch.setattr(systems, "code_digest", digests.code_digest.__wrapped__)
+    monkeypatch.setattr(systems, "dependency_digest", digests.dependency_digest.__wrapped__)
+    for path in package.rglob("*.py"):
+        text = path.read_text("utf-8").replace('"""Returns ', '"""Gives ')
+        unused = path.parent.name in ("cli", "corpora", "serving", "training") or path.name == "significance.py"
+        path.write_text(f'"""A new docstring."""\n# A new comment.\n{text}' + "EDITED = 1\n" * unused, "utf-8")
     assert not translates()
-    for edited in ("__init__.py", "decoding/search.py", "model/attention.py", "backends/lstm.py", "runs/folder.py"):
-        (package / edited).write_bytes((package / edited).read_bytes() + b"# edited")
+    for edited in ("decoding/search.py", "model/transformer.py", "model/cells.py", "backends/lstm.py"):
+        (package / edited).write_bytes((package / edited).read_bytes() + b"EDITED = 1")
         assert translates()
     tensors, facts = load_tensors(Run(run).weights_file)
     save_tensors(Run(run).weights_file, {name: tensor * 1.001 for name, tensor in tensors.items()}, facts)
@@ -261,7 +265,7 @@ def test_junk_in_the_cache_is_translated_again(runs, loads):
     (other,) = Run(runs["none"]).cache_folder.iterdir()
     outputs = model.system("none", SOURCES).outputs
     (cached,) = set(other.parent.iterdir()) - {other}
-    edited = json.loads(cached.read_text("utf-8")) | {"result": ["a", "b", "c"]}
+    edited = [json.loads(cached.read_bytes())[0], ["a", "b", "c"]]
     junk = ["null", "20", "{}", '"abc"', '["a", "b", "c"]', "[" * 100_000, json.dumps(edited), other.read_text("utf-8")]
     for content in [*map(str.encode, junk), b"\xff\x00", b""]:
         cached.write_bytes(content)

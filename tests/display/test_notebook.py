@@ -14,6 +14,7 @@ import numpy as np
 import nmt
 from nmt.alignment.links import Alignment
 from nmt.corpora.grammar import SIZES
+from nmt.evaluation.notebook import report_html
 from nmt.evaluation.report import EvaluationSet, System, build_report
 from nmt.support.console import progress
 
@@ -57,7 +58,7 @@ def test_the_notebook_runs_and_shows_its_results(tmp_path, monkeypatch, capsys):
 def test_text_stays_text_and_what_cannot_be_drawn_is_not():
     markup = "<script>$x$</script>"
     report = build_report(EvaluationSet([["a b c d"]]), [System(markup, ["a b c d"])])
-    assert "<td>&lt;script&gt;$x$" in report._repr_html_() and "<script>" not in report._repr_html_()
+    assert "<td>&lt;script&gt;$x$" in report_html(report) and "<script>" not in report_html(report)
     assert repr(report) == f"<EvaluationReport of {markup} on 1 sentence>"
     assert markup in svg_texts(Alignment([markup], ["a"], np.ones((1, 1))))
     assert Alignment([], [], np.ones((0, 0)))._repr_svg_() is None
