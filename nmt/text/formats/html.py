@@ -13,7 +13,7 @@ import regex
 from nmt.support.errors import NmtError
 from nmt.support.languages import Languages, base_language
 from nmt.text.formats.plain import wrap_item
-from nmt.text.formats.tags import BLOCKS, VOID, is_kept, nested, tag_item
+from nmt.text.formats.tags import BLOCKS, VOID, is_kept, nested, tag_item, unescaped
 from nmt.text.passages import Item, Kind, Part, Passage, TextDocument, text_item
 
 _ATTRIBUTE = regex.compile(r"""\s([^\s"'>/=]++)\s*+=\s*+(?|(")([^"]*+)"|(')([^']*+)'|()([^\s>]++))""")
@@ -218,4 +218,4 @@ def _text_items(source: str) -> Iterator[Item]:
         if place % 2:
             yield wrap_item(part, parts[place - 1].removesuffix("-"), parts[place + 1])
         elif part:
-            yield text_item(html.unescape(part), part)
+            yield text_item(unescaped(part), part)

@@ -1,6 +1,5 @@
 """SRT and WebVTT. Only the text of cues is written anew: numbers, times, positions, styles and notes stay."""
 
-import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import regex
 from nmt.support.errors import NmtError
 from nmt.text.formats.html import escape_text
 from nmt.text.formats.plain import wrap_item
-from nmt.text.formats.tags import nested
+from nmt.text.formats.tags import nested, unescaped
 from nmt.text.passages import Item, Kind, Part, Passage, TextDocument, text_item
 from nmt.text.sentences import CLOSER, STOP
 
@@ -126,7 +125,7 @@ def _line_items(line: str, is_vtt: bool) -> Iterator[Item]:
     position = 0
     for markup in [*_MARKUP.finditer(line), None]:
         source = line[position : markup.start() if markup else len(line)]
-        yield text_item(html.unescape(source) if is_vtt else source, source)
+        yield text_item(unescaped(source) if is_vtt else source, source)
         if markup and markup["name"]:
             yield Item(Kind.CLOSE if markup["slash"] else Kind.OPEN, markup[0], markup["name"].lower())
         elif markup:

@@ -1,5 +1,6 @@
 """What HTML's tags mean inside a passage, in every format that may hold them."""
 
+import html
 from collections import Counter
 from collections.abc import Iterable
 
@@ -29,8 +30,14 @@ _NOT_TO_TRANSLATE = regex.compile(
     r"""\s(?:translate\s*=\s*["']?no\b|class\s*=\s*(?:"[^"]*|'[^']*)?(?<![\w-])(?:notranslate(?![\w-])|material-(?:icons|symbols)))""",
     regex.I,
 )
+_DECIMAL_REFERENCE = regex.compile(r"&#0*([0-9]{1,8})[0-9]*")
 _WORD = regex.compile(r"\p{L}{4}")
 _BASE_OF_A_POWER = regex.compile(r"(?r)(?:(?<!\w)\w{1,2}|\d)$")
+
+
+def unescaped(text: str) -> str:
+    """Decodes character references. Eight digits are already past Unicode, and Python would refuse thousands."""
+    return html.unescape(_DECIMAL_REFERENCE.sub(r"&#\1", text))
 
 
 def is_kept(name: str, tag: str) -> bool:
