@@ -5,15 +5,52 @@ import json
 import os
 import re
 import signal
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from urllib.parse import urlencode
 
 from program import finish_program, start_program
 
 
+def with_few_files(files=1024, client_seconds=15):
+    """A `before`, which limits the server's open files and its patience with a client."""
+    import resource
+
+    from nmt.serving import connections
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
+    connections.CLIENT_SECONDS = client_seconds
+
+
+def with_a_slow_model():
+    """A `before`. While the file `hold` exists, the model waits, and says so by writing to it."""
+    from nmt.decoding.translator import Translator
+    from nmt.serving import server
+
+    search = Translator.search_sentences
+
+    def held_search(*arguments):
+        with suppress(FileNotFoundError):
+            while True:
+                with open("hold", "r+") as hold:
+                    hold.write("held")
+                time.sleep(0.02)
+        return search(*arguments)
+
+    Translator.search_sentences, server.GRACE_SECONDS = held_search, 0.1
+
+
+def wait_until_held(hold):
+    deadline = time.monotonic() + 60
+    while not hold.read_text():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 class Server:
-    def __init__(self, folder, *arguments, port=0, env=None):
-        self.process, self.streams = start_program(["serve", "--port", port, "--threads", 1, *arguments], folder, env)
+    def __init__(self, folder, *arguments, port=0, env=None, before=None):
+        command = ["serve", "--port", port, "--threads", 1, *arguments]
+        self.process, self.streams = start_program(command, folder, env, before)
         self.said = ""
         while not (listening := re.search(r"Listening on \S+:(\d+)", self.said)):
             line = self.streams[2].readline().decode()
@@ -30,10 +67,12 @@ class Server:
             self.stop()
 
     def stop(self, by=signal.SIGINT):
-        """However it was used, it must end cleanly, with no word of failure."""
+        """However it was used, it must end cleanly, with no word of failure. Returns the refusals that it printed."""
         os.kill(self.process.pid, by)
         status, said = finish_program(self.process, self.streams)
-        assert (status, said) == (0, "Stopped.\n"), said
+        *refusals, last = said.splitlines()
+        assert (status, last) == (0, "Stopped.") and all(" refus" in line for line in refusals), said
+        return refusals
 
     def send(self, method, path, body=None, headers=None):
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:

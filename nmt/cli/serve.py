@@ -24,9 +24,13 @@ def command(
         str | None,
         Option(metavar="KEY", envvar="NMT_API_KEY", show_envvar=False, help="Ask for this key. Or set NMT_API_KEY."),
     ] = None,
+    hosts: Annotated[
+        list[str] | None,
+        Option("--allow-host", metavar="NAME", help="Also answer to this host name; * is a wildcard. Repeatable."),
+    ] = None,
     origins: Annotated[
         list[str] | None,
-        Option("--allow-origin", metavar="URL", help="Let this site's pages call the API; * is any. Repeatable."),
+        Option("--allow-origin", metavar="URL", help="Let this site's pages call; * is a wildcard. Repeatable."),
     ] = None,
     glossaries: Annotated[
         list[str] | None,
@@ -42,10 +46,13 @@ def command(
         raise UsageError("--api-key is empty")
     require_extra("serve", "nmt serve", "starlette", "uvicorn", "python_multipart")
 
+    from nmt.serving.access import Access, host_pattern, origin_pattern
     from nmt.serving.app import build_app
     from nmt.serving.models import load_models
-    from nmt.serving.server import listen, serve
+    from nmt.serving.server import is_on_network, listen, serve
 
-    with listen(host, port) as listener:  # First, so that a port in use is told of at once.
+    hosts, origins = list(map(host_pattern, hosts or [])), list(map(origin_pattern, origins or []))
+    with listen(host, port) as listener:  # First, so that a port in use is reported before the models load.
+        access = Access(api_key, [host.lower(), *hosts], origins, is_on_network(listener))
         served = load_models(models or [], glossaries or [], device=device, threads=threads, **given(beam=beam))
-        serve(build_app(served, api_key, origins or []), listener, has_key=bool(api_key))
+        serve(build_app(served, access), listener, has_key=bool(api_key))

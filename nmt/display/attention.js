@@ -7,8 +7,9 @@ function element(tag, className, ...children) {
   return made;
 }
 
-// `source` and each translation have a `label` and `words`, each with any space that follows it. A translation may also
-// have a `color`, and `attention`: for each of its words, a weight for each word of the source.
+// Returns the view of one sentence. `source` and each translation have a `label` and `words`, each word with any space
+// that follows it. A translation may also have a `color`, a `remark`, a `problem`, and `attention`: for each of its
+// words, a weight for each word of the source.
 function attentionView(source, translations) {
   const above = passage("source", source);
   const below = translations.map(translation => passage("translation", translation));
@@ -29,7 +30,7 @@ function attentionView(source, translations) {
   return article;
 }
 
-function passage(className, {label, words, color}) {
+function passage(className, {label, words, color, remark, problem}) {
   const spans = words.map(word => element("span", "word", word.trimEnd()));
   const text = element("div", "text", ...spans.flatMap((span, at) => words[at].endsWith(" ") ? [span, " "] : [span]));
   text.dir = "auto";
@@ -38,7 +39,10 @@ function passage(className, {label, words, color}) {
     heading.style.setProperty("--color", color);
     heading.prepend(element("span", "swatch", "● "));
   }
-  return {block: element("div", className, heading, text), text, words: spans};
+  const block = element("div", className, heading, text);
+  if (remark) block.append(element("div", "remark", remark));
+  if (problem) block.append(element("div", "problem", problem));
+  return {block, text, words: spans};
 }
 
 function light(source, attending, weights) {
@@ -52,7 +56,7 @@ function light(source, attending, weights) {
   source.text.scrollTop = heaviest.offsetTop - source.text.clientHeight / 2; // A long source scrolls in its box.
 }
 
-// A translation is one tab stop, and the arrow keys move within it.
+// Makes a translation one tab stop, within which the arrow keys move.
 function makeWalkable(text, words, label) {
   const stopAt = stop => words.forEach(word => word.tabIndex = word === stop ? 0 : -1);
   stopAt(words[0]);

@@ -55,7 +55,8 @@ def draw_lengths(curves: LengthCurves, least_inches: float = 5.6) -> Figure:
     _draw_counts(counts, curves)
     if curves.caps:
         _draw_caps(panels, curves)
-    _add_legend(figure, curves.systems, f"thin: under {curves.thin_below} sentences" if curves.thin.any() else None)
+    thin = f"thin: under {curves.thin_below} sentences" if curves.thin.any() else None
+    _add_legend(figure, dict(enumerate(curves.systems)), thin)
     figure.align_ylabels()
     return figure
 
@@ -63,7 +64,7 @@ def draw_lengths(curves: LengthCurves, least_inches: float = 5.6) -> Figure:
 def draw_training(
     logs: Mapping[str, Sequence[Mapping[str, float]]], keys: Iterable[str] = TRAINING_CURVES
 ) -> Figure | None:
-    """From the rows of each system's log, if any has one."""
+    """Draws a panel for each of the `keys` that a system has logged. The legend names only the systems drawn."""
     shown = [key for key in keys if any(_logged(log, key) for log in logs.values())]
     if not shown:
         return None
@@ -75,7 +76,8 @@ def draw_training(
         axes.set(xlabel="target tokens", ylabel=TRAINING_CURVES[key])
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(axis="y")
-    _add_legend(figure, list(logs))
+    drawn = {index: name for index, name in enumerate(logs) if any(_logged(logs[name], key) for key in shown)}
+    _add_legend(figure, drawn)
     return figure
 
 
@@ -160,8 +162,9 @@ def _draw_counts(axes: Axes, curves: LengthCurves) -> None:
     axes.spines["left"].set_visible(False)
 
 
-def _add_legend(figure: Figure, names: list[str], hollow_means: str | None = None) -> None:
-    handles = [Line2D([], [], **look(index)) for index in range(len(names))]
+def _add_legend(figure: Figure, systems: Mapping[int, str], hollow_means: str | None = None) -> None:
+    """Adds a legend of the `systems`, whose keys choose their colours and markers."""
+    handles, names = [Line2D([], [], **look(index)) for index in systems], list(systems.values())
     if hollow_means:
         hollow = Line2D([], [], color="0.35", marker="o", markersize=4.5, **HOLLOW)
         handles, names = [*handles, hollow], [*names, hollow_means]

@@ -22,7 +22,7 @@ def asset(package: str, name: str) -> str:
 
 
 def whole_page(title: str, parts: list[str], script: str, data: dict[str, Any], is_served: bool = False) -> str:
-    """`parts` are HTML. Below them, `script` fills `#sentences` from `data`, with the view in attention.js."""
+    """Returns a page of the HTML `parts`. Below them, `script` shows the sentences of `data` with attention.js."""
     encoded = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
     return Template(asset("nmt.display", "page.html")).substitute(
         title=html.escape(title),
@@ -64,4 +64,6 @@ def html_table(table: Table) -> str:
 
 
 def _scrolling(part: str) -> str:
-    return f'<div class="scrolls">{part}</div>'
+    """Wraps a table or a picture that may be wider than the screen. The report's script then shows the hint."""
+    hint = '<p class="remark scroll-hint" hidden>↔ Scroll sideways to see all of it.</p>'
+    return f'<div class="wide">{hint}<div class="scrolls">{part}</div></div>'

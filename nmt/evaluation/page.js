@@ -1,4 +1,4 @@
-// The report's sentences, and their filter by length.
+// The report's sentences, their filter by length, and the signs that a table or a picture scrolls.
 
 function sentenceView({line, source, references, outputs}) {
   const written = references.map(text => ({label: "reference", words: [text]}));
@@ -17,6 +17,19 @@ function filter() {
   byId("sentences").replaceChildren(...chosen.map(sentenceView));
 }
 
+// A phone shows no scroll bar, so a box that overflows gets a hint, and fades out where there is more.
+function markOverflow(box) {
+  const hidden = box.scrollWidth - box.clientWidth;
+  box.previousElementSibling.hidden = hidden <= 1;
+  box.classList.toggle("has-more", hidden - box.scrollLeft > 1);
+}
+
+for (const box of document.querySelectorAll(".scrolls")) {
+  const observer = new ResizeObserver(() => markOverflow(box));
+  observer.observe(box);
+  observer.observe(box.firstElementChild);
+  box.addEventListener("scroll", () => markOverflow(box));
+}
 byId("length").append(...data.buckets.map(bucket => new Option(`${bucket} ${data.unit}`, bucket)));
 byId("length").addEventListener("change", filter);
 addEventListener("pageshow", filter); // After Back, the browser has restored the choice only by now.

@@ -30,7 +30,10 @@ def render_page(
     lead: Sequence[Table | Figure] = (),
     drawn: EvaluationReport | None = None,
 ) -> str:
-    """`report` must have buckets. `lead` stands first. Curves and sentences come from `drawn`, if given."""
+    """Returns the page for a report that has buckets.
+
+    The tables and figures of `lead` stand first. Curves and sentences come from `drawn`, if it is given.
+    """
     drawn = drawn or report
     single_runs = replace(drawn, results=[(result.members or [result])[0] for result in drawn.results])
     with picture_style():
@@ -44,6 +47,8 @@ def render_page(
             parts.append(side_by_side(picture, html_table(length_table(report, measure))))
         if pictures := _training_pictures(single_runs):
             parts += [element("h2", "Training"), side_by_side(*pictures)]
+            if unlogged := [result.system.name for result in single_runs.results if not result.system.log]:
+                parts.append(remark(f"No training log to show: {', '.join(unlogged)}."))
     data = _sentence_data(single_runs)
     parts += _sentences_heading(data)
     return whole_page(title or " vs ".join(report.names), parts, asset("nmt.evaluation", "page.js"), data)
@@ -62,7 +67,7 @@ def _cap_remarks(report: EvaluationReport) -> Iterator[str]:
 
 
 def _training_pictures(report: EvaluationReport) -> list[str]:
-    """One for each curve, so that a phone can stack them."""
+    """Returns a picture for each training curve, so that a phone can stack them."""
     logs = {result.system.name: result.system.log for result in report.results}
     figures = {name: draw_training(logs, [key]) for key, name in TRAINING_CURVES.items()}
     return [image(figure, f"{name} by target tokens") for name, figure in figures.items() if figure]
@@ -87,7 +92,7 @@ def _sentences_heading(data: dict[str, Any]) -> list[str]:
 
 
 def _telling_lines(report: EvaluationReport) -> dict[int, str]:
-    """Each bucket's lines where the systems' chrF differs most, or a lone system's worst, with its label."""
+    """Returns the lines to list, each with its bucket: where chrF differs most, or a lone system's is lowest."""
     scores = np.array([report.scorer.chrf(result.statistics) for result in report.results])
     dullness = (-np.ptp(scores, axis=0) if len(scores) > 1 else scores[0]).__getitem__
     chosen = {
@@ -133,7 +138,7 @@ def _outputs(report: EvaluationReport, result: SystemResult, lines: list[int], s
 
 
 def _attention(system: System, sources: list[str], outputs: list[str]) -> list[Weights | None]:
-    """None for a pair too long for a heatmap: its weights would outgrow the rest of the page."""
+    """Returns each pair's attention. A pair too long for a heatmap gets None, as its weights would swell the page."""
     fits = [max(len(shown_words(side)) for side in pair) <= MAX_WORDS for pair in zip(sources, outputs, strict=True)]
     found = system.attention and system.attention(list(compress(sources, fits)), list(compress(outputs, fits)))
     remaining = iter(found or [])

@@ -7,12 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from starlette.exceptions import HTTPException
-
-from nmt.serving.limits import MAX_WAITING_REQUESTS
-
-BATCH_SIZE = 2048  # In the sentences' sizes. A larger batch is little faster, and keeps newcomers waiting.
-SHARE_SIZE = 512  # Of one request in a batch, so that a lone document's batches are brief.
+BATCH_SIZE = 2048  # In subwords. A larger batch is little faster, and keeps newcomers waiting.
+SHARE_SIZE = 512  # The most that one request adds to a batch, so that a lone document's batches are brief.
 LONG_SIZE = 128  # A batch lasts as long as its longest sentence, so those above this share one only with each other.
 
 Work = Callable[[list[Any]], Sequence[Any]]
@@ -32,7 +28,7 @@ class _Sentence:
 
 
 class Batcher:
-    """Never waits for a batch to fill: what arrives during one batch makes the next."""
+    """Runs sentences in batches. It never waits for one to fill: what arrives during a batch makes the next."""
 
     def __init__(self) -> None:
         self._waiting: OrderedDict[Hashable, deque[_Sentence]] = OrderedDict()  # By request, the next in turn first.
@@ -40,9 +36,7 @@ class Batcher:
         self._working: asyncio.Task | None = None
 
     async def run(self, work: Work, texts: Sequence[Any], sizes: Sequence[int]) -> list[Any]:
-        """The result for each text. Cancelling this takes what is left of them off the queue."""
-        if len(self._waiting) >= MAX_WAITING_REQUESTS:
-            raise HTTPException(429, f"Slowdown: {MAX_WAITING_REQUESTS} requests are waiting", {"Retry-After": "1"})
+        """Returns the result for each text. Cancelling this takes the texts that are left off the queue."""
         sentences = [_Sentence(text, size, work, asyncio.Future()) for text, size in zip(texts, sizes, strict=True)]
         request = object()
         self._waiting[request] = deque(sorted(sentences, key=lambda sentence: sentence.size))
@@ -58,7 +52,7 @@ class Batcher:
             await self._answer(batch)
 
     def _next_batch(self) -> list[_Sentence]:
-        """A sentence of each request in turn, round after round. Whoever gave one goes to the back of the queue."""
+        """Takes a sentence from each request in turn. A request that gave one goes to the back of the queue."""
         batch: list[_Sentence] = []
         turns, room = deque(self._waiting), BATCH_SIZE
         shares: Counter[Hashable] = Counter()

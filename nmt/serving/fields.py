@@ -13,7 +13,15 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from nmt.display.names import shortened
-from nmt.serving.limits import BODY_SECONDS, MAX_ALTERNATIVES, MAX_BODY_BYTES, MAX_TEXTS, check_size, invalid
+from nmt.serving.limits import (
+    BODY_SECONDS,
+    MAX_ALTERNATIVES,
+    MAX_BODY_BYTES,
+    MAX_CHARACTERS,
+    MAX_TEXTS,
+    check_size,
+    invalid,
+)
 
 MAX_FORM_FIELDS = MAX_TEXTS + 20
 DISCARD_SECONDS = 1
@@ -21,7 +29,7 @@ DISCARD_SECONDS = 1
 
 @dataclass(frozen=True)
 class Fields:
-    """Each accessor refuses a bad value. As in LibreTranslate, an empty value counts as absent."""
+    """A request's fields, which are checked as they are read. As in LibreTranslate, an empty one counts as absent."""
 
     values: dict[str, Any]
 
@@ -40,13 +48,18 @@ class Fields:
     def is_list(self) -> bool:
         return isinstance(self.values.get("q"), list)
 
-    def texts(self, max_characters: int) -> list[str]:
+    def texts(self) -> list[str]:
         texts = self.values["q"] if self.is_list and self.values["q"] else [self.required("q")]
         if not all(isinstance(text, str) for text in texts):
             raise invalid("q parameter is not text, or a list of texts")
         check_size("q", len(texts), "texts", MAX_TEXTS)
-        check_size("q", sum(map(len, texts)), "characters", max_characters)
+        for place, text in enumerate(texts):
+            check_size(self.text_name(place), len(text), "characters", MAX_CHARACTERS)
         return texts
+
+    def text_name(self, place: int) -> str:
+        """Returns what a message calls the text at this index."""
+        return f"text {place + 1} of q" if self.is_list else "q"
 
     @property
     def alternatives(self) -> int:
@@ -81,7 +94,11 @@ async def read_fields(request: Request) -> Fields:
 
 
 async def _read_body(request: Request) -> bytes:
-    """Too large a body is read on for a moment, and dropped: a client that is cut off never sees the refusal."""
+    """Reads the body, within the limits on its size and its time.
+
+    A body that is too large is still read for a moment, because a client that is cut off never sees the refusal.
+    Starlette's own `max_body_size` does not do that, and its refusal is not the API's JSON.
+    """
     body, size, is_whole = bytearray(), int(request.headers.get("content-length", 0)), False
     with suppress(TimeoutError):
         async with asyncio.timeout(DISCARD_SECONDS if size > MAX_BODY_BYTES else BODY_SECONDS):
@@ -107,7 +124,7 @@ def _json_object(body: bytes) -> dict[str, Any]:
 
 
 def _url_pairs(encoded: bytes) -> list[tuple[str, str]]:
-    """Starlette would read what `curl -d q=été` sends as Latin-1."""
+    """Parses a form or a query as UTF-8. Starlette's parser would read what `curl -d q=été` sends as Latin-1."""
     return parse_qsl(encoded.decode(), keep_blank_values=True, errors="strict", max_num_fields=MAX_FORM_FIELDS)
 
 
@@ -120,7 +137,7 @@ async def _multipart_pairs(request: Request, body: bytes) -> list[tuple[str, Any
 
 
 def _by_name(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """A name that is repeated has a list."""
+    """Returns each field's value by its name, or a list of values if the name is repeated."""
     lists: dict[str, list[Any]] = {}
     for name, value in pairs:
         lists.setdefault(name, []).append(value)

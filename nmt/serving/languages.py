@@ -1,5 +1,6 @@
 """The codes that clients use for the served languages, and which of those a text is in."""
 
+import re
 import threading
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from nmt.support.languages import base_language, canonical, script_of
 
 LIBRETRANSLATE_CODES = {"pb": "pt-BR", "zt": "zh-Hant"}
 DETECTED_CHARACTERS = 2_000  # More would tell no more.
-SURE = 50
+SURE_PERCENT = 50
+_MARKUP = re.compile(r"<(script|style)\b.*?(?:</\1|\Z)|<[^<>]*>|&#?\w+;", re.IGNORECASE | re.DOTALL)
 _loading = threading.Lock()  # Or each of the first requests would load an identifier of its own.
 
 
@@ -23,7 +25,7 @@ class Detection(NamedTuple):
 
 
 def listed_code(code: str) -> str:
-    """`en` for a run's `eng`. A code that is no language stays as it is."""
+    """Returns the code that clients see, such as `en` for a run's `eng`. A code that is no language stays as it is."""
     return canonical(code) or code
 
 
@@ -32,7 +34,7 @@ def language_name(code: str) -> str:
 
 
 def find_language(asked: str, served: Sequence[str]) -> str:
-    """The served language of this code, or else one that differs from it only by region."""
+    """Returns the served language of this code, or else one that differs from it only by region."""
     if asked in served:
         return asked
     code = listed_code(LIBRETRANSLATE_CODES.get(asked.lower(), asked))
@@ -44,7 +46,7 @@ def find_language(asked: str, served: Sequence[str]) -> str:
 
 
 def detect_language(texts: Sequence[str], candidates: Sequence[str]) -> Detection:
-    """The likeliest candidate, or the first of those that tie."""
+    """Returns the likeliest candidate, or the first of those that tie."""
     with _loading:
         loaded = identifier()
     chances = dict(loaded.rank(" ".join(texts)[:DETECTED_CHARACTERS]))
@@ -52,7 +54,8 @@ def detect_language(texts: Sequence[str], candidates: Sequence[str]) -> Detectio
     return Detection(round(100 * chances.get(base_language(likeliest), 0.0), 1), likeliest)
 
 
-def detect_source(text: str, sources: Sequence[str], target: str) -> Detection:
-    """The target itself only if that is sure, because such a text is not translated."""
+def detect_source(text: str, is_html: bool, sources: Sequence[str], target: str) -> Detection:
+    """Returns the language to translate from. That is the target only when sure, as the text is then left as it is."""
+    text = " ".join(_MARKUP.sub(" ", text).split()) if is_html else text  # Markup reads as English.
     as_target = detect_language([text], [target])
-    return as_target if as_target.confidence > SURE or not sources else detect_language([text], sources)
+    return as_target if as_target.confidence > SURE_PERCENT or not sources else detect_language([text], sources)

@@ -15,6 +15,9 @@ from nmt.serving.languages import listed_code
 from nmt.support.console import note, warn
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.languages import join_langs, same_languages, split_langs
+from nmt.text.draft import Draft
+from nmt.text.formats import parse_document
+from nmt.text.translation import Sentence
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +26,7 @@ class ServedModel:
     translator: Translator
     source: str
     target: str
-    valid_bleu: float | None  # Of an ensemble, its best member's.
+    valid_bleus: Sequence[float | None]  # One for each run. An ensemble as a whole was never validated.
     is_demo: bool
 
     @classmethod
@@ -32,20 +35,30 @@ class ServedModel:
         fitting = (file for langs, file in glossaries.items() if _is_for(langs, runs[0].languages))
         translator = Translator.load([run.path for run in runs], glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)
-        scores = [bleu for run in runs if (bleu := run.facts.get("valid_bleu")) is not None]
         is_demo = runs[0].config.data.sources == ["demo"]
-        return cls(name, translator, source, target, max(scores, default=None), is_demo)
+        return cls(name, translator, source, target, [run.facts.get("valid_bleu") for run in runs], is_demo)
 
     @property
     def description(self) -> str:
         facts = [] if self.translator.has_attention else ["no attention"]
-        if self.valid_bleu is not None:
-            facts.append(f"validation BLEU {self.valid_bleu:.1f}")
+        if len(self.valid_bleus) > 1:
+            facts.append(f"ensemble of {len(self.valid_bleus)}")
+        elif self.valid_bleus[0] is not None:
+            facts.append(f"validation BLEU {self.valid_bleus[0]:.1f}")
         return f"{self.name} ({', '.join(facts)})" if facts else self.name
+
+    def draft(self, text: str, format: str | None = None) -> tuple[Draft, list[int]]:
+        """Cuts a text into sentences for this model. Returns the draft, and each sentence's length."""
+        draft = Draft(parse_document(text, format, (self.source, self.target)), self.translator.rules())
+        return draft, self.lengths(draft.sentences)
+
+    def lengths(self, sentences: Sequence[Sentence]) -> list[int]:
+        """Returns each sentence's length in subwords."""
+        return list(map(len, self.translator.vocabulary.encode([sentence.text for sentence in sentences])))
 
 
 def load_models(labels: Sequence[str], glossaries: Sequence[str] = (), **options: Any) -> list[ServedModel]:
-    """Each `[NAME=]DIR[+DIR]`, or else every run under runs/ that loads.
+    """Loads each `[NAME=]DIR[+DIR]`, or else every run under runs/ that loads.
 
     Each glossary is `[SRC-TGT=]FILE`, and `options` are `Translator.load`'s.
     """
@@ -62,12 +75,15 @@ def load_models(labels: Sequence[str], glossaries: Sequence[str] = (), **options
             models.append(model)
     if not models:
         raise NmtError("no run could be loaded, so there is nothing to serve")
-    _check_glossaries(by_langs, {(model.source, model.target) for model in models})
+    _check_glossaries(by_langs, set(by_direction(models)))
+    for (source, target), members in by_direction(models).items():
+        if len(members) > 1:
+            note(f"A request for {source} to {target} that names no model gets {default_model(members).name}.")
     return models
 
 
 def _by_langs(glossaries: Sequence[str]) -> dict[str, str]:
-    """Each file by its direction, which is empty if none was named."""
+    """Returns each glossary's file by its direction, which is empty if none was named."""
     files: dict[str, str] = {}
     for given in glossaries:
         langs, _, file = ("", "", given) if "=" not in given or Path(given).exists() else given.partition("=")
@@ -91,8 +107,19 @@ def _check_glossaries(by_langs: Mapping[str, str], served: set[tuple[str, str]])
             raise UsageError(f"--glossary {langs}={file} is for a direction that is not served")
 
 
+def served_languages(models: list[ServedModel]) -> list[str]:
+    return list(dict.fromkeys(code for model in models for code in (model.source, model.target)))
+
+
+def by_direction(models: list[ServedModel]) -> dict[tuple[str, str], list[ServedModel]]:
+    grouped: dict[tuple[str, str], list[ServedModel]] = {}
+    for model in models:
+        grouped.setdefault((model.source, model.target), []).append(model)
+    return grouped
+
+
 def models_named(models: list[ServedModel], name: str | None) -> list[ServedModel]:
-    """All of them, if no name is given."""
+    """Returns the model of this name, or all of them if no name is given."""
     named = [model for model in models if not name or model.name == name]
     if not named:
         known = ", ".join(model.name for model in models)
@@ -108,6 +135,9 @@ def models_for(models: list[ServedModel], source: str, target: str) -> list[Serv
     return fitting
 
 
-def best_on_validation(models: list[ServedModel]) -> ServedModel:
-    """The first of those that tie."""
-    return max(models, key=lambda model: -1 if model.valid_bleu is None else model.valid_bleu)
+def default_model(models: list[ServedModel]) -> ServedModel:
+    """Returns the first model with the best validation BLEU. An ensemble ranks as its best member does.
+
+    Models of the built-in corpus come last, because they score near 100 on it and know only its few words.
+    """
+    return max(models, key=lambda model: (not model.is_demo, max(bleu or 0 for bleu in model.valid_bleus)))

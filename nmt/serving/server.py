@@ -1,21 +1,28 @@
-"""The socket, and the server's life from its first note to Ctrl-C."""
+"""Opens the socket, and runs the server on it until Ctrl-C."""
 
+import asyncio
 import ipaddress
 import logging
 import os
 import socket
+from typing import Any, cast
 
 import uvicorn
 from starlette.types import ASGIApp
 
+from nmt.serving.connections import Connection
+from nmt.serving.log import BoundedLog
 from nmt.support.console import note, warn
 from nmt.support.errors import NmtError
 from nmt.support.processes import caught_signals
 
 GRACE_SECONDS = 5  # For the requests under way at Ctrl-C.
+ACCEPTED_AT_ONCE = 8  # Connections are counted only after they are accepted, so more could use up the descriptors.
+TICKS_PER_SECOND = 10  # Of uvicorn's main loop.
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Returns a socket that listens on this address and port."""
     try:
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))  # IPv4, if it has both.
     except (OSError, UnicodeError):
@@ -29,30 +36,50 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def is_on_network(listener: socket.socket) -> bool:
+    return not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
 def serve(app: ASGIApp, listener: socket.socket, has_key: bool) -> None:
-    """Until Ctrl-C or SIGTERM."""
-    host, port = listener.getsockname()[:2]
-    if not ipaddress.ip_address(host).is_loopback:
+    """Answers requests until Ctrl-C or SIGTERM."""
+    if is_on_network(listener):
         danger = "the key and all text travel unencrypted" if has_key else "with no --api-key, anyone there can use it"
         warn(f"other machines can reach this server, and {danger}.")
-    # The app reports its own failures. These two logs would tell of every client's.
+    # The app reports its own failures. The form parser and uvicorn would also log every malformed request.
     logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
     config = uvicorn.Config(
-        app, log_level="critical", ws="none", lifespan="off", timeout_graceful_shutdown=GRACE_SECONDS
+        app,
+        log_level="critical",
+        loop="asyncio",
+        http=Connection,
+        ws="none",
+        lifespan="off",
+        backlog=ACCEPTED_AT_ONCE,
+        timeout_graceful_shutdown=GRACE_SECONDS,
     )
-    server = _Server(config, f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
     with caught_signals():  # Having shut down, uvicorn raises the signal again.
-        server.run([listener])
+        _Server(config).run([listener])
     note("Stopped.")
 
 
 class _Server(uvicorn.Server):
-    """Says where it is only when it answers, and heeds Ctrl-C."""
-
-    def __init__(self, config: uvicorn.Config, url: str) -> None:
-        super().__init__(config)
-        self.url = url
+    """Prints its address once it answers, and closes stalled connections."""
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        log = BoundedLog("network errors")
+
+        def report(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+            log.warn(f"{context['message']}: {context.get('exception')!r}")
+
+        asyncio.get_running_loop().set_exception_handler(report)  # The default prints a traceback for each attempt.
         await super().startup(sockets)
-        note(f"Listening on {self.url} until Ctrl-C.")
+        for listener in sockets or []:
+            listener.listen(socket.SOMAXCONN)  # asyncio has also cut the system's queue to ACCEPTED_AT_ONCE.
+            host, port = listener.getsockname()[:2]
+            note(f"Listening on http://{f'[{host}]' if ':' in host else host}:{port} until Ctrl-C.")
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % TICKS_PER_SECOND == 0:
+            for connection in list(self.server_state.connections):
+                cast(Connection, connection).drop_if_stalled()
+        return await super().on_tick(counter)

@@ -32,7 +32,8 @@ def ranked(tiny_runs):
 @pytest.fixture(scope="module")
 def server(ranked, tmp_path_factory):
     models = ["-m", f"worse={ranked[0]}", "-m", ranked[1]]
-    with Server(tmp_path_factory.mktemp("serve"), *models, "--allow-origin", "https://example.org/") as started:
+    allowed = ["--allow-origin", "https://example.org/", "--allow-host", "nmt.example.org"]
+    with Server(tmp_path_factory.mktemp("serve"), *models, *allowed) as started:
         yield started
 
 
@@ -71,6 +72,27 @@ def test_lists_and_line_breaks_keep_their_shape(server, best):
     assert server.post(q=f"<p>{OTHER}</p>", format="html") == {"translatedText": f"<p>{other}</p>"}
 
 
+def test_the_limit_on_characters_is_for_each_text(server, best):
+    padding = "\n" * 1200
+    texts = [sentence + padding for sentence in [ENGLISH, OTHER] * 10]
+    expected = [translation + padding for translation in best.translate([ENGLISH, OTHER]) * 10]
+    assert server.post(q=texts)["translatedText"] == expected
+    assert server.post("/detect", q=texts)[0]["language"] == "en"
+
+
+@pytest.mark.parametrize("page", ["{}", "{};", "<p>He sees {}", "<p>{} us.</p>", '<img alt="{}">', "<title>{}</title>"])
+def test_a_character_reference_of_any_length_is_no_failure(server, page):
+    for reference in ("&#" + "7" * 5000, "&#" + "0" * 5000 + "65", "&#x" + "f" * 5000):
+        body = json.dumps({"q": page.format(reference), "source": "auto", "target": "fr", "format": "html"})
+        status, answer, _ = server.send("POST", "/translate", body, JSON)
+        assert (status, *answer) in ((400, "error"), (200, "detectedLanguage", "translatedText"))
+
+
+def test_the_language_of_html_is_that_of_its_text(server):
+    page = f"<style>{'the header is white and the footer is black ' * 60}</style><p class='note'>{FRENCH}</p>"
+    assert server.post(q=page, source="auto", format="html")["translatedText"] == page
+
+
 def test_alternatives_are_the_next_best(server, best):
     first, *others = (one.text for one in best.search([ENGLISH], 3)[0])
     assert len(others) == 2
@@ -107,8 +129,9 @@ BAD_FIELDS = [
     ({"q": ["a", ["b"]]}, "q parameter is not text, or a list"),
     ({"q": "\ud800"}, "Invalid JSON format"),
     ({"q": ["a"] * 1001}, "1,001 texts, and the limit is 1,000"),
-    ({"q": ["a" * 10_000, "a" * 10_001]}, "20,001 characters, and the limit is 20,000"),
+    ({"q": ["a", "a" * 20_001]}, "text 2 of q has 20,001 characters, and the limit is 20,000"),
     ({"q": "the " * 401}, "401 subwords, and the limit is 400"),
+    ({"q": ["a", "He sees us.\n\nWe " + "see " * 400]}, 'text 2 of q, line 3: the sentence "We see see'),
     ({"source": None}, "missing source parameter"),
     ({"target": {"a": 1}}, "target parameter is not text"),
     ({"target": "de"}, "de is not supported"),
@@ -120,7 +143,7 @@ BAD_FIELDS = [
     ({"alternatives": 11}, "must be <= 10"),
     ({"model": "other"}, "other is not served. These are: worse, demo-en-fr-"),
     ({"path": "/detect", "q": None}, "missing q parameter"),
-    ({"path": "/compare", "q": "a" * 2001}, "the limit is 2,000"),
+    ({"path": "/compare", "q": ["a"]}, "q parameter is not text"),
 ]
 BAD_BODIES = [
     (b'{"q": ', JSON, 400, "Invalid JSON format"),
@@ -148,9 +171,8 @@ def test_bad_requests_get_a_4xx_and_a_reason(server):
 
 def test_a_client_that_stalls_or_leaves_disturbs_nobody(server):
     body = json.dumps({"q": OTHER, "source": "en", "target": "fr"}).encode()
-    head = (
-        f"POST /translate HTTP/1.1\r\nHost: a\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
-    )
+    head = "POST /translate HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    head += f"Content-Length: {len(body)}\r\n\r\n"
     for sent in (body[:5], body):
         with socket.create_connection(("127.0.0.1", server.port)) as client:
             client.sendall(head.encode() + sent)
@@ -161,6 +183,19 @@ def test_only_the_named_sites_may_call_from_a_browser(server):
     for origin, allowed in (("https://example.org", "https://example.org"), ("https://example.com", None)):
         assert server.send("GET", "/health", headers={"Origin": origin})[2]["Access-Control-Allow-Origin"] == allowed
     assert "Listening on http://127.0.0.1:" in server.said and "warning" not in server.said
+
+
+def test_a_foreign_host_or_origin_is_refused_unless_allowed(server):
+    def post(**headers):
+        return server.send("POST", "/translate?source=en&target=fr", f"q={OTHER}", headers)[:2]
+
+    assert post(Origin="https://example.org") == post(Origin=server.url) == post(Host="nmt.example.org") == post()
+    status, answer = post(Origin="https://example.com")
+    assert status == 403 and answer["error"].endswith("--allow-origin https://example.com")
+    status, answer = post(Host="rebound.example:5000", Origin="http://rebound.example:5000")
+    assert status == 400 and answer["error"].endswith("--allow-host rebound.example")
+    for path in ("/", "/setup", "/languages", "/health", "/nowhere"):
+        assert server.send("GET", path, headers={"Host": "rebound.example"})[0] == 400
 
 
 def test_a_key_guards_a_server_on_the_network(tiny_runs, tmp_path):
@@ -174,7 +209,7 @@ def test_a_key_guards_a_server_on_the_network(tiny_runs, tmp_path):
             assert "needs an API key" in server.post(path, 400, q=OTHER)["error"]
             assert server.post(path, 403, q=OTHER, api_key="cle") == {"error": "Invalid API key"}
         assert server.post(q=OTHER, api_key="clé", as_form=True)["translatedText"]
-        assert server.send("GET", "/frontend/settings")[1]["keyRequired"]
+        assert server.send("GET", "/frontend/settings", headers={"Host": "lab.example.org"})[1]["keyRequired"]
         server.stop(signal.SIGTERM)
 
 
@@ -187,6 +222,8 @@ def test_a_server_that_cannot_start_says_why(server, tmp_path, monkeypatch):
     assert "no trained model under runs/" in refusal("--port", 0)
     assert "absent is not a run folder" in refusal("--port", 0, "-m", "absent")
     assert "--api-key is empty" in refusal("--api-key", "", status=2)
+    assert "such as https://example.org" in refusal("--allow-origin", "example.org", status=2)
+    assert "takes one name" in refusal("--allow-host", "a.org,b.org", status=2)
     monkeypatch.setitem(sys.modules, "uvicorn", None)
     assert 'pip install ".[serve]"' in refusal()
 

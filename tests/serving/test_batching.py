@@ -6,13 +6,14 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from starlette.exceptions import HTTPException
 
 from nmt.decoding.sentences import Diverged
+from nmt.serving.access import Access
 from nmt.serving.app import build_app
 from nmt.serving.batching import BATCH_SIZE, LONG_SIZE, SHARE_SIZE, Batcher
 from nmt.serving.limits import MAX_WAITING_REQUESTS
-from nmt.serving.models import ServedModel
+from nmt.serving.models import ServedModel, default_model
+from nmt.support.errors import NmtError
 from nmt.text.translation import Rules, Translation
 
 
@@ -84,12 +85,6 @@ def test_a_failure_stays_with_its_request():
     assert (before, after) == (["B"], ["C"]) and isinstance(failed, Diverged)
 
 
-def test_a_full_queue_refuses_and_loses_nobody():
-    (*answers, refused), _ = arriving_during(["a"], *[["a"]] * MAX_WAITING_REQUESTS)
-    assert answers == [["A"]] * MAX_WAITING_REQUESTS
-    assert isinstance(refused, HTTPException) and (refused.status_code, refused.headers) == (429, {"Retry-After": "1"})
-
-
 @pytest.fixture
 def model():
     return Shouter()
@@ -98,7 +93,7 @@ def model():
 @pytest.fixture
 def post(model):
     """Calls the app as uvicorn does. The client leaves when `gone` is set."""
-    app = build_app([ServedModel("shouter", model, "en", "fr", None, False)], None, [])
+    app = build_app([ServedModel("shouter", model, "en", "fr", [None], False)], Access())
 
     async def call(text, gone=None, is_whole=True):
         scope = {"type": "http", "method": "POST", "path": "/translate", "headers": []}
@@ -114,9 +109,56 @@ def post(model):
             sent.append(message)
 
         await app(scope | {"query_string": b"source=en&target=fr"}, receive, send)
+        assert (sent[0]["status"] == 429) == ((b"retry-after", b"1") in sent[0]["headers"])
         return sent[0]["status"], json.loads(sent[1]["body"] or "null")
 
     return call
+
+
+def test_a_full_queue_refuses_and_loses_nobody(model, post):
+    async def requests():
+        waiting = [asyncio.create_task(post("line")) for _ in range(MAX_WAITING_REQUESTS)]
+        await asyncio.to_thread(model.begun.wait, 30)
+        refused, _ = await post("late")
+        model.go_on.set()
+        return refused, await asyncio.gather(*waiting), await post("next")
+
+    answers = [(200, {"translatedText": "LINE"})] * MAX_WAITING_REQUESTS
+    assert asyncio.run(requests()) == (429, answers, (200, {"translatedText": "NEXT"}))
+
+
+def test_the_log_is_bounded(model, post, capsys, monkeypatch):
+    def fail(sentences, n_best):
+        raise NmtError(sentences[0].text * 1000)
+
+    model.search_sentences = fail
+    for word in ["same"] * 5 + [f"word{number}" for number in range(30)]:
+        assert asyncio.run(post(word))[0] == 500
+    *failures, last = capsys.readouterr().err.splitlines()
+    assert len(set(failures)) == len(failures) == 10 and max(map(len, failures)) < 4100 and "not printed" in last
+    monkeypatch.setattr("nmt.serving.log.PERIOD_SECONDS", 0)
+    asyncio.run(post("later"))
+    assert "laterlater" in capsys.readouterr().err
+
+
+def test_alternatives_never_change_the_translation(model, post):
+    def search(sentences, n_best):
+        ranked = ["narrow"] if n_best == 1 else ["wide", "narrow", "wider"]
+        return [[Translation(text, score=-rank) for rank, text in enumerate(ranked)]]
+
+    model.search_sentences = search
+    assert asyncio.run(post("line&alternatives=2"))[1] == {
+        "translatedText": "narrow",
+        "alternatives": ["wide", "wider"],
+    }
+
+
+def test_an_ensemble_claims_no_score_and_a_real_corpus_outranks_the_built_in_one(model):
+    demo, single = ServedModel("demo", model, "en", "fr", [99], True), ServedModel("a", model, "en", "fr", [20], False)
+    ensemble = ServedModel("a+b", model, "en", "fr", [20, 30], False)
+    assert single.description == "a (no attention, validation BLEU 20.0)"
+    assert ensemble.description == "a+b (no attention, ensemble of 2)"
+    assert default_model([demo, single]) is single and default_model([demo, single, ensemble]) is ensemble
 
 
 def test_an_abandoned_request_is_dropped(model, post):

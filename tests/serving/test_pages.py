@@ -1,14 +1,19 @@
 """The server's page and the report, in Chromium."""
 
+import os
 import shutil
+import signal
 from contextlib import contextmanager
+from io import BytesIO
 
 import numpy as np
 import pytest
+from matplotlib.image import imread
 from playwright.sync_api import expect, sync_playwright
-from server import Server
+from server import Server, wait_until_held, with_a_slow_model
 
 from nmt import Translator
+from nmt.display.curves import draw_training
 from nmt.evaluation.page import render_page
 from nmt.evaluation.report import EvaluationSet, System, build_report
 
@@ -103,7 +108,12 @@ def test_the_report_on_a_dark_phone(browser, report):
         assert len(scales) == 5 and min(scales) > 0.8  # Labels of 12 px are then near 10.
         hidden = page.locator(".scrolls").evaluate_all("all => all.map(one => one.scrollWidth - one.clientWidth)")
         assert max(hidden) == 0
-        page.add_style_tag(content="td { min-width: 20em }")  # As with many systems.
+        expect(page.locator(".scroll-hint:visible")).to_have_count(0)
+        page.add_style_tag(content="td { min-width: 20em } img { min-width: 40em }")  # As with many systems or buckets.
+        expect(page.locator(".scroll-hint:visible")).to_have_count(page.locator("table, img").count())
+        expect(page.locator(".scrolls").last).not_to_have_css("mask-image", "none")
+        page.locator(".scrolls").last.evaluate("picture => picture.scrollLeft = 9999")
+        expect(page.locator(".scrolls").last).to_have_css("mask-image", "none")
         page.locator(".scrolls").first.evaluate("table => table.scrollLeft = 200")
         assert page.locator("td").first.bounding_box()["x"] == 16
 
@@ -116,6 +126,45 @@ def test_the_report_on_a_dark_phone(browser, report):
         for key, place in (("End", 149), ("Home", 0)):
             page.keyboard.press(key)
             assert page.locator(".heaviest").evaluate(IS_SEEN) and words.nth(place).evaluate(IS_SEEN)
+
+
+def luminance(pixels):
+    """WCAG's relative luminance of sRGB values from 0 to 1."""
+    return np.where(pixels <= 0.04045, pixels / 12.92, ((pixels + 0.055) / 1.055) ** 2.4) @ [0.2126, 0.7152, 0.0722]
+
+
+@pytest.mark.parametrize("scheme", ["dark", "light"])
+def test_the_heaviest_word_stands_out_however_little_it_weighs(browser, scheme, tmp_path):
+    system = System("a", ["un"], {}, 9, [], lambda *_: [[[0.1, 0.12, 0.1]]])
+    report = build_report(EvaluationSet([["un"]], ["one two three"]), [system], [10])
+    (tmp_path / "report.html").write_text(render_page(report), "utf-8")
+    with visit(browser, (tmp_path / "report.html").as_uri(), color_scheme=scheme, **PHONE) as page:
+
+        def source():
+            return luminance(imread(BytesIO(page.locator(".source").screenshot()))[..., :3]) + 0.05
+
+        before = source()
+        page.locator(".attends").tap()
+        expect(page.locator(".heaviest")).to_have_text("two")
+        contrast = np.exp(np.abs(np.log(source() / before)))
+        assert (contrast > 4.5).sum() > 100  # Pixels.
+
+
+def test_a_legend_names_only_the_curves_that_are_drawn(browser, tmp_path):
+    log = [{"target_tokens": 9 * step, "loss": 5 / step, "valid_bleu": step} for step in (1, 2)]
+    unvalidated = [{"target_tokens": 9, "loss": 3}]
+    systems = [System("a+b", ["un"], {}, 9), System("file", ["un"])]
+    systems += [System("whole", ["un"], {}, 9, log), System("young", ["un"], {}, 9, unvalidated)]
+    report = build_report(EvaluationSet([["un"]], ["one"]), systems, [10])
+    logs = {system.name: system.log for system in systems}
+    for key, names in (("loss", ["whole", "young"]), ("valid_bleu", ["whole"])):
+        figure = draw_training(logs, [key])
+        (legend,), (axes,) = figure.legends, figure.axes
+        assert [text.get_text() for text in legend.texts] == names
+        assert [line.get_color() for line in legend.legend_handles] == [line.get_color() for line in axes.lines]
+    (tmp_path / "report.html").write_text(render_page(report), "utf-8")
+    with visit(browser, (tmp_path / "report.html").as_uri()) as page:
+        expect(page.locator("body")).to_contain_text("No training log to show: a+b, file.")
 
 
 @pytest.fixture(scope="module")
@@ -188,9 +237,6 @@ def test_the_page_on_a_phone_keeps_text_as_text_and_reads_right_to_left(browser,
         page.keyboard.press("ArrowLeft")
         expect(page.locator(".heaviest")).to_have_text("world")
 
-        page.fill("#text", "a" * 2001)
-        expect(page.get_by_role("alert")).to_contain_text("the limit is 2,000")
-
 
 def test_the_page_asks_for_the_key_and_outlives_its_server(browser, tiny_runs, tmp_path):
     arguments = (tmp_path, "-m", tiny_runs["none"], "--api-key", "secret")
@@ -206,3 +252,88 @@ def test_the_page_asks_for_the_key_and_outlives_its_server(browser, tiny_runs, t
         with Server(*arguments, port=server.port):
             expect(page.locator(".source .text")).to_have_text("He sees us.")
             expect(page.get_by_role("alert")).to_be_empty()
+
+
+def test_what_the_user_typed_is_never_replaced(browser, server):
+    example = "The happy students love a witch"
+    with visit(browser, server.url) as page:
+        for own in ("He sees us.", f"{example}. He sees us.\n", f"{example} and me."):
+            page.fill("#text", own)
+            for button, rest in (("shorter", ""), ("longer", " and the queen buys a red umbrella"), ("shorter", "")):
+                page.click(f"#{button}")
+                assert page.input_value("#text") == f"{own}\n\n{example}{rest}."
+        page.fill("#text", f"Before.\n{example}.\nAfter.")
+        page.click("#longer")
+        page.reload()
+        expect(page.locator("#text")).to_have_value(f"Before.\n{example} and the queen buys a red umbrella.\nAfter.")
+
+
+def test_a_slow_answer_shows_that_it_waits_and_keeps_the_focus(browser, server):
+    with visit(browser, server.url) as page:
+        expect(page.locator("article")).to_have_count(1)
+        held = []
+        page.route("**/compare", lambda route: held.append(route))
+        for text, focused in (("He sees us.", ".attends >> nth=1"), ("...", "#sentences")):
+            with page.expect_request("**/compare"):
+                page.fill("#text", text)
+            expect(page.get_by_role("status")).to_have_text("Translating…")
+            expect(page.locator("#sentences")).to_have_css("opacity", "0.4")
+            page.locator(".attends").nth(1).focus()
+            held.pop().continue_()
+            expect(page.get_by_role("status")).to_be_empty()
+            expect(page.locator("#sentences")).to_have_css("opacity", "1")
+            expect(page.locator(focused)).to_be_focused()
+
+
+def test_text_past_a_limit_is_pointed_out_and_the_rest_is_translated(browser, server, tiny_runs):
+    (translated,) = Translator.load(tiny_runs["bahdanau"], threads=1).translate(["He sees us."])
+    long = "We " + "see the " * 400 + "cat."
+    with visit(browser, server.url) as page:
+        page.fill("#text", f"He sees us.\n\n{long} He sees us.")
+        expect(page.get_by_role("alert")).to_contain_text("The sentence “We see the see")
+        expect(page.get_by_role("alert")).to_contain_text("in line 3 is too long")
+        assert page.locator(".laid-out").last.inner_text() == f"{translated}\n\n{long} {translated}"
+        assert [article.locator(".problem").count() for article in page.locator("article").all()] == [0, 2, 0]
+        expect(page.locator("#sentences")).to_have_css("opacity", "1")
+
+        text = "He sees us." + " " * 19_980 + "\nShe sees me. " + "é" * 200_000
+        page.fill("#text", text)
+        expect(page.get_by_role("alert")).to_contain_text("the text from “She sees me. éé")
+        expect(page.locator(".translation .text").last).to_have_text(translated)
+        assert page.input_value("#text") == text
+
+
+def test_the_page_goes_on_after_a_restart_in_the_middle_of_a_request(browser, tiny_runs, tmp_path):
+    def restarted(*arguments):
+        return Server(tmp_path, *arguments, port=first.port)
+
+    model, hold = ["-m", tiny_runs["none"]], tmp_path / "hold"
+    with Server(tmp_path, *model, before=with_a_slow_model) as first, visit(browser, first.url) as page:
+        expect(page.locator("article")).to_have_count(1)
+        hold.touch()
+        page.fill("#text", "He sees us.")
+        wait_until_held(hold)
+        with page.expect_response(lambda response: response.status == 503):
+            os.kill(first.process.pid, signal.SIGTERM)
+        hold.unlink()
+        first.stop()
+
+        with restarted(*model, "--api-key", "new"):
+            page.get_by_label("API key").fill("old")
+            expect(page.get_by_role("alert")).to_have_text("Invalid API key")
+        with restarted("-m", f"both={tiny_runs['bahdanau']}+{tiny_runs['bahdanau']}"):
+            expect(page.locator(".translation .remark")).to_have_text("both (ensemble of 2)")
+            expect(page.locator(".source .text")).to_have_text("He sees us.")
+            expect(page.get_by_role("alert")).to_be_empty()
+            expect(page.locator("#key")).to_be_hidden()
+            expect(page.locator("#hint")).to_be_visible()
+
+
+def test_the_page_retries_whatever_may_pass(browser, server):
+    failures = [{"status": 503, "json": {"error": "The server is stopping"}}, {"status": 502, "body": "<h1>A proxy"}]
+    with visit(browser, server.url) as page:
+        expect(page.locator("article")).to_have_count(1)
+        page.route("**/compare", lambda route: route.fulfill(**failures.pop()), times=len(failures))
+        page.fill("#text", "He sees us.")
+        expect(page.locator(".source .text")).to_have_text("He sees us.")
+        assert not failures
