@@ -303,7 +303,7 @@ def test_tmx_keeps_text_and_leaves_formatting_codes(tmp_path):
 def test_a_line_break_between_words_is_a_space(tmp_path, code):
     pairs = [("oneCODEtwo CODEthreeCODE", "eins<x/>und")]
     for name, content in (("c.tmx", as_tmx(pairs)), ("c.xlf", as_xliff(pairs))):
-        content = content.replace("CODE", code).replace("&lt;x/&gt;", "<ph>{1}</ph>")
+        content = content.replace("CODE", code).replace("&lt;x/&gt;", "<ph>&lt;b></ph>")
         assert read(tmp_path, {name: content}) == [("one two three", "einsund")]
 
 
@@ -322,7 +322,7 @@ def test_xliff_has_a_direction_for_each_file_and_unfinished_units(tmp_path):
     ]
     corpus = opened(tmp_path, {"c.xlf": re.sub("</xliff><xliff[^>]*>", "", "".join(files))})
     assert list(corpus.pairs("train")) == [("cat", "Katze"), ("mouse", "Maus")]
-    assert corpus.notes == ["Skipped in c.xlf: 3 untranslated or in other languages."]
+    assert corpus.notes == ["Skipped in c.xlf: 1 in other languages.", "Skipped in c.xlf: 2 untranslated."]
 
 
 def test_po_has_plurals_drafts_a_charset_and_a_language_in_its_name(tmp_path):
@@ -337,7 +337,8 @@ def test_po_has_plurals_drafts_a_charset_and_a_language_in_its_name(tmp_path):
     (tmp_path / "app.de.po").write_bytes("\n\n".join(entries).encode("latin-1"))
     corpus = open_corpus([str(tmp_path / "app.de.po")], None, None)
     assert list(corpus.pairs("train")) == [("Two lines here", "Größe"), ("a file", "Datei"), ("files", "Dateien")]
-    assert (corpus.languages, corpus.notes) == (("en", "de"), ["Skipped in app.de.po: 2 untranslated or fuzzy."])
+    assert corpus.languages == ("en", "de")
+    assert corpus.notes == [f"Skipped in app.de.po: 1 {reason}." for reason in ("fuzzy", "untranslated", "obsolete")]
 
 
 def test_markup_is_never_scored_as_text(nmt, tmp_path):

@@ -13,7 +13,7 @@ FREE_MEGABYTES = 20
 
 
 def open_archive(path: Path, content: IO[bytes] | None = None) -> ZipFile:
-    """Deflate never gives more than a member's stated size, so those sizes can be trusted."""
+    """Opens an archive whose members are stored or deflated. Those never unpack to more than their stated size."""
     try:
         archive = ZipFile(content or path)
     except (BadZipFile, ValueError, NotImplementedError) as error:
@@ -26,6 +26,7 @@ def open_archive(path: Path, content: IO[bytes] | None = None) -> ZipFile:
 
 
 def members(path: Path) -> list[Path]:
+    """Returns the paths of the visible files in an archive, unless it unpacks to more than the limit."""
     with open_archive(path) as archive:
         files = [member for member in archive.infolist() if not member.is_dir()]
     size = sum(member.file_size for member in files)

@@ -1,55 +1,86 @@
-"""gettext's PO files."""
+"""Reads the finished translations of a gettext PO file as pairs."""
 
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
-from typing import Any
 
 from nmt.corpora.formats.labels import is_known, stated_direction
 from nmt.corpora.formats.reader import Pair, Reader, Request, note_skipped, one_line
-from nmt.support.errors import NmtError, UsageError
+from nmt.support.errors import NmtError
 from nmt.support.text import read_lines, read_whole, uncompressed
 from nmt.text.formats import named
+from nmt.text.formats.po_syntax import Catalog, Entry, PluralRule, file_encoding, parse_po, plural_rule
 
 MAX_MEGABYTES = 20
 
 
 def open_po(path: Path, request: Request) -> Reader:
-    catalog = _parse(path, request.encoding)
-    source = catalog.metadata.get("X-Source-Language", "")
-    target = catalog.metadata.get("Language", "").partition("@")[0] or _language_in_path(path)
+    content = read_whole(path, MAX_MEGABYTES)
+    text = "\n".join(read_lines(path, request.encoding or file_encoding(content)))
+    with named(str(path)):
+        catalog = parse_po(text)
+    source = catalog.stated("X-Source-Language")
+    target = catalog.stated("Language").partition("@")[0] or _language_in_path(path)
     languages, is_turned = stated_direction((source, target), request.languages, path, usual_source="en")
-    entries = [entry for entry in catalog if entry.msgid not in ("", "translator-credits") and not entry.obsolete]
-    finished = [entry for entry in entries if entry.translated()]
-    pairs = [pair[::-1] if is_turned else pair for entry in finished for pair in _pairs(entry)]
+    pairs, skipped = _pairs(catalog)
+    if is_turned:
+        pairs = [(target, source) for source, target in pairs]
     notes: list[str] = []
-    note_skipped(notes, path, len(entries) - len(finished), "untranslated or fuzzy")
+    for reason, count in skipped.items():
+        note_skipped(notes, path, count, reason)
     return Reader(languages, lambda: pairs, [path], notes=notes)
 
 
-def _parse(path: Path, encoding: str | None) -> Any:
-    import polib
-
-    from nmt.text.formats.po import parse_po
-
-    head = read_whole(path, MAX_MEGABYTES)[:20_000].decode("ascii", "replace")
-    try:
-        text = "\n".join(read_lines(path, encoding or polib.detect_encoding(head)))
-    except UsageError as error:
-        raise NmtError(f"{path}: {error}") from error
-    with named(str(path)):
-        return parse_po(text)
-
-
 def _language_in_path(path: Path) -> str:
-    """As in `de.po`, `app.pt_BR.po` or `de/LC_MESSAGES/app.po`."""
+    """Returns the language that a path such as `de.po`, `app.pt_BR.po` or `de/LC_MESSAGES/app.po` names, or ""."""
     names = [uncompressed(path).stem.rpartition(".")[2]]
     names += [path.parent.parent.name] if path.parent.name == "LC_MESSAGES" else []
     return next(filter(is_known, names), "")
 
 
-def _pairs(entry: Any) -> Iterator[Pair]:
-    """A language without plurals has one form for both."""
-    forms = [text for _, text in sorted(entry.msgstr_plural.items())] or [entry.msgstr]
-    yield one_line(entry.msgid), one_line(forms[0])
-    if entry.msgid_plural:
-        yield one_line(entry.msgid_plural), one_line(forms[:2][-1])
+def _pairs(catalog: Catalog) -> tuple[list[Pair], Counter[str]]:
+    """Returns a pair for each translated msgid and msgid_plural, and the count of the others by reason."""
+    try:
+        rule = plural_rule(catalog)
+    except NmtError:  # Only entries with more than two forms need the rule, and those are counted below.
+        rule = None
+    stated_forms = (rule.forms[1], _general_plural(rule)) if rule else None
+    pairs: list[Pair] = []
+    skipped: Counter[str] = Counter()
+    for entry in catalog.entries:
+        if not entry.is_message:
+            skipped["with no message, such as translators' credits"] += 1
+        elif "fuzzy" in entry.flags and any(entry.translations.values()):
+            skipped["fuzzy"] += len(entry.sources)
+        elif not (forms := _forms(entry, stated_forms)):
+            skipped["with plural forms that the header's Plural-Forms does not explain"] += len(entry.sources)
+        else:
+            for source, form in zip(entry.sources, forms, strict=True):
+                if translation := entry.translations.get(form):
+                    pairs.append((one_line(source), one_line(translation)))
+                else:
+                    skipped["untranslated"] += 1
+    skipped["obsolete"] = catalog.obsolete_count
+    return pairs, skipped
+
+
+def _general_plural(rule: PluralRule) -> int:
+    """Returns the form that translates a msgid_plural: the first, from 3 things on, that serves several numbers.
+
+    That passes over forms for none or for two, which often spell the number out. Without one, the singular serves.
+    """
+    singular = rule.forms[1]
+    return next((form for form in rule.forms[3:] if form != singular and rule.forms.count(form) > 1), singular)
+
+
+def _forms(entry: Entry, stated_forms: tuple[int, int] | None) -> tuple[int, ...]:
+    """Returns the form that translates each source of an entry, or nothing if that cannot be told."""
+    if len(entry.sources) == 1:
+        return (0,)
+    last = max(entry.translations)
+    if not stated_forms:
+        return (0, last) if last <= 1 else ()
+    singular, plural = stated_forms
+    if max(singular, plural) <= last:
+        return singular, plural
+    # The header has gained a form since this entry was translated. Rules end with the general plural.
+    return (singular, last) if singular < last else ()

@@ -13,6 +13,7 @@ from nmt.corpora.formats.files import (
     FORMATS,
     OTHER_FORMATS,
     SHARD,
+    Side,
     not_a_format,
     open_both_sides,
     open_sides,
@@ -21,6 +22,7 @@ from nmt.corpora.formats.files import (
 )
 from nmt.corpora.formats.labels import is_known
 from nmt.corpora.formats.reader import NOT_USED, SIDES_ADVICE, OneSideError, Reader, Request, Splits
+from nmt.corpora.formats.segments import is_mteval
 from nmt.support.errors import NmtError
 from nmt.support.text import format_of, uncompressed
 
@@ -44,12 +46,12 @@ class Group(NamedTuple):
 
     @property
     def is_by_product(self) -> bool:
-        """Of a kind that often lies beside the corpus proper, as a workbook does beside its export."""
+        """Whether such files often lie beside the corpus proper, as a workbook does beside its export."""
         return self.is_benchmark or self.suffix in (".xlsx", ".po", ".xlf", ".xliff", ".sdlxliff")
 
     @property
     def is_corpus(self) -> bool:
-        """Surely, rather than a licence or a list."""
+        """Whether this is surely a corpus, and not a licence or a list."""
         return self.suffix not in (".txt", ".json", ".xml") if self.suffix else len(self.files) > 1
 
 
@@ -59,7 +61,7 @@ def corpus_stem(path: Path) -> str:
 
 
 def _visible(paths: Iterable[Path]) -> list[Path]:
-    """Less hidden files, and less a compressed file that lies beside its unpacked copy."""
+    """Sorts the paths, and leaves out hidden files and any compressed file that lies beside its unpacked copy."""
     files = {path for path in paths if not path.name.startswith((".", "~$"))}
     return sorted(path for path in files if uncompressed(path) == path or uncompressed(path) not in files)
 
@@ -69,17 +71,22 @@ def _files(folder: Path) -> list[Path]:
 
 
 def open_file(path: Path, request: Request) -> Splits:
-    """An archive, a file of pairs, or a file of one side together with the other side that lies beside it."""
+    """Opens an archive, a file of pairs, or a file of one side together with the other side that lies beside it."""
+    side = side_of(path, request.languages)
+    if side and (others := _other_sides(path, side, _files(path.parent), request)):
+        return {"train": [open_sides([path, *others], request)]}
     if path.suffix.lower() == ".zip":
         return _open_files(path, _visible(members(path)), request)
-    if side := side_of(path, request.languages):
-        files = [file for file in _files(path.parent) if shard_of(file) == shard_of(path)]
-        beside = [(file, side_of(file, request.languages)) for file in files]
-        others = [file for file, other in beside if other and other.stem == side.stem and other.label != side.label]
-        is_language = is_known(side.label) or side.label in (request.languages or ())
-        if others or (is_language and format_of(path) != ".txt"):
-            return {"train": [open_sides([path, *others], request)]}
+    is_language = side and (is_known(side.label) or side.label in (request.languages or ()))
+    if is_language and (format_of(path) not in FORMATS or is_mteval(path)):
+        return {"train": [open_sides([path], request)]}  # This says that the other side is missing.
     return {"train": [open_both_sides(path, request)]}
+
+
+def _other_sides(path: Path, side: Side, files: list[Path], request: Request) -> list[Path]:
+    """Returns those of the `files` that hold the same text as `path` in other languages."""
+    sides = [(file, side_of(file, request.languages)) for file in files if shard_of(file) == shard_of(path)]
+    return [file for file, other in sides if other and other.stem == side.stem and other.label != side.label]
 
 
 def open_folder(folder: Path, request: Request) -> Splits:
@@ -118,7 +125,7 @@ def _open_files(folder: Path, files: list[Path], request: Request) -> Splits:
 
 
 def _require_both_sides(reader: Reader) -> None:
-    """A blind test set may keep a place for its references."""
+    """Raises `OneSideError` if a side is all blank, as the references of a blind test set may be."""
     for side in (0, 1):
         are_filled = (bool(pair[side].strip()) for pair in reader.pairs())
         if not (next(are_filled, True) or any(are_filled)):
@@ -128,7 +135,10 @@ def _require_both_sides(reader: Reader) -> None:
 def _groups(files: list[Path], request: Request) -> list[Group]:
     found: dict[tuple[str, str, bool], list[Path]] = {}
     for file in files:
-        if side := side_of(file, request.languages):
+        side = side_of(file, request.languages)
+        if side and f".{side.label.lower()}" in FORMATS and not _other_sides(file, side, files, request):
+            side = None  # By itself, `train.tab` is a table, even where `tab` is one of the languages.
+        if side:
             found.setdefault((side.stem, "", side.is_benchmark), []).append(file)
         elif format_of(file) in FORMATS:
             found.setdefault((SHARD.sub("", uncompressed(file).stem), format_of(file), False), []).append(file)
@@ -166,7 +176,7 @@ def _candidates(groups: list[Group]) -> dict[str, list[Group]]:
 
 
 def _named_for(names: Collection[str], groups: list[Group], exactly: bool = True) -> list[Group]:
-    """The groups with just such a name, or else with it as a word: `test`, or else `newstest2014` and `test.tok`."""
+    """Returns the groups with one of these names, such as `test`, or else those that hold it, as `test.tok` does."""
     for name in names if exactly else ():
         if exact := [group for group in groups if group.stem.lower() == name]:
             return exact
@@ -175,7 +185,7 @@ def _named_for(names: Collection[str], groups: list[Group], exactly: bool = True
 
 
 def _open_group(group: Group, request: Request) -> list[Reader]:
-    """A reader for each shard, in order."""
+    """Returns a reader for each shard, in order."""
     check_shards(group.files)
     readers = []
     for _, shard in groupby(sorted(group.files, key=lambda file: shard_of(file) or ()), key=shard_of):

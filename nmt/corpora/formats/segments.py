@@ -1,4 +1,4 @@
-"""One side of a corpus: lines of text, IWSLT's tagged text, or the SGML and XML of mteval."""
+"""Reads one side of a corpus: lines of text, IWSLT's tagged text, or the SGML and XML of mteval."""
 
 import html
 import re
@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nmt.corpora.formats.reader import one_line
-from nmt.corpora.formats.xml_units import declared_encoding
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.text import MAX_LINE_CHARACTERS, file_on_disk, format_of, read_bytes, read_lines
 
@@ -21,11 +20,12 @@ _TALK_TAGS = "url|talkid|keywords|speaker|title|description|reviewer|translator|
 _TALK_LINE = re.compile(rf"\s*</?({_TALK_TAGS})[\s>]")
 _TRANSCRIPT = re.compile("</?transcript>")
 _SEGMENT_TAG = re.compile(r"<(/?)seg(?:\s[^<>]*?)?(/?)>", re.IGNORECASE)
+_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)["']""")
 _ENTITY = re.compile(r"&(amp|lt|gt|quot|apos|nbsp|#\d{1,7}|#x[0-9a-fA-F]{1,6});")
 
 
 def _head(path: Path) -> str:
-    """The ASCII that a file starts with, in any encoding. A pipe can be read only once, so it has none."""
+    """Returns the ASCII that a file starts with, in any encoding. A pipe can be read only once, so it gives none."""
     if str(path) == "-" or not file_on_disk(path).is_file():
         return ""
     return next(read_bytes(path), b"")[:HEAD_BYTES].replace(b"\0", b"").decode("ascii", "ignore")
@@ -35,28 +35,36 @@ def is_mteval(path: Path) -> bool:
     return _MTEVAL.match(_head(path)) is not None
 
 
-def has_markup(path: Path) -> bool:
-    """Whether its segments are other than its lines, although its name does not say so."""
-    return format_of(path) not in SGML and (is_mteval(path) or _is_tagged(path))
+def declared_encoding(path: Path) -> str | None:
+    """Returns the encoding that the XML declaration names, unless that is one of Unicode's."""
+    declared = _DECLARED_ENCODING.match(next(read_bytes(path), b""))
+    # A declaration that can be read as ASCII is not in UTF-16, whatever it says: the file was converted.
+    return declared[1].decode() if declared and not declared[1].lower().startswith(b"utf") else None
 
 
 def _is_tagged(path: Path) -> bool:
     return _TALK_START.match(_head(path)) is not None or path.name.startswith("train.tags.")
 
 
-def read_segments(path: Path | str, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
-    """The sentences of a file that holds one side, or of stdin for `-`."""
+def read_segments(
+    path: Path | str, encoding: str | None = None, errors: str = "strict", trust_suffix: bool = True
+) -> Iterator[str]:
+    """Reads the sentences of a file that holds one side, or of stdin for `-`.
+
+    Turn `trust_suffix` off where the suffix is a language's code, which may look like the name of a format.
+    """
     file = Path(path)
-    if format_of(file) in SGML or is_mteval(file):
+    suffix = format_of(file) if trust_suffix else ""
+    if suffix in SGML or is_mteval(file):
         return _read_sgml(file, encoding)
-    if format_of(file) in NOT_LINES or _BOTH_SIDES.match(_head(file)):
+    if suffix in NOT_LINES or _BOTH_SIDES.match(_head(file)):
         raise NmtError(f"{path} is not text with a sentence on each line. A file with both sides goes to --data.")
     lines = read_lines(path, encoding, errors)
     return _without_talk_tags(lines) if _is_tagged(file) else lines
 
 
 def _without_talk_tags(lines: Iterable[str]) -> Iterator[str]:
-    """Each side by itself, since only one may name a translator."""
+    """Leaves out the lines of metadata in IWSLT's talks. The two sides may differ in these lines."""
     for line in lines:
         text = _TRANSCRIPT.sub("", line)  # Early editions wrap a talk's first and last sentence in it.
         if not _TALK_LINE.match(text) and (text == line or text.strip()):
@@ -64,7 +72,7 @@ def _without_talk_tags(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _read_sgml(path: Path, encoding: str | None) -> Iterator[str]:
-    """The text of each <seg>. WMT's SGML is not XML, nor is all of IWSLT's: a bare & or < is text."""
+    """Yields the text of each <seg>. WMT's SGML is not XML, nor is all of IWSLT's: a bare & or < is text."""
     opened_on, text, found = 0, "", False
     for number, line in enumerate(_markup_lines(path, encoding), 1):
         position = 0

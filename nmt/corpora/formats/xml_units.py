@@ -1,96 +1,122 @@
-"""Streams the units of an XML file. No entity is fetched or expanded."""
+"""Streams the units of an XML file, such as TMX's <tu>. No DTD is fetched, and no entity is expanded."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from typing import TypeAlias
 
+from lxml import etree
+
+from nmt.corpora.formats.segments import declared_encoding
 from nmt.support.errors import NmtError, UsageError
-from nmt.support.text import MAX_LINE_CHARACTERS, read_bytes, read_text
+from nmt.support.text import MAX_LINE_CHARACTERS, read_text
 
 MAX_NESTING = 100
 MAX_UNIT_CHARACTERS = 20 * MAX_LINE_CHARACTERS
 MAX_UNIT_TAGS = 500_000
-UNITS = ("tu", "doc", "trans-unit", "unit")
-_INHERITED = ("source-language", "target-language", "srcLang", "trgLang", "translate")
-_DECLARED_ENCODING = re.compile(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)["']""")
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+
+Element: TypeAlias = etree._Element
 
 
-class _UnitParser:
-    """Builds only the `UNITS` of a file, one at a time, with the attributes that they inherit."""
+def read_units(path: Path, encoding: str | None, names: Collection[str]) -> Iterator[Element]:
+    """Yields each outermost element with one of these names. The tags in it have lost their namespaces.
 
-    def __init__(self) -> None:
-        self.finished: list[Element] = []
-        self._builder: TreeBuilder | None = None
-        self._open: list[dict[str, str]] = []
-        self._unit_depth = self._tags = 0
-        self.expat = expat.ParserCreate()
-        self.expat.buffer_text = True
-        self.expat.StartElementHandler = self._start
-        self.expat.EndElementHandler = self._end
-        self.expat.CharacterDataHandler = self._data
-        self.expat.EntityDeclHandler = self._declared_entity
-        self.expat.SkippedEntityHandler = self._unknown_entity
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        tag = tag.rpartition(":")[2]
-        self._open.append(attributes)
-        if len(self._open) > MAX_NESTING:
-            raise ValueError(f"nested more than {MAX_NESTING} deep")
-        self._tags += 1
-        if self._tags > MAX_UNIT_TAGS:
-            raise ValueError(f"no unit or document ends within the limit of {MAX_UNIT_TAGS:,} elements")
-        if self._builder is None and tag in UNITS:
-            self._builder, self._unit_depth = TreeBuilder(), len(self._open)
-            attributes = {
-                name: outer[name] for outer in self._open for name in _INHERITED if name in outer
-            } | attributes
-        if self._builder:
-            self._builder.start(tag, attributes)
-
-    def _end(self, tag: str) -> None:
-        if self._builder:
-            element = self._builder.end(tag.rpartition(":")[2])
-            if len(self._open) == self._unit_depth:
-                self.finished.append(element)
-                self._builder, self._tags = None, 0
-        self._open.pop()
-
-    def _data(self, text: str) -> None:
-        if self._builder:
-            self._builder.data(text)
-
-    def _declared_entity(self, name: str, *_: object) -> None:
-        raise ValueError(f"it declares the entity {name}, and nmt expands none. Write the text in its place")
-
-    def _unknown_entity(self, name: str, *_: object) -> None:
-        raise ValueError(f"undefined entity &{name};")
-
-
-def declared_encoding(path: Path) -> str | None:
-    declared = _DECLARED_ENCODING.match(next(read_bytes(path), b""))
-    # A declaration that can be read as ASCII is not in UTF-16, whatever it says: the file was converted.
-    return declared[1].decode() if declared and not declared[1].lower().startswith(b"utf") else None
-
-
-def read_units(path: Path, encoding: str | None) -> Iterator[Element]:
-    parser, unfinished, started = _UnitParser(), 0, False
+    A unit is emptied when the next is asked for. Until then, its ancestors and their attributes can be read.
+    """
     try:
-        for text in read_text(path, encoding or declared_encoding(path)):
-            text = text if started else text.lstrip()
-            started = started or bool(text)
-            parser.expat.Parse(text)
-            unfinished = 0 if parser.finished else unfinished + len(text)
-            if unfinished > MAX_UNIT_CHARACTERS:
-                raise ValueError(f"no unit or document ends within the limit of {MAX_UNIT_CHARACTERS:,} characters")
-            yield from parser.finished
-            parser.finished.clear()
-        parser.expat.Parse("", True)
-        yield from parser.finished
-    except expat.ExpatError as error:
-        raise NmtError(f"{path}, line {error.lineno}: not valid XML: {expat.ErrorString(error.code)}") from error
-    except ValueError as error:
-        raise NmtError(f"{path}, line {parser.expat.CurrentLineNumber}: {error}") from error
-    except UsageError as error:
+        yield from _UnitStream(path, encoding).units(names)
+    except etree.XMLSyntaxError as error:
+        raise NmtError(f"{path}, line {error.lineno or 1}: not valid XML: {error.msg}") from error
+    except UsageError as error:  # The file declares an unknown encoding, which is no fault of the command line.
         raise NmtError(f"{path}: {error}") from error
+
+
+class _UnitStream:
+    """Feeds a file's text to lxml, and holds each unit to the limits."""
+
+    def __init__(self, path: Path, encoding: str | None) -> None:
+        self._path = path
+        self._texts = read_text(path, encoding or declared_encoding(path))
+        self._has_started = self._is_checked = False
+        self._line = 1
+        self._characters = 0  # Since the last unit ended.
+        self._events = etree.iterparse(
+            self,
+            events=("start", "end"),
+            encoding="utf-8",
+            resolve_entities=False,
+            remove_comments=True,
+            remove_pis=True,
+            collect_ids=False,
+            huge_tree=True,  # The limits here take the place of libxml2's.
+            recover=True,  # A sloppy namespace does no harm. `_check_errors` refuses all that is not well-formed.
+        )
+
+    def read(self, _size: int) -> bytes:
+        """Gives lxml the next piece of the file, in UTF-8."""
+        self._check_errors()
+        self._is_checked = False
+        if self._characters > MAX_UNIT_CHARACTERS:
+            raise self._fault(f"no unit or document ends within the limit of {MAX_UNIT_CHARACTERS:,} characters")
+        for text in self._texts:
+            if text := text if self._has_started else text.lstrip():
+                self._has_started = True
+                self._characters += len(text)
+                self._line += text.count("\n")
+                return text.encode(errors="surrogatepass")
+        return b""
+
+    def units(self, names: Collection[str]) -> Iterator[Element]:
+        depth = unit_depth = tags = 0
+        for event, element in self._events:
+            if event == "start":
+                if not depth:
+                    self._refuse_entities(element)
+                depth, tags = depth + 1, tags + 1
+                if depth > MAX_NESTING:
+                    raise self._fault(f"nested more than {MAX_NESTING} deep", element.sourceline)
+                if tags > MAX_UNIT_TAGS:
+                    raise self._fault(f"no unit or document ends within the limit of {MAX_UNIT_TAGS:,} elements")
+                tag = element.tag
+                if ":" in tag or "}" in tag:
+                    tag = self._drop_namespace(element)
+                if not unit_depth and tag in names:
+                    unit_depth = depth
+                continue
+            if depth == unit_depth:
+                self._check_errors()
+                yield element
+                unit_depth = tags = self._characters = 0
+            depth -= 1
+            if depth and not unit_depth:  # Free all that has been read.
+                element.clear(keep_tail=True)
+                while element.getprevious() is not None:
+                    del element.getparent()[0]
+        self._is_checked = False
+        self._check_errors()
+
+    def _drop_namespace(self, element: Element) -> str:
+        name = element.tag.rpartition("}")[2].rpartition(":")[2]
+        try:
+            element.tag = name
+        except ValueError:
+            raise self._fault("not valid XML: a tag has no valid name", element.sourceline) from None
+        return name
+
+    def _refuse_entities(self, root: Element) -> None:
+        declarations = root.getroottree().docinfo.internalDTD
+        for entity in declarations.iterentities() if declarations is not None else ():
+            advice = "and nmt expands none. Write the text in its place"
+            raise self._fault(f"it declares the entity {entity.name}, {advice}", root.sourceline)
+
+    def _check_errors(self) -> None:
+        """Raises the first grave error in what lxml has parsed, which runs a piece ahead of the units."""
+        if self._is_checked:
+            return
+        self._is_checked = True
+        for error in self._events.error_log:
+            if error.level == etree.ErrorLevels.FATAL or error.type == etree.ErrorTypes.WAR_UNDECLARED_ENTITY:
+                raise self._fault(f"not valid XML: {error.message.strip():.200}", error.line)
+
+    def _fault(self, cause: str, line: int | None = None) -> NmtError:
+        return NmtError(f"{self._path}, line {line or self._line}: {cause}")

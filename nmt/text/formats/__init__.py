@@ -70,6 +70,10 @@ def read_document(path: str, format: str | None, encoding: str | None, languages
         content = read_whole(path, MAX_MEGABYTES)
         with named(path):
             return WordDocument(content, languages)
+    if format == "po" and not encoding and Path(path).is_file():  # A pipe cannot be read twice.
+        from nmt.text.formats.po_syntax import file_encoding
+
+        encoding = file_encoding(read_whole(path, 4 * MAX_CHARACTERS // 10**6))
     text = ""
     for chunk in read_text(path, encoding):
         if len(text := text + chunk) > MAX_CHARACTERS:
