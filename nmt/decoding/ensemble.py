@@ -1,6 +1,7 @@
-"""One torch model or several, as the `Translator` and search see them."""
+"""Runs one torch model, or an ensemble of them, for search, scoring and alignment."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from nmt.alignment.links import AttentionMap
 from nmt.backends import Backend
 from nmt.backends.check import checked
 from nmt.data.vocabulary import BOS, EOS, FIRST_SUBWORD, PAD, UNK, Vocabulary
+from nmt.decoding.sampling import RowOps, sample_tokens
 from nmt.decoding.search import Candidates
 from nmt.decoding.spelling import FIRST_HIGH_BYTE
 from nmt.model.build import load_model
@@ -21,11 +23,14 @@ from nmt.support.errors import NmtError
 from nmt.support.hardware import adapt_threads, find_device, use_threads
 
 ROWS_ON_CPU, ROWS_ON_GPU = 512, 4096  # Hypotheses in a batch.
-GROUPS = 32  # See `top`.
+GROUP_SIZE = 32  # See `top`.
 
 
 class Ensemble:
-    """Averages its members' probabilities, and the attention of those that have any. Their weights must stay fixed."""
+    """Averages its members' probabilities, and the attention of those that have any.
+
+    The members' weights must not change while it is in use, since the fast backend keeps copies of them.
+    """
 
     band: int | None = None  # Sources of any lengths may share a batch.
 
@@ -39,6 +44,7 @@ class Ensemble:
     @classmethod
     @torch.inference_mode(False)  # Whatever the caller's mode: the check needs a gradient.
     def load(cls, runs: Sequence[Run], fast: bool, device: str, threads: int | None) -> tuple["Ensemble", Vocabulary]:
+        """Loads the runs' models, which must share a vocabulary and a direction."""
         first = runs[0]
         for run in runs[1:]:
             if run.vocabulary_file.read_bytes() != first.vocabulary_file.read_bytes():
@@ -56,12 +62,13 @@ class Ensemble:
 
     @torch.inference_mode()
     def start(self, sources: Sequence[Ids]) -> "TorchStepper":
+        """Encodes a batch of sources, and returns the stepper that decodes them."""
         adapt_threads()
         return TorchStepper(self, Packed.of(sources).to(self.device))
 
     @torch.inference_mode()
     def force(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[list[float]]:
-        """The log-probability of each target subword, and of the end mark, always in float32."""
+        """Returns the log-probability of each target subword and of the end mark, always computed in float32."""
         adapt_threads()
         batch, backend = Batch.of(pairs, self.device), Backend(self.backend.name)
         log_probs = _mean_probability([model(backend.ops(), batch)[1] for model, _ in self.members])
@@ -71,7 +78,7 @@ class Ensemble:
 
     @torch.inference_mode()
     def attend(self, pairs: Sequence[tuple[Ids, Ids]]) -> list[AttentionMap]:
-        """Several members give their mean, and no window."""
+        """Returns each pair's attention. That of several members is their mean, without a local window."""
         adapt_threads()
         batch = Batch.of(pairs, self.device)
         by_member, (window, *others) = zip(*(model.attend(batch) for model in self.attending), strict=True)
@@ -81,7 +88,7 @@ class Ensemble:
 
 
 class TorchStepper:
-    """A `Stepper`. Only each row's best few candidates leave the device."""
+    """The `Stepper` of torch models. Only each row's best few candidates leave the device."""
 
     def __init__(self, ensemble: Ensemble, source: Packed) -> None:
         self.members, self.banned = ensemble.members, ensemble.banned
@@ -114,12 +121,10 @@ class TorchStepper:
         log_probs, tokens = top(self.log_probs, min(count, self.log_probs.shape[1]))
         return log_probs.cpu().numpy(), tokens.cpu().numpy()
 
-    def draw(self, throws: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        logits, size = self.log_probs / temperature, self.log_probs.shape[1]
-        if top_k and top_k < size:
-            logits = logits.masked_fill(logits < top(logits, top_k)[0][:, -1:], -torch.inf)
-        cumulative = logits.softmax(1).cumsum(1)
-        tokens = torch.searchsorted(cumulative, self._tensor(throws) * cumulative[:, -1:]).clamp(max=size - 1)
+    @torch.inference_mode()
+    def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
+        ops = RowOps(partial(torch.softmax, dim=1), lambda values, k: top(values, k)[0][:, -1:], torch.searchsorted)
+        tokens = sample_tokens(self.log_probs, self._tensor(uniforms), temperature, top_k, ops)
         return self.log_probs.gather(1, tokens).cpu().numpy(), tokens.cpu().numpy()
 
     def attention(self) -> np.ndarray | None:
@@ -135,16 +140,17 @@ class TorchStepper:
 
 
 def top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """`values.topk(count)` for (R, V).
+    """Returns `values.topk(count)` for values (R, V), faster than torch does on a CPU.
 
-    The best `count` lie in the `count` groups with the highest maxima, and on a CPU a maximum costs far less.
+    It splits each row into groups. The best `count` values lie in the `count` groups with the highest maxima, so only
+    those groups are searched.
     """
     rows, size = values.shape
-    groups = size // GROUPS
+    groups = size // GROUP_SIZE
     if not values.is_cpu or groups < 4 * count:
         return values.topk(count)
-    grouped = groups * GROUPS
-    maxima = values[:, :grouped].unflatten(1, (GROUPS, groups)).amax(1)
+    grouped = groups * GROUP_SIZE
+    maxima = values[:, :grouped].unflatten(1, (GROUP_SIZE, groups)).amax(1)
     best_groups = maxima.topk(count, sorted=False).indices
     columns = (best_groups[:, :, None] + torch.arange(0, grouped, groups)).flatten(1)
     if grouped < size:
@@ -154,6 +160,7 @@ def top(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _mean_probability(log_probs: list[Tensor]) -> Tensor:
+    """Returns the logarithm of the members' mean probability."""
     if len(log_probs) == 1:
         return log_probs[0]
     stacked = torch.stack(log_probs)

@@ -12,6 +12,7 @@ import numpy as np
 from nmt.alignment.links import AttentionMap
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.vocabulary import BOS, EOS, FIRST_SUBWORD, Vocabulary
+from nmt.decoding.sampling import sample_tokens
 from nmt.decoding.search import Candidates
 from nmt.decoding.spelling import FIRST_HIGH_BYTE
 from nmt.runs.export import Export
@@ -153,13 +154,8 @@ class ExportedStepper:
             values[rows, found[-1]] = -np.inf
         return np.stack(log_probs, 1), np.stack(found, 1)
 
-    def draw(self, throws: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        logits = self.log_probs.astype(float) / temperature
-        if top_k and top_k < logits.shape[1]:
-            logits[logits < np.partition(logits, -top_k)[:, -top_k, None]] = -np.inf
-        cumulative = np.exp(logits - logits.max(1, keepdims=True)).cumsum(1)
-        tokens = np.array([np.searchsorted(row, own * row[-1]) for row, own in zip(cumulative, throws, strict=True)])
-        tokens = tokens.clip(max=logits.shape[1] - 1)
+    def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
+        tokens = sample_tokens(self.log_probs.astype(float), uniforms, temperature, top_k)
         return np.take_along_axis(self.log_probs, tokens, 1), tokens
 
     def attention(self) -> np.ndarray | None:
@@ -185,8 +181,8 @@ class ShortlistStepper(ExportedStepper):
     def best(self, count: int) -> Candidates:
         return self._as_subwords(*super().best(count))
 
-    def draw(self, throws: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        return self._as_subwords(*super().draw(throws, temperature, top_k))
+    def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
+        return self._as_subwords(*super().draw(uniforms, temperature, top_k))
 
     def _as_subwords(self, log_probs: np.ndarray, columns: np.ndarray) -> Candidates:
         return log_probs, self.source["sentence.subwords"][self.sentences, columns]

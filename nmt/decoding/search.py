@@ -1,4 +1,4 @@
-"""Batched beam search, and sampling. The bookkeeping is NumPy's, so any engine that can step can be searched."""
+"""Batched beam search and sampling. It is written in NumPy, so it serves torch models and exports alike."""
 
 import zlib
 from collections.abc import Sequence
@@ -19,28 +19,36 @@ Candidates = tuple[np.ndarray, np.ndarray]
 
 
 class Stepper(Protocol):
-    """A model's place in one batch: B sentences of K hypotheses are R rows, of which L are live."""
+    """Decodes one batch a subword at a time, and holds the model's state between steps.
+
+    B sentences with K hypotheses each make R = B * K rows. L of the rows are live: they hold an unfinished hypothesis.
+    """
 
     def step(self, tokens: np.ndarray, live: np.ndarray, may_end: bool, must_end: np.ndarray) -> None:
         """Reads each row's last subword (R,), and predicts for the rows in `live` (L,). `must_end` is (L,)."""
 
     def ban_bytes(self, banned: np.ndarray, inside: np.ndarray) -> None:
-        """Rules out these high bytes (L, 128), and in the rows `inside` a character (L,) all that is no high byte."""
+        """Keeps the output valid UTF-8, by ruling out the `banned` bytes (L, 128) among 0x80 to 0xFF.
+
+        Rows that are `inside` a character (L,) can go on only with a byte of that range.
+        """
 
     def best(self, count: int) -> Candidates:
-        """Each live row's likeliest subwords, or all if there are fewer."""
+        """Returns each live row's likeliest subwords, or all if there are fewer."""
 
-    def draw(self, throws: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        """A random subword for each of the throws (L, count), which lie in (0, 1]."""
+    def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
+        """Samples a subword for each of the random numbers `uniforms` (L, count), as `sample_tokens` does."""
 
     def attention(self) -> np.ndarray | None:
-        """The last step's weights (R, S)."""
+        """Returns the last step's attention weights (R, S), or None for a model without attention."""
 
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
-        """Goes on with these rows, which belong to these sentences, or for None to all of them."""
+        """Keeps these rows for the next step. `sentences` are those still open, or None if all are."""
 
 
 class Hypothesis(NamedTuple):
+    """A finished output of the search."""
+
     ids: list[int]  # without the end mark
     log_prob: float  # with the end mark
     score: float  # what it is ranked by
@@ -48,23 +56,25 @@ class Hypothesis(NamedTuple):
 
 
 def output_limit(source_length: int, settings: SearchSettings) -> int:
+    """Returns the most subwords that a translation may have."""
     return int(settings.max_output_ratio * source_length) + EXTRA_OUTPUT
 
 
 def beam_width(settings: SearchSettings, wanted: int) -> int:
+    """Returns how many hypotheses a sentence needs at once, for `wanted` results."""
     return wanted if settings.sample else max(settings.beam, wanted)
 
 
 def length_penalty(length: int, settings: SearchSettings) -> float:
-    """Wu et al. 2016, equation 14. `length` counts the end mark."""
+    """Returns what a log-probability is divided by (Wu et al. 2016, equation 14). `length` counts the end mark."""
     return ((5 + length) / 6) ** settings.length_penalty
 
 
 class Search:
-    """The search of one batch. Its arrays have a row per open sentence, and a column per hypothesis.
+    """Searches one batch. Its arrays have a row per open (unfinished) sentence, and a column per hypothesis.
 
     A finished hypothesis keeps its place in the beam, so a beam of 1 is greedy and a huge one exhaustive.
-    With `spelling`, the ids are a `Vocabulary`'s, and that says which of its bytes may come.
+    `spelling`, if given, rules out broken characters and tracks the protected spans that are still to be written.
     """
 
     def __init__(
@@ -80,15 +90,15 @@ class Search:
         self.open = np.arange(len(sources))
         self.finished: list[list[Hypothesis]] = [[] for _ in sources]
         self.limits = np.array([output_limit(len(source), settings) for source in sources])
-        self.room = np.full(len(sources), self.width)  # Places in the beam that no finished hypothesis holds.
-        self.worst_hopeful = np.full(len(sources), -np.inf)
+        self.free_places = np.full(len(sources), self.width)  # Those that no finished hypothesis holds.
+        self.prune_below = np.full(len(sources), -np.inf)  # A hypothesis with a lower total cannot win.
         if settings.sample:  # Seeded by the sentence itself, so that the lines around it change nothing.
             seeds = [[settings.seed, zlib.crc32(np.asarray(source, "<i4").tobytes())] for source in sources]
-            self.dice = [np.random.default_rng(seed) for seed in seeds]
+            self.generators = [np.random.default_rng(seed) for seed in seeds]
 
     def run(self) -> list[list[Hypothesis]]:
-        """The `wanted` best hypotheses of each sentence, best first."""
-        totals = np.zeros((len(self.open), 1), np.float32)  # (B, K), minus infinity in an empty place
+        """Returns the `wanted` best hypotheses of each sentence, best first."""
+        totals = np.zeros((len(self.open), 1), np.float32)  # (B, K) log-probabilities; -inf in an empty place
         history = np.full((len(self.open), 1), BOS)  # (R, steps)
         coverage: np.ndarray | None = None  # (R, S)
         while True:
@@ -105,7 +115,7 @@ class Search:
                 sentence = self.open[place]
                 penalty = self._penalty(sentence, row, coverage)
                 self._finish(sentence, history[row, 1:].tolist(), float(totals[place, column]), penalty)
-            totals[(tokens == EOS) | (totals < self.worst_hopeful[self.open, None])] = -np.inf
+            totals[(tokens == EOS) | (totals < self.prune_below[self.open, None])] = -np.inf
             going = np.flatnonzero((totals > -np.inf).any(1))
             if not len(going):
                 return [sorted(found, key=lambda one: -one.score)[: self.wanted] for found in self.finished]
@@ -118,7 +128,7 @@ class Search:
                 self.spelling.advance(rows, history[:, -1])
 
     def _extend(self, totals: np.ndarray, live: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each sentence's next hypotheses, each (B, K): their totals, the rows that they extend, and their subwords."""
+        """Chooses the next hypotheses. Returns their totals, the rows that they extend, and their subwords: (B, K)."""
         sentences, hypotheses = totals.shape
         sampling = self.settings.sample
         log_probs, live_tokens = self._draw(totals.size, live) if sampling else self.stepper.best(self.width)
@@ -127,20 +137,20 @@ class Search:
         tokens = np.zeros((totals.size, count), int)
         candidates[live], tokens[live] = totals.reshape(-1, 1)[live] + log_probs, live_tokens
         candidates, tokens = candidates.reshape(sentences, -1), tokens.reshape(sentences, -1)
-        # A sample goes on by itself, where a beam's hypotheses compete.
+        # Each sample extends itself, whereas a beam's hypotheses compete for the places.
         chosen = np.arange(self.width) if sampling else _best_first(candidates, self.width)
         places = np.arange(sentences)[:, None]
         totals = candidates[places, chosen]
         if not sampling:
-            totals[np.arange(totals.shape[1]) >= self.room[self.open, None]] = -np.inf
+            totals[np.arange(totals.shape[1]) >= self.free_places[self.open, None]] = -np.inf
         return totals, places * hypotheses + chosen // count, tokens[places, chosen]
 
     def _draw(self, rows: int, live: np.ndarray) -> Candidates:
-        throws = np.stack([1 - self.dice[sentence].random(self.width, np.float32) for sentence in self.open])
-        return self.stepper.draw(throws.reshape(rows, -1)[live], self.settings.temperature, self.settings.top_k)
+        uniforms = np.stack([1 - self.generators[sentence].random(self.width, np.float32) for sentence in self.open])
+        return self.stepper.draw(uniforms.reshape(rows, -1)[live], self.settings.temperature, self.settings.top_k)
 
     def _penalty(self, sentence: int, row: int, coverage: np.ndarray | None) -> float:
-        """For what a finished hypothesis has left out: source subwords, and protected spans."""
+        """Returns the penalty for what a finished hypothesis left out: source subwords (coverage) and spans."""
         penalty = SPAN_PENALTY * self.spelling.missing(row) if self.spelling else 0.0
         if coverage is not None:
             covered = coverage[row, : len(self.sources[sentence]) + 1].clip(SMALLEST_COVERAGE, 1)
@@ -148,18 +158,19 @@ class Search:
         return penalty
 
     def _finish(self, sentence: int, ids: list[int], log_prob: float, penalty: float) -> None:
+        """Records a hypothesis that has written the end mark."""
         found, limit = self.finished[sentence], int(self.limits[sentence])
         score = log_prob / length_penalty(len(ids) + 1, self.settings) - penalty
         found.append(Hypothesis(ids, log_prob, score, len(ids) >= limit))
-        self.room[sentence] -= 1
+        self.free_places[sentence] -= 1
         if len(found) >= self.wanted:
             # Below this total, not even the longest output with no further loss would be among the best.
             to_beat = sorted(one.score for one in found)[-self.wanted]
-            self.worst_hopeful[sentence] = to_beat * length_penalty(limit + 1, self.settings)
+            self.prune_below[sentence] = to_beat * length_penalty(limit + 1, self.settings)
 
 
 def _best_first(values: np.ndarray, count: int) -> np.ndarray:
-    """The columns of each row's largest values."""
+    """Returns the columns of each row's `count` largest values, largest first."""
     best = np.argpartition(-values, min(count, values.shape[1]) - 1)[:, :count]
     order = np.argsort(-np.take_along_axis(values, best, 1), kind="stable")
     return np.take_along_axis(best, order, 1)

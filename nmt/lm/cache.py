@@ -1,31 +1,35 @@
 """A continuous cache (Grave, Joulin and Usunier 2017): attention over a model's own last predictions.
 
-A fixed state soon forgets a rare name. The cache bets on the tokens that followed states like the present one. It has
-no weights, so training knows nothing of it.
+A fixed state soon forgets a rare name. The cache favours the tokens that followed states like the present one. It has
+no parameters, so it takes no part in training.
 """
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-SHARE, SHARPNESS = 0.25, 16.0  # Chosen on WikiText-2's validation text.
-TRUSTED_FROM = 500  # Tokens. Until then its share grows from nothing, or a sample would only repeat its prompt.
+# Both were chosen on WikiText-2's validation text.
+CACHE_WEIGHT = 0.25  # In the interpolation with the model: the paper's lambda.
+SHARPNESS = 16.0  # Scales the similarities: the paper's theta.
+TRUSTED_FROM = 500  # Tokens. Until then its weight grows from 0, or a sample would only repeat its prompt.
 
 
 class Cache:
+    """Holds the features of the last `size` predictions, and the token that came after each."""
+
     def __init__(self, size: int) -> None:
         self.size = size
         self.keys: Tensor | None = None  # (N, width), of unit length
         self.tokens = torch.empty(0, dtype=torch.long)  # (N,) what came after each
 
     def remember(self, features: Tensor, tokens: Tensor) -> None:
-        """What the output layer read (T, width), and the tokens that then came (T,)."""
+        """Stores what the output layer read (T, width), and the tokens that then came (T,)."""
         keys = F.normalize(features, dim=-1)
         self.keys = keys if self.keys is None else torch.cat([self.keys[-self.size :], keys])
         self.tokens = torch.cat([self.tokens[-self.size :].to(tokens.device), tokens])
 
     def read(self, features: Tensor, tokens: Tensor, log_probs: Tensor) -> Tensor:
-        """Remembers these, and gives their log-probabilities (T,) with the cache's say. Each sees only its past."""
+        """Stores these tokens, and returns their log-probabilities (T,), each mixed with the cache of its past."""
         self.remember(features, tokens)
         assert self.keys is not None
         places = torch.arange(len(self.keys), device=tokens.device)
@@ -36,7 +40,7 @@ class Cache:
         return torch.where(ages[:, 0] > 0, self._mixed(log_probs, cached, ages[:, 0]), log_probs)
 
     def predict(self, features: Tensor, log_probs: Tensor) -> Tensor:
-        """(width,), and the model's own log-probabilities (V,) -> those with the cache's say."""
+        """Returns the model's log-probabilities (V,) for these features (width,), mixed with the cache's."""
         if self.keys is None or not len(self.keys):
             return log_probs
         weights = (SHARPNESS * self.keys[-self.size :] @ F.normalize(features, dim=0)).softmax(0)
@@ -44,5 +48,5 @@ class Cache:
         return self._mixed(log_probs, cached, torch.tensor(len(self.keys)))
 
     def _mixed(self, log_probs: Tensor, cached: Tensor, seen: Tensor) -> Tensor:
-        share = SHARE * (seen.to(cached) / min(self.size, TRUSTED_FROM)).clamp(max=1)
-        return torch.logaddexp(log_probs + (1 - share).log(), (share * cached).log())
+        weight = CACHE_WEIGHT * (seen.to(cached) / min(self.size, TRUSTED_FROM)).clamp(max=1)
+        return torch.logaddexp(log_probs + (1 - weight).log(), (weight * cached).log())

@@ -1,4 +1,4 @@
-"""A trained language model at work: it scores a text, or writes one."""
+"""Scores a text with a trained language model, or samples one from it."""
 
 import codecs
 import math
@@ -14,6 +14,7 @@ from torch import Tensor
 from nmt.backends import Backend
 from nmt.backends.check import checked
 from nmt.decoding import spelling
+from nmt.decoding.sampling import sample_tokens
 from nmt.lm.cache import Cache
 from nmt.lm.vocabulary import LINE_END, TextVocabulary
 from nmt.model.build import load_model
@@ -29,13 +30,15 @@ DIVERGED = "this model's predictions are not numbers: its training diverged"
 
 @dataclass
 class TextScore:
+    """The summed loss of a text, and its length in each unit."""
+
     nats: float = 0.0
     tokens: int = 0
     characters: int = 0
-    words: int = 0  # With line ends.
+    words: int = 0  # A line end counts as a word.
 
     def as_json(self) -> dict[str, Any]:
-        """A perplexity is None past what a float holds, as for a long text without spaces."""
+        """Returns what `nmt lm score` prints. A perplexity too large for a float, as without spaces, is None."""
         per_word = self.nats / self.words
         return {
             "tokens": self.tokens,
@@ -48,6 +51,8 @@ class TextScore:
 
 
 class Predictor:
+    """A language model with its vocabulary, ready to score and to sample."""
+
     def __init__(self, model: LanguageModel, vocabulary: TextVocabulary, backend: Backend) -> None:
         self.model, self.vocabulary, self.backend, self.ops = model.eval(), vocabulary, backend, backend.ops()
         self.cache_size = model.settings.cache_size
@@ -63,9 +68,9 @@ class Predictor:
 
     @torch.no_grad()
     def losses(self, tokens: Tensor, states: States, cache: Cache | None = None) -> tuple[Tensor, States]:
-        """(1 + T, B) -> the loss of each token but the first (T, B), and the states that have read all but the last.
+        """Returns the loss (T, B) of each of `tokens` (1 + T, B) but the first, and the states before the last.
 
-        A cache serves one stream.
+        With a `cache`, B must be 1.
         """
         features, states = self.model.read(self.ops, tokens[:-1], states)
         _, log_probs = self.ops.cross_entropy(features, self.model.output, tokens[1:].flatten(), 0.0)
@@ -74,7 +79,7 @@ class Predictor:
         return -log_probs.view_as(tokens[1:]), states
 
     def stream_losses(self, ids: Iterable[int], piece: int = PIECE, cache: Cache | None = None) -> Iterator[Tensor]:
-        """Of each token, given all before it, a piece at a time."""
+        """Yields the loss of each token given all before it, for `piece` tokens at a time."""
         ids, last, states = iter(ids), LINE_END, self.model.start_states(1)
         while following := list(islice(ids, piece)):
             losses, states = self.losses(self._column([last, *following]), states, cache)
@@ -84,7 +89,7 @@ class Predictor:
             yield losses[:, 0]
 
     def score(self, lines: Iterable[str], piece: int = PIECE) -> TextScore:
-        """`lines` have their line ends."""
+        """Scores `lines`, which include their line ends, as one running text."""
         score = TextScore()
 
         def ids() -> Iterator[int]:
@@ -100,7 +105,7 @@ class Predictor:
 
     @torch.no_grad()
     def sample(self, prompt: str, length: int, settings: SearchSettings) -> Iterator[str]:
-        """The text of `length` tokens after `prompt`, as it is drawn. Bytes come only as whole characters."""
+        """Yields the text of `length` tokens after `prompt`, as they are drawn. It never splits a character."""
         random, decoder = np.random.default_rng(settings.seed), codecs.getincrementaldecoder("utf-8")()
         known, states, cache = [LINE_END, *self.vocabulary.ids(prompt)], self.model.start_states(1), self._new_cache()
         for start in range(0, len(known) - 1, PIECE):
@@ -123,6 +128,7 @@ class Predictor:
         return Cache(self.cache_size) if self.cache_size else None
 
     def _banned(self, in_character: np.ndarray, room: int) -> np.ndarray:
+        """Returns which tokens (V,) cannot come next, if `room` tokens are left to write valid UTF-8."""
         banned = np.full(len(self.vocabulary), in_character[0] != spelling.WHOLE)
         banned[self.vocabulary.unwritable] = True
         high_bytes = slice(spelling.FIRST_HIGH_BYTE, spelling.FIRST_HIGH_BYTE + 0x80)
@@ -134,7 +140,8 @@ class Predictor:
 
 
 def draw(logits: np.ndarray, settings: SearchSettings, random: np.random.Generator) -> int:
-    """(V,) -> an id, with the temperature and among the `top_k`."""
-    candidates = np.argsort(-logits, kind="stable")[: settings.top_k] if settings.top_k else np.arange(len(logits))
-    weights = np.exp((logits[candidates] - logits.max()) / settings.temperature)
-    return int(random.choice(candidates, p=weights / weights.sum()))
+    """Samples the next token from its logits (V,)."""
+    # A seed's text depends on the order of the candidates: with top-k they are listed likeliest first.
+    order = np.argsort(-logits, kind="stable") if settings.top_k else np.arange(len(logits))
+    place = sample_tokens(logits[None, order], random.random((1, 1)), settings.temperature, settings.top_k)
+    return int(order[place.item()])

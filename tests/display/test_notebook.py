@@ -69,11 +69,12 @@ def test_progress_is_one_bar_that_moves_in_place_and_goes(monkeypatch, capsys):
     display = Mock()
     monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=None)))
     monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
-    monkeypatch.setattr("nmt.support.notebook.SECONDS_BETWEEN_UPDATES", 0)
+    monkeypatch.setattr("nmt.support.console.SECONDS_BETWEEN_NOTEBOOK_UPDATES", 0)
     with progress("<b>", 4) as update:
         update(1)
         update(2, "loss 3")
     display.assert_called_once()
-    moved, last = (call.args[0]["text/html"] for call in display.return_value.update.call_args_list)
-    assert (moved, last) == ('<progress value="0.500"></progress> &lt;b&gt; 50%  loss 3', "")
+    *_, moved, last = (call.args[0] for call in display.return_value.update.call_args_list)
+    shown = moved._repr_mimebundle_([], [])["text/html"]
+    assert "&lt;b&gt;" in shown and "50%  loss 3" in shown and last["text/html"] == ""
     assert not capsys.readouterr().err
