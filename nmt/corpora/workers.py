@@ -14,7 +14,7 @@ from nmt.corpora.formats.reader import Pair
 from nmt.support.console import progress
 from nmt.support.cores import usable_cores
 from nmt.support.files import write_atomic
-from nmt.support.processes import process_pool
+from nmt.support.processes import ProcessPool
 
 CHUNK_CHARACTERS = 2_000_000
 PAIRS_PER_WORKER = 50_000
@@ -32,13 +32,14 @@ def map_chunks(
     threads: int | None,
     saved: Path | None = None,
 ) -> Iterator[Arrays]:
-    """`work` on consecutive chunks of about `total` pairs, in order, with progress and in level memory.
+    """Yields `work(chunk)` for consecutive chunks of `pairs`, in order. Only a few chunks are in memory at once.
 
+    `total` is about how many pairs there are.
     Each result is kept in the folder `saved`, if given, where a later call with this `label` finds it.
     """
     workers = worker_count(total, threads)
     waiting: deque[Future[Arrays]] = deque()
-    with process_pool(workers) if workers > 1 else nullcontext() as pool:
+    with ProcessPool(workers) if workers > 1 else nullcontext() as pool:
         for number, chunk in enumerate(_chunks(pairs, total, label)):
             file = saved / f"{label}-{number}.npz" if saved else None
             if not pool:
@@ -51,10 +52,12 @@ def map_chunks(
 
 
 def worker_count(pairs: int, threads: int | None) -> int:
+    """Returns how many processes are worth starting for so many pairs."""
     return max(1, min(threads or usable_cores(), MAX_WORKERS, pairs // PAIRS_PER_WORKER))
 
 
 def _work_once(work: Callable[[list[Pair]], Arrays], chunk: list[Pair], file: Path | None) -> Arrays:
+    """Returns `work(chunk)`, from `file` if an earlier call saved it there."""
     if file is None:
         return work(chunk)
     with suppress(OSError, ValueError, EOFError, BadZipFile), file.open("rb") as saved:  # A damaged one fails its CRC.

@@ -14,7 +14,7 @@ from nmt.support.cores import usable_cores
 from nmt.support.digests import dependency_digest, value_digest
 from nmt.support.files import cache_folder
 from nmt.support.hardware import use_threads
-from nmt.support.processes import process_pool
+from nmt.support.processes import ProcessPool
 
 Row = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Sweep:
         """Returns `work(experiment)` for each, in order. Each gets one thread, so no figure depends on the cores."""
         count = len(experiments)
         workers = min(self.threads or usable_cores(), count) if self.device.type == "cpu" else 1
-        with progress(label, count) as show, process_pool(workers) as pool:
+        with progress(label, count) as show, ProcessPool(workers) as pool:
             results = [pool.submit(_in_worker, work, experiment) for experiment in experiments]
             while (waited := wait(results, timeout=0.5)).not_done:
                 for result in waited.done:

@@ -1,11 +1,11 @@
 """Runs a study's jobs side by side, each in a process of its own, so that one's failure costs no other."""
 
 import math
-import sys
 import time
+import traceback
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from multiprocessing.connection import Connection, Pipe, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,19 +19,27 @@ from nmt.studies.plan import Job
 from nmt.studies.speed import translate_timed
 from nmt.support.console import note, progress, warn
 from nmt.support.cores import usable_cores
-from nmt.support.errors import NmtError
+from nmt.support.errors import NmtError, first_line
 from nmt.support.hardware import find_device
-from nmt.support.processes import Worker, caught_signals, follow_parent, redirect_stderr, stop_on_request
+from nmt.support.processes import ProcessPool, caught_signals, redirect_stderr
 from nmt.training.train import train
 
 
 class Slot(NamedTuple):
+    """The hardware that one job gets."""
+
     device: str
     threads: int
 
 
+class Running(NamedTuple):
+    job: Job
+    slot: Slot
+    pool: ProcessPool
+
+
 def find_slots(device: str, threads: int | None, jobs: int, at_once: int | None = None) -> list[Slot]:
-    """Room for `at_once` of the jobs, but no more than there are cores. By default, one for each GPU or core."""
+    """Returns `at_once` slots, by default one for each GPU or core. There are never more slots than jobs or cores."""
     place, cores = find_device(device), threads or usable_cores()
     devices = [str(place)]
     if place.type == "cuda" and ":" not in device:
@@ -48,57 +56,53 @@ def translator_of(job: Job, slot: Slot) -> CachedTranslator:
 def run_jobs(
     jobs: Sequence[Job], slots: Sequence[Slot], replaced: Collection[str], logs: Path, max_minutes: float | None
 ) -> dict[str, str] | None:
-    """In the order given, but each after its members. Returns why each job that failed did, or None if time ran out."""
+    """Runs the jobs in the order given, but an ensemble only after its members.
+
+    Returns the reason for each job that failed, by its name, or None if time ran out.
+    """
     deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
     waiting, free = list(jobs), list(slots)
-    running: dict[Worker, tuple[Job, Slot]] = {}
+    running: dict[Future[str], Running] = {}
     failures: dict[str, str] = {}
     trained = {job.name: trained_tokens(job) for job in jobs}
     logs.mkdir(exist_ok=True)
-    stop_request, going_on = Pipe(duplex=False)
-    with (
-        stop_request,
-        going_on,
-        caught_signals() as caught,
-        progress("study", sum(job.tokens for job in jobs) or None) as show,
-    ):
+    total = sum(job.tokens for job in jobs) or None
+    with caught_signals() as caught, progress("study", total) as show, ExitStack() as pools:
         while (waiting or running) and not caught and time.monotonic() < deadline:
-            to_come = {job.name for job in [*waiting, *(job for job, _ in running.values())]}
+            to_come = {job.name for job in [*waiting, *(each.job for each in running.values())]}
             for job in [job for job in waiting if to_come.isdisjoint(job.members)]:
                 if lost := [member for member in job.members if member in failures]:
                     failures[job.name] = f"it needs {lost[0]}, which failed"
                     waiting.remove(job)
                 elif free:
-                    slot = free.pop(0)
-                    arguments = (job, slot, job.name in replaced, logs / f"{job.name}.log", stop_request)
-                    process = Worker(target=_work, args=arguments)
-                    process.start()
-                    running[process] = (job, slot)
+                    # A pool for each job, since a worker that is killed breaks its whole pool.
+                    slot, pool = free.pop(0), pools.enter_context(ProcessPool(1, graceful=True))
+                    outcome = pool.submit(_work, job, slot, job.name in replaced, logs / f"{job.name}.log")
+                    running[outcome] = Running(job, slot, pool)
                     waiting.remove(job)
-            wait([process.sentinel for process in running], timeout=2)
-            for ended in [process for process in running if process.exitcode is not None and not caught]:
-                job, slot = running.pop(ended)
+            ended = wait(running, timeout=2, return_when=FIRST_COMPLETED).done
+            for outcome in () if caught else ended:
+                job, slot, pool = running.pop(outcome)
+                pool.close()
                 free.append(slot)
                 trained[job.name] = trained_tokens(job)
-                if ended.exitcode:
-                    failures[job.name] = _last_words(ended.exitcode, logs / f"{job.name}.log")
+                if reason := _failure(outcome):
+                    failures[job.name] = f"{reason} (see {logs / job.name}.log)"
                     warn(f"{job.name} failed: {failures[job.name]}")
                 else:
                     note(f"{job.name} is done")
-            live = [job for job, _ in running.values()]
+            live = [each.job for each in running.values()]
             trained |= {job.name: trained_tokens(job) for job in live}
             show(sum(trained.values()), ", ".join(job.name for job in live))
-        going_on.close()  # That stops the workers. A run that is training saves first.
-        for each in running:
-            each.join()
+        for each in running.values():  # All are told before any is waited for, so that they save side by side.
+            each.pool.stop()
     if caught:
         raise NmtError(f"stopped by {caught[0]}, with every run saved. To go on: the same command.")
     return None if waiting or running else failures
 
 
-def _work(job: Job, slot: Slot, overwrite: bool, log: Path, stop_request: Connection) -> None:
-    follow_parent()
-    stop_on_request(stop_request)
+def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> str:
+    """Trains a job's run and translates its test sets, in a worker. Returns the reason if that fails."""
     redirect_stderr(log)
     try:
         if job.trains and (overwrite or not is_trained(job.run)):
@@ -108,10 +112,24 @@ def _work(job: Job, slot: Slot, overwrite: bool, log: Path, stop_request: Connec
         for sources in job.sources:
             translate_timed(job, translator_of(job, slot), sources)
     except NmtError as error:
-        sys.exit(str(error))
+        note(str(error))
+        return " ".join(str(error).splitlines())
+    except Exception as error:  # A bug, or a fault in a plug-in.
+        traceback.print_exc()
+        return f"{type(error).__name__}: {first_line(error)}"
+    return ""
+
+
+def _failure(outcome: Future[str]) -> str:
+    """Returns why a job that has ended failed, or "" if it did not."""
+    if isinstance(outcome.exception(), BrokenExecutor):
+        return "its process died, perhaps out of memory"
+    return first_line(error) if (error := outcome.exception()) else outcome.result()
 
 
 def unfinished(jobs: Sequence[Job], replaced: Collection[str]) -> list[Job]:
+    """Returns the jobs that still have to train or to translate."""
+
     def is_done(job: Job) -> bool:
         trained = all(path.name not in replaced and is_trained(Run(path)) for path in job.paths)
         return trained and all(map(translator_of(job, Slot("cpu", 1)).has_translated, job.sources))
@@ -120,16 +138,9 @@ def unfinished(jobs: Sequence[Job], replaced: Collection[str]) -> list[Job]:
 
 
 def is_trained(run: Run) -> bool:
-    """Also if its resume state has been deleted since, as one may do to save space."""
+    """Tells whether a run has finished training, also if its resume state was deleted since to save space."""
     with suppress(NmtError, OSError):
         facts = run.summary()
         whole = facts["target_tokens"] >= run.config.training.max_tokens
         return run.weights_file.exists() and (whole if facts["finished"] is None else facts["finished"])
     return False
-
-
-def _last_words(status: int, log: Path) -> str:
-    if status < 0:
-        return f"killed by signal {-status}, perhaps out of memory"
-    lines = log.read_text("utf-8", "replace").strip().splitlines() if log.is_file() else []
-    return f"{lines[-1] if lines else 'no message'} (see {log})"

@@ -1,4 +1,7 @@
-"""Signals, and worker processes that never outlive the program."""
+"""The pool of worker processes that all parallel work uses, and the handling of signals.
+
+Workers are spawned, never forked: a fork of a process with torch's threads or with CUDA can hang.
+"""
 
 import multiprocessing
 import os
@@ -21,7 +24,10 @@ WORKER_SETUP: list[Callable[[], None]] = []
 
 
 class Worker(SpawnProcess):
-    """Starts deaf to Ctrl-C, which would otherwise end its imports with a traceback, and runs only nmt's code."""
+    """A spawned process that repeats `WORKER_SETUP`, and does not run the user's script again.
+
+    It starts with Ctrl-C blocked, which would otherwise end its imports with a traceback.
+    """
 
     def run(self) -> None:
         for repeat in self.setup:
@@ -45,50 +51,53 @@ class _Context(SpawnContext):
     Process = Worker
 
 
-@contextmanager
-def process_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
-    """On an error or Ctrl-C, the work under way is dropped, not waited for."""
-    context = _Context()
-    watched, held = context.Pipe(duplex=False)
-    try:
-        with watched, held, ProcessPoolExecutor(workers, context, follow_parent, (watched,)) as pool:
-            try:
-                yield pool
-            except BaseException:
-                held.close()
-                raise
-    except BrokenExecutor as error:
-        raise NmtError("a worker process died, perhaps out of memory. Try --threads 1.") from error
+class ProcessPool(ProcessPoolExecutor):
+    """The standard pool, with workers that can be stopped in the middle of a task and never outlive the program.
+
+    An error or Ctrl-C inside its `with` block stops the workers. They end at once, or with `graceful` they get
+    SIGTERM, so that a training run can save first. Leaving the block waits for them.
+    """
+
+    def __init__(self, workers: int, graceful: bool = False) -> None:
+        # A pipe, since on Windows no signal from another process can be caught.
+        self._stop_request, self._going_on = multiprocessing.Pipe(duplex=False)
+        super().__init__(workers, _Context(), _follow_parent, (self._stop_request, graceful))
+
+    def stop(self) -> None:
+        """Tells the workers to stop, and does not wait for them."""
+        self._going_on.close()
+
+    def close(self) -> None:
+        """Waits for the workers to end."""
+        with self._stop_request, self._going_on:
+            self.shutdown()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error:
+            self.stop()
+        self.close()
+        if isinstance(error, BrokenExecutor):
+            raise NmtError("a worker process died, perhaps out of memory. Try --threads 1.") from error
 
 
-def follow_parent(*pipes: Connection) -> None:
-    """Leaves Ctrl-C to the parent, and ends with it even if it is killed, or when it closes one of `pipes`."""
+def _follow_parent(stop_request: Connection, graceful: bool) -> None:
+    """Runs in a worker. It leaves Ctrl-C to the parent, and ends the worker when the parent asks for that or dies."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent
 
-    def end_with_parent() -> None:
-        wait([parent.sentinel, *pipes])
+    def watch() -> None:
+        wait([parent.sentinel, stop_request])
+        if graceful and parent.is_alive():
+            signal.raise_signal(signal.SIGTERM)
+            parent.join()
         os._exit(1)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
-
-
-def stop_on_request(request: Connection) -> None:
-    """Gives this process SIGTERM when the other end of the pipe is closed.
-
-    On Windows, `terminate` from outside ends a process on the spot, before it can save.
-    """
-
-    def wait_and_stop() -> None:
-        wait([request])
-        signal.raise_signal(signal.SIGTERM)
-
-    threading.Thread(target=wait_and_stop, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def redirect_stderr(log: Path) -> None:
-    """Sends stderr to a file: its descriptor, and Python's stream, which on a Windows console bypasses that."""
+    """Appends stderr to a file. Python's stream is replaced too, since on a Windows console it skips descriptor 2."""
     with log.open("ab") as file:
         os.dup2(file.fileno(), 2)
     sys.stderr = open(2, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
@@ -96,9 +105,9 @@ def redirect_stderr(log: Path) -> None:
 
 @contextmanager
 def caught_signals() -> Iterator[list[str]]:
-    """Turns Ctrl-C, SIGTERM and SIGUSR1, by which a cluster warns a job, into entries of a list.
+    """Yields a list that gets the name of each Ctrl-C, SIGTERM and SIGUSR1, so that the caller can stop when it suits.
 
-    So the work under way can finish.
+    SIGUSR1 is how a cluster warns a job of its end.
     """
     caught: list[str] = []
     kinds = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
@@ -106,7 +115,7 @@ def caught_signals() -> Iterator[list[str]]:
 
     def catch(number: int, _: object) -> None:
         caught.append(signal.Signals(number).name)
-        if caught.count("SIGINT") > 2:  # Whoever insists gets out at once, with the last save.
+        if caught.count("SIGINT") > 2:  # A third Ctrl-C stops at once, and the last save stands.
             raise KeyboardInterrupt
 
     before = [signal.signal(kind, catch) for kind in handled]

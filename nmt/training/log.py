@@ -1,4 +1,4 @@
-"""`log.jsonl`, and TensorBoard on request."""
+"""Writes a run's `log.jsonl`, and on request the same figures for TensorBoard."""
 
 import json
 import math
@@ -16,7 +16,7 @@ def check_tensorboard() -> None:
 
 
 def strict(value: Any) -> Any:
-    """JSON has no NaN and no infinity."""
+    """Returns `value` with None in place of NaN and infinity, which JSON lacks."""
     if isinstance(value, dict):
         return {key: strict(inner) for key, inner in value.items()}
     if isinstance(value, list):
@@ -26,7 +26,7 @@ def strict(value: Any) -> Any:
 
 class Log:
     def __init__(self, run: Run, from_step: int, tensorboard: bool) -> None:
-        """Rows after `from_step` are dropped: a resumed run takes those steps again."""
+        """Opens the log and drops its rows after `from_step`: a resumed run takes those steps again."""
         self.run, self.board = run, None
         write_atomic(run.log_file, "".join(json.dumps(row) + "\n" for row in run.log() if row["step"] <= from_step))
         if tensorboard:
@@ -35,6 +35,7 @@ class Log:
             self.board = SummaryWriter(run.tensorboard_folder, purge_step=from_step + 1)
 
     def write(self, row: dict[str, Any]) -> None:
+        """Appends a row, which must have a `step`."""
         try:
             with self.run.log_file.open("a", encoding="utf-8", newline="\n") as log:
                 log.write(json.dumps(strict(row)) + "\n")

@@ -30,23 +30,16 @@ def test_a_save_waits_for_a_file_that_another_process_has_open(tmp_path, monkeyp
     assert (tmp_path / "model").read_text() == "new"
 
 
-def test_a_worker_is_stopped_through_a_pipe_and_logs_even_from_a_console(tmp_path):
+def test_a_worker_logs_even_from_a_console(tmp_path):
     script = """
-import io, os, sys, time
-from multiprocessing import Pipe
+import io, os, sys
 from pathlib import Path
-from nmt.support.processes import caught_signals, redirect_stderr, stop_on_request
+from nmt.support.processes import redirect_stderr
 
 sys.stderr = io.StringIO()  # Like a console's, it does not write to the descriptor.
 redirect_stderr(Path("log"))
-request, going_on = Pipe(duplex=False)
-stop_on_request(request)
-with caught_signals() as caught:
-    going_on.close()
-    while not caught:
-        time.sleep(0.01)
-print(*caught, file=sys.stderr)
+print("from Python", file=sys.stderr)
 os.write(2, b"from a library")
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, timeout=60, check=True)
-    assert (tmp_path / "log").read_text() == "SIGTERM\nfrom a library"
+    assert (tmp_path / "log").read_text() == "from Python\nfrom a library"
