@@ -49,7 +49,9 @@ def _pairs(catalog: Catalog) -> tuple[list[Pair], Counter[str]]:
     for entry in catalog.entries:
         if not entry.is_message:
             skipped["with no message, such as translators' credits"] += 1
-        elif "fuzzy" in entry.flags and any(entry.translations.values()):
+        elif not any(entry.translations.values()):
+            skipped["untranslated"] += len(entry.sources)
+        elif "fuzzy" in entry.flags:
             skipped["fuzzy"] += len(entry.sources)
         elif not (forms := _forms(entry, stated_forms)):
             skipped["with plural forms that the header's Plural-Forms does not explain"] += len(entry.sources)
@@ -80,7 +82,6 @@ def _forms(entry: Entry, stated_forms: tuple[int, int] | None) -> tuple[int, ...
     if not stated_forms:
         return (0, last) if last <= 1 else ()
     singular, plural = stated_forms
-    if max(singular, plural) <= last:
-        return singular, plural
-    # The header has gained a form since this entry was translated. Rules end with the general plural.
-    return (singular, last) if singular < last else ()
+    if singular < last < plural:  # The header has since gained a form. Rules end with the general plural.
+        return singular, last
+    return singular, plural
