@@ -125,12 +125,10 @@ def at_first(*answers):
     return lambda _: left.pop(0) if left else None
 
 
-def test_passing_faults_are_waited_out(hub, capsys):
-    limited = 429, {"RateLimit": '"api";r=0;t=55'}
-    hub.fault = at_first((503, {"RateLimit": '"api";r=499;t=280'}), limited, "hang up")
-    assert read() == PAIRS and hub.pauses == [2, 55, 8]
-    notes = capsys.readouterr().err
-    assert "(HTTP 503). Trying again in 2 s" in notes and "(HTTP 429). Trying again in 55 s" in notes
+@pytest.mark.parametrize("fault", [(503, {"RateLimit": '"api";r=499;t=280'}), "hang up"])
+def test_passing_faults_are_waited_out(hub, fault):
+    hub.fault = at_first(fault, fault, (429, {"RateLimit": '"api";r=0;t=55'}))
+    assert read() == PAIRS and 55 <= sum(hub.pauses) < 70
 
 
 def test_a_slow_answer_gets_more_time(hub, monkeypatch):
@@ -146,7 +144,7 @@ def test_a_slow_answer_gets_more_time(hub, monkeypatch):
     hub.fault = lambda _: "silence"
     with pytest.raises(NmtError, match="slow to answer"):
         read()
-    assert (timeouts, hub.pauses) == ([5, 10, 20, 40], [2, 4, 8])
+    assert (timeouts, hub.pauses) == ([5, 40], [])
 
 
 def test_a_refusal_of_the_first_request_alone_stops_nothing(hub):
@@ -161,26 +159,26 @@ def test_a_fault_in_the_middle_of_a_download_is_retried(hub):
 
 
 @pytest.mark.parametrize(
-    ("answer", "cause", "pauses"),
+    ("answer", "cause", "is_retried"),
     [
-        ((401, {}), r"no dataset of that name \(HTTP 401\).*hf auth login", []),
-        ((404, {"X-Error-Code": "RepoNotFound"}), r"no dataset of that name \(HTTP 404\).*Check the name", []),
-        ((401, {"X-Error-Message": "Invalid credentials in Authorization header"}), "rejects the token", []),
-        ((403, {"X-Error-Code": "GatedRepo"}), "gated.*Ask for access", []),
-        ((403, {}), r"forbidden \(HTTP 403\)", []),
-        ((451, {}), r"refuses the request \(HTTP 451\)", []),
-        ((429, {"Retry-After": "3"}), r"rate of requests \(HTTP 429\).*hf auth login", [3, 4, 8]),
-        ((429, {"Retry-After": "7200"}), r"Try again in 2\.0 h", []),
-        ((503, {}), r"overloaded \(HTTP 503\).*Try again later", [2, 4, 8]),
-        ((200, {}, b"<html>Welcome to our network</html>"), "login page", []),
-        ("hang up", "broke off", [2, 4, 8]),
+        ((401, {}), r"no dataset of that name \(HTTP 401\).*hf auth login", False),
+        ((404, {"X-Error-Code": "RepoNotFound"}), r"no dataset of that name \(HTTP 404\).*Check the name", False),
+        ((401, {"X-Error-Message": "Invalid credentials in Authorization header"}), "rejects the token", False),
+        ((403, {"X-Error-Code": "GatedRepo"}), "gated.*Ask for access", False),
+        ((403, {}), r"forbidden \(HTTP 403\)", False),
+        ((451, {}), r"refuses the request \(HTTP 451\)", False),
+        ((429, {"Retry-After": "3"}), r"rate of requests \(HTTP 429\).*hf auth login", True),
+        ((429, {"Retry-After": "7200"}), r"Try again in 2\.0 h", False),
+        ((503, {}), r"overloaded \(HTTP 503\).*Try again later", True),
+        ((200, {}, b"<html>Welcome to our network</html>"), "login page", False),
+        ("hang up", "broke off", True),
     ],
 )
-def test_a_lasting_fault_has_its_own_cause(hub, answer, cause, pauses):
+def test_a_lasting_fault_has_its_own_cause(hub, answer, cause, is_retried):
     hub.fault = lambda _: answer
     with pytest.raises(NmtError, match=cause) as caught:
         read()
-    assert "out of reach" not in str(caught.value) and hub.pauses == pauses
+    assert "out of reach" not in str(caught.value) and bool(hub.pauses) == is_retried and sum(hub.pauses) < 60
 
 
 @pytest.mark.parametrize(

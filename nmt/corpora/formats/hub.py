@@ -1,4 +1,4 @@
-"""Corpora on the Hugging Face hub, and local copies in its layout, through the `datasets` library."""
+"""Opens corpora on the Hugging Face hub, and local copies in its layout, through the `datasets` library."""
 
 import re
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ _PAIR_NAME = re.compile(r"[a-z]{2,3}(_\w+)?-[a-z]{2,3}(_\w+)?")
 
 
 def open_hub(source: str, request: Request) -> Splits:
-    """A named corpus, or `hf:OWNER/NAME[:CONFIG]`."""
+    """Opens a named corpus, or `hf:OWNER/NAME[:CONFIG]`."""
     wanted = request.languages
     if source in WMT_PAIRS:
         config, wanted = _choose_config(WMT_PAIRS[source].split(), wanted, source)
@@ -52,7 +52,7 @@ def open_hub(source: str, request: Request) -> Splits:
 
 
 def open_copy(folder: Path, request: Request) -> Splits | None:
-    """A folder in the hub's layout, whose files lie in subfolders such as `de-en` or `data`; None for any other."""
+    """Opens a folder in the hub's layout, with subfolders such as `de-en` or `data`. Returns None for any other."""
     shards = [path for path in sorted(folder.glob("*/*.parquet")) if not path.parent.name.startswith(".")]
     configs = sorted({path.parent.name for path in shards})
     if (
@@ -73,7 +73,7 @@ def open_copy(folder: Path, request: Request) -> Splits | None:
 
 
 def _choose_config(configs: list[str], wanted: Languages | None, origin: object) -> tuple[str, Languages | None]:
-    """A pair has one config, whatever the direction."""
+    """Returns the config for the wanted languages, and those languages. One config serves both directions."""
     for config in ["-".join(wanted), "-".join(wanted[::-1])] if wanted else []:
         if config in configs:
             return config, wanted
@@ -90,7 +90,7 @@ def _choose_config(configs: list[str], wanted: Languages | None, origin: object)
 
 
 def _config_names(datasets: Any, repository: str) -> list[str]:
-    """Of a copy in its cache, the library names only `default`, whichever configs that has."""
+    """Returns a dataset's configs. Those of a cached copy are read from its folders: the library says `default`."""
     names = datasets.get_dataset_config_names(repository)
     if names != ["default"] or not datasets.config.HF_HUB_OFFLINE or Path(repository).is_dir():
         return names
@@ -100,7 +100,10 @@ def _config_names(datasets: Any, repository: str) -> list[str]:
 
 
 def _open_dataset(repository: str, config: str | None, request: Request, files: list[Path]) -> Splits:
-    """With the languages known, nothing is loaded until a pair is needed: a prepared corpus needs no network."""
+    """Returns a reader for each split.
+
+    If the languages are known, nothing is loaded until a pair is needed, so a prepared corpus needs no network.
+    """
     wanted = request.languages
 
     def load_with(datasets: Any) -> Any:
