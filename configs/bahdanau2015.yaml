@@ -13,6 +13,7 @@
 # - The weights kept are the best of 50 validations on newstest2013; the paper validates on 2012 and 2013.
 # - The paper states no beam width. Ours is 12, with no length penalty.
 # - The fixed-vector encoder reads in both directions, as the attention model's does.
+is_preset: true
 data:
   sources: [wmt14]
   langs: en-fr
@@ -46,3 +47,9 @@ training:
 search:
   beam: 12
   length_penalty: 0.0
+by_attention:
+  transformer:
+    model: {embedding_size: 512, hidden_size: 2048, attention_size: null, layers: 6, heads: 8, positions: rotary,
+      tie_embeddings: true, scale_embeddings: true, dropout: 0.1}
+    training: {optimizer: muon, learning_rate: 0.001, warmup: 0.02, normalize_by: tokens, decay: 0.7,
+      weight_decay: 0.05, label_smoothing: 0.1}

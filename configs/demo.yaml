@@ -1,4 +1,5 @@
 # The built-in corpus: about a minute a model on a CPU.
+is_preset: true
 data:
   sources: [demo]
   langs: en-fr
@@ -20,3 +21,7 @@ training:
   precision: float32
   validations: 2
   report_every: 20
+by_attention:
+  transformer:
+    model: {embedding_size: 96, hidden_size: 192, attention_size: null, layers: 2, positions: rotary}
+    training: {learning_rate: 0.01, warmup: 0.05}

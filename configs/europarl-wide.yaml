@@ -1,4 +1,5 @@
 # All of Europarl at WMT's model width, in minutes on one large GPU. Not trained yet: see docs/gpu.md.
+is_preset: true
 data:
   sources: [europarl]
   langs: en-fr
@@ -20,3 +21,7 @@ training:
   short_first: 0.2
   validations: 4
   save_minutes: 10
+by_attention:
+  transformer:
+    model: {embedding_size: 512, hidden_size: 2048, layers: 6, heads: 8, positions: rotary}
+    training: {learning_rate: 0.002, warmup: 0.05}

@@ -1,4 +1,5 @@
 # Real text at a CPU budget: half an hour to an hour on one core.
+is_preset: true
 data:
   sources: [europarl]
   langs: en-fr
@@ -18,3 +19,7 @@ training:
   learning_rate: 0.006
   weight_decay: 0.03
   short_first: 0.6
+by_attention:
+  transformer:
+    model: {embedding_size: 160, hidden_size: 512, attention_size: null, layers: 3, positions: rotary}
+    training: {learning_rate: 0.006, warmup: 0.05}

@@ -1,5 +1,5 @@
 # TED talks, English to Vietnamese: 70 minutes on one fast core. docs/results.md says what the folder `iwslt15` must hold.
-# Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: iwslt15`.
+is_preset: true
 data:
   sources: [iwslt15]
   langs: en-vi
@@ -28,3 +28,9 @@ training:
 search:
   beam: 10
   length_penalty: 1.25
+by_attention:
+  luong-global:
+    model: {score: structural}
+  transformer:
+    model: {embedding_size: 192, hidden_size: 512, layers: 3, positions: rotary}
+    training: {learning_rate: 0.006, warmup: 0.05}

@@ -11,6 +11,7 @@
 # - The weights kept are the best of 48 validations. The test set is all 3,003 lines of newstest2014, not 2,737.
 # - The paper states no beam width. Ours is 5, with no length penalty.
 # - Without attention, a linear layer over the state and the previous word comes before the output layer.
+is_preset: true
 data:
   sources: [wmt14]
   langs: en-de
@@ -43,3 +44,9 @@ training:
   validations: 48
 search:
   length_penalty: 0.0
+by_attention:
+  transformer:
+    model: {embedding_size: 512, hidden_size: 2048, layers: 6, heads: 8, positions: rotary, tie_embeddings: true,
+      scale_embeddings: true, dropout: 0.1}
+    training: {optimizer: muon, learning_rate: 0.001, warmup: 0.02, clip_norm: 1.0, normalize_by: tokens,
+      decay: 0.7, weight_decay: 0.05, label_smoothing: 0.1}

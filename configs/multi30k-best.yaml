@@ -1,4 +1,5 @@
 # Our best single Multi30k model within an hour on one core.
+is_preset: true
 data:
   sources: [multi30k]
   langs: en-de
@@ -20,3 +21,7 @@ training:
   decay: 0.9
 search:
   length_penalty: 1.3
+by_attention:
+  transformer:
+    model: {embedding_size: 192, hidden_size: 448, layers: 3, positions: rotary, dropout: 0.2}
+    training: {learning_rate: 0.008, warmup: 0.05}

@@ -1,4 +1,5 @@
 # The benchmark model with the `general` score and the whole output layer, so that its speed compares with OpenNMT-py's.
+is_preset: true
 data:
   sources: [multi30k]
   langs: en-de
@@ -21,3 +22,7 @@ training:
   validations: 1
 search:
   length_penalty: 1.5
+by_attention:
+  transformer:
+    model: {embedding_size: 192, hidden_size: 512, attention_size: null, layers: 2, positions: rotary, dropout: 0.1}
+    training: {learning_rate: 0.008, warmup: 0.05}

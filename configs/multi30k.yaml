@@ -1,5 +1,5 @@
 # The benchmark model, in float32, tuned to reach the validation BLEU of OpenNMT-py's 1,300 steps soon.
-# Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: multi30k`.
+is_preset: true
 data:
   sources: [multi30k]
   langs: en-de
@@ -25,3 +25,9 @@ training:
   validations: 1
 search:
   length_penalty: 1.5
+by_attention:
+  luong-global:
+    model: {score: structural}
+  transformer:
+    model: {embedding_size: 192, hidden_size: 512, attention_size: null, layers: 2, positions: rotary, dropout: 0.1}
+    training: {learning_rate: 0.008, warmup: 0.05}

@@ -1,5 +1,5 @@
 # WMT's News Commentary, English to German: 100 minutes on one fast core. docs/results.md says what the folder must hold.
-# Its score is set by attentions/luong-global.yaml, so begin a file of your own with `preset: news-commentary`.
+is_preset: true
 data:
   sources: [news-commentary]
   langs: en-de
@@ -29,3 +29,9 @@ training:
   validations: 4
 search:
   length_penalty: 1.5
+by_attention:
+  luong-global:
+    model: {score: structural}
+  transformer:
+    model: {embedding_size: 192, hidden_size: 512, layers: 3, positions: rotary}
+    training: {learning_rate: 0.006, warmup: 0.05}

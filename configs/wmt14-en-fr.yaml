@@ -1,5 +1,6 @@
 # For one large GPU, aimed at GNMT's 39 BLEU. It has not been trained to the end: see docs/gpu.md.
-# Its attention has the four heads of RNMT+, which attentions/bahdanau.yaml sets.
+# Its attention has the four heads of RNMT+.
+is_preset: true
 data:
   sources: [wmt14]
   langs: en-fr
@@ -26,3 +27,9 @@ training:
   weight_decay: 0.05
   validations: 100
   save_minutes: 10
+by_attention:
+  bahdanau:
+    model: {score: multi-head, heads: 4}
+  transformer:
+    model: {embedding_size: 768, hidden_size: 3072, layers: 6, heads: 12, positions: rotary}
+    training: {learning_rate: 0.001, warmup: 0.02}

@@ -13,8 +13,8 @@ from typer.main import get_command
 
 from nmt.cli.main import app
 from nmt.corpora.grammar import SIZES
-from nmt.settings.descriptions import descriptions
-from nmt.settings.layers import GROUPS, KEYS, presets
+from nmt.settings.keys import GROUPS, KEYS, description
+from nmt.settings.shipped import preset_files
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,10 +47,9 @@ def settings_reference():
     ]
     for name, group in GROUPS.items():
         lines += ["", f"## {name}", "", "| key | default | meaning |", "| --- | --- | --- |"]
-        meanings = descriptions(group)
         for key, field in group.model_fields.items():
             default = "" if field.default is None else f"`{json.dumps(field.default).replace(chr(34), '')}`"
-            lines.append(f"| `{key}` | {default} | {meanings[key]} |")
+            lines.append(f"| `{key}` | {default} | {description(f'{name}.{key}')} |")
     return "\n".join(lines) + "\n"
 
 
@@ -120,7 +119,7 @@ def test_pages_name_real_settings_presets_and_files(page):
     text = page.read_text("utf-8")
     named = set(re.findall(r"(?<![\w./-])(?:data|model|training|search)\.[a-z_]+", text))
     assert {name for name in named if not name.endswith((".md", ".safetensors"))} <= set(KEYS)
-    assert set(re.findall(r" -c ([\w-]+)[ `\n]", text)) <= {*presets(), *presets("lm")}
+    assert set(re.findall(r" -c ([\w-]+)[ `\n]", text)) <= {*preset_files(), *preset_files("language")}
     for link, anchor in re.findall(r"\]\((?!http)([^#)]*)#?([^)]*)", text):
         target = page.parent / link if link else page
         headings = re.findall(r"^#+ (.+)", target.read_text("utf-8"), re.MULTILINE) if anchor else []

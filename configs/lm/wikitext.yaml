@@ -1,4 +1,5 @@
 # An LSTM over subwords, sized for WikiText-2 in under an hour on one core.
+is_preset: true
 data:
   unit: subwords
   vocabulary_size: 8000

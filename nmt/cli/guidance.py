@@ -5,7 +5,7 @@ from typing import Any
 
 from typer.core import TyperCommand
 
-from nmt.settings.presets import presets
+from nmt.settings.shipped import preset_files
 from nmt.settings.synonyms import meant_by
 
 
@@ -41,18 +41,16 @@ def _with_a_flag_for_each_weight(args: list[str]) -> list[str]:
 
 
 def _meant_by_flag(guess: str, flags: set[str]) -> str | None:
-    from nmt.settings.descriptions import descriptions
-    from nmt.settings.layers import GROUPS, KEYS
+    from nmt.settings.keys import RULES, description
 
     name = guess.lstrip("-").lower().replace("_", "-")
     meanings = [f"--{name}", *meant_by(name)]
-    meanings += [key for key in KEYS if f".{key}".endswith(f".{name.replace('-', '_')}")]
+    meanings += [key for key in RULES if f".{key}".endswith(f".{name.replace('-', '_')}")]
     for meant in meanings:
-        group, _, setting = meant.partition(".")
         if meant in flags:
             return meant
-        if meant in KEYS and setting and "--set" in flags:
-            return f"--set {meant}=VALUE. {descriptions(GROUPS[group])[setting]}"
+        if meant in RULES and "--set" in flags:
+            return f"--set {meant}=VALUE. {description(meant)}"
     return None
 
 
@@ -61,7 +59,7 @@ def _flag_for_word(word: str, flags: set[str]) -> str | None:
 
     if "=" in word:
         fitting = ["--set", "--model"]
-    elif word.endswith((".yaml", ".yml")) or (word in presets() and not Path(word).exists()):
+    elif word.endswith((".yaml", ".yml")) or (word in preset_files() and not Path(word).exists()):
         fitting = ["--config"]
     else:
         fitting = ["--model", "--out"] if Run(Path(word)).exists else ["--src", "--data"]

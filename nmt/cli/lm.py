@@ -27,7 +27,7 @@ from nmt.cli.options import (
     given,
     kind_option,
 )
-from nmt.settings.presets import LANGUAGE_PRESETS, presets
+from nmt.settings.shipped import preset_files
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import JSON_FORMAT
 
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from nmt.runs.folder import Run
 
 LONGEST_SAMPLE = 10_000_000
-_CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(presets(LANGUAGE_PRESETS))}. [default: by the unit]"
+_CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(preset_files('language'))}. [default: by the unit]"
 
 app = Typer(help="Train a language model, sample from it and score text.", no_args_is_help=True, rich_markup_mode=None)
 

@@ -10,7 +10,7 @@ from typer import BadParameter, Option
 
 import nmt
 from nmt.settings.kinds import ALIASES, REGISTRIES
-from nmt.settings.presets import presets
+from nmt.settings.shipped import preset_files
 from nmt.support.errors import UsageError
 
 MOST_SEEDS = 100
@@ -63,7 +63,7 @@ Data = Annotated[
     list[str] | None,
     Option(metavar="SOURCE", help="A folder, a file, wmt14 ... wmt19, europarl, multi30k or hf:OWNER/NAME[:CONFIG]."),
 ]
-_CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(presets())}. [default: by corpus and device]"
+_CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(preset_files())}. [default: by corpus and device]"
 _SET_HELP = "One setting, as model.layers=2. The keys are in docs/settings.md, and in any run's config.yaml."
 ConfigName = Annotated[str | None, Option("--config", "-c", metavar="PRESET|FILE", help=_CONFIG_HELP)]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=_SET_HELP)]

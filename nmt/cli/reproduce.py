@@ -81,7 +81,7 @@ def command(
     from nmt.corpora.corpus import as_given
     from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges, parse_edges
     from nmt.settings.layers import parse_assignments
-    from nmt.studies.recipe import Request
+    from nmt.studies.recipe import StudyRequest
     from nmt.studies.study import find_study
 
     path, chosen_seeds = find_study(study), None if seeds is None else parse_seeds(seeds)
@@ -92,7 +92,7 @@ def command(
 
     flags = {key: arguments.get(name) for name, key in FLAGS.items()}
     flags |= {"data.sources": as_given(data), "search.beam": beam}
-    request = Request(path, config, [given(**flags), assigned], chosen_seeds, test or [], out)
+    request = StudyRequest(path, config, [given(**flags), assigned], chosen_seeds, test or [], out)
     how = {name: arguments[name] for name in ("overwrite", "max_minutes", "at_once", "device", "threads")}
     outcome = reproduce(request, edges, only_estimate=estimate, **how)
     if as_json and estimate:

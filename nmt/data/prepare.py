@@ -19,6 +19,7 @@ from nmt.data.marks.vocabulary import MarkedVocabulary, load_vocabulary
 from nmt.data.store import Store, TokenStore, write_store
 from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import VOCABULARY_FILE
+from nmt.settings.keys import shaping_settings
 from nmt.settings.schema import MARK_SETTINGS, DataSettings
 from nmt.support.cache import Entry, locked_entry
 from nmt.support.console import note
@@ -29,8 +30,6 @@ from nmt.support.files import write_atomic
 VOCABULARY_SAMPLE = 200_000
 SURVEY_SAMPLE = 2000
 MAX_TRIMMED_SHARE = 0.02
-IN_CORPUS_KEY = {"sources", "langs", "encoding", "columns"}
-NOT_IN_KEY = {*IN_CORPUS_KEY, "join", "vocabulary", "monolingual", "reverse"}
 FINGERPRINT_KIND = 1  # Not the cache's version: that may be raised, and stored runs must still resume.
 
 
@@ -97,7 +96,7 @@ def is_prepared(corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary |
 
 
 def _key(corpus: Corpus, settings: DataSettings, legacy_spans: bool = False) -> list[Any]:
-    key = [corpus.key, settings.model_dump(exclude=NOT_IN_KEY)]
+    key = [corpus.key, shaping_settings(settings)]
     return [*key, "all that is no word"] if settings.protect_spans and not legacy_spans else key
 
 

@@ -9,6 +9,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from nmt.runs import migrate
 from nmt.runs.checksums import BLANK, fill_checksum
 from nmt.runs.folder import read_facts
 from nmt.settings.schema import FORMAT
@@ -41,8 +42,8 @@ def buffers_of(model: nn.Module) -> dict[str, Tensor]:
 
 
 def load_weights(model: nn.Module, tensors: Mapping[str, Tensor], origin: Path) -> None:
-    """The first release saved no buffers: those keep their first values."""
-    copy_tensors(weights_of(model), {**buffers_of(model), **tensors}, origin)
+    """Copies saved tensors into the model. `origin` is their file, for messages."""
+    copy_tensors(weights_of(model), migrate.upgraded_weights(tensors, buffers_of(model)), origin)
 
 
 @torch.no_grad()

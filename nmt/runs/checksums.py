@@ -4,6 +4,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+from nmt.runs import migrate
+from nmt.settings.keys import keys_with
 from nmt.settings.layers import as_layer
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
@@ -11,9 +13,6 @@ from nmt.support.languages import base_language, split_langs
 
 BLANK = "crc32:--------"  # Stands in the header while the file is summed.
 BLOCK_BYTES = 1 << 20
-FIXED_DATA_SETTINGS = {"data.langs", "data.case_marks", "data.protect_spans"}
-FREE_MODEL_SETTINGS = {"model.dropout", "model.window", "model.memory_span", "model.cache_size"}
-"""The weights fit any value of these."""
 
 
 def fill_checksum(content: bytearray) -> None:
@@ -22,8 +21,8 @@ def fill_checksum(content: bytearray) -> None:
 
 
 def verify_checksum(path: Path, facts: dict[str, Any]) -> None:
-    """Of every byte, the header's too. A file from before there were checksums passes."""
-    if not facts.keys() & {"checksum", "trained_with"}:
+    """Refuses a file whose bytes, the header included, do not match its checksum."""
+    if not migrate.has_checksum(facts):
         return
     recorded = str(facts.get("checksum"))
     with path.open("rb") as file:
@@ -39,19 +38,15 @@ def _spelled(crc: int) -> str:
 
 
 def meaning(config: Config, vocabulary_digest: str, *further_keys: str) -> dict[str, Any]:
-    """All that gives weights their meaning."""
-    settings = {key: value for key, value in as_layer(config).items() if key in further_keys or _is_fixed(key)}
+    """Returns what a checkpoint records of the vocabulary and settings that its weights were trained with."""
+    settings = {key: as_layer(config)[key] for key in (*keys_with(defines_weights=True), *further_keys)}
     return {"vocabulary": vocabulary_digest, "settings": settings}
 
 
-def _is_fixed(key: str) -> bool:
-    return key in FIXED_DATA_SETTINGS or (key.startswith("model.") and key not in FREE_MODEL_SETTINGS)
-
-
 def changes_since(recorded: dict[str, Any], config: Config) -> str:
-    """In words. A setting that is newer than the record had its default then."""
-    defaults = {key: value for key, value in as_layer(Config()).items() if _is_fixed(key)}
-    then, now = defaults | recorded, as_layer(config)
+    """Says in words how `config` differs from the recorded settings. A setting that they lack had its default."""
+    defaults = {key: as_layer(Config())[key] for key in keys_with(defines_weights=True)}
+    then, now = defaults | migrate.upgraded_trained_settings(recorded, config), as_layer(config)
     changed = [key for key in then if key in now and not _means_the_same(key, then[key], now[key])]
     return "; ".join(f"{key} was {then[key]}, not {now[key]}" for key in changed)
 

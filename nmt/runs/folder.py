@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from pydantic import TypeAdapter
 
-from nmt.runs import hub
+from nmt.runs import hub, migrate
 from nmt.runs.checksums import changes_since, verify_checksum
 from nmt.runs.log import read_log
 from nmt.runs.progress import Progress
@@ -216,7 +216,7 @@ class Run:
         if not self.resume_file.exists():
             return None
         try:
-            return _PROGRESS.validate_python(read_facts(self.resume_file).get("progress"))
+            return _PROGRESS.validate_python(migrate.upgraded_progress(read_facts(self.resume_file).get("progress")))
         except ValueError:
             advice = "Restore it from a copy, or start from the run's weights with --init."
             raise NmtError(f"{self.resume_file} holds no resume state. {advice}") from None

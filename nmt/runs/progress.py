@@ -24,7 +24,7 @@ class Progress:
     since_best: int = 0
     learned_from: list[str] = field(default_factory=list)  # The texts behind it, for an export's card.
     finished: list[float | None] | None = None  # The budgets under which the run ended.
-    legacy_spans: bool = True  # Whether it began before 0.3.0, when other spans were found in a line.
+    legacy_spans: bool = False  # Whether it began before 0.3.0, when other spans were found in a line.
 
     def share_of(self, budgets: Sequence[float | None], epoch_size: float) -> float:
         """How much is spent of the first to run out of these budgets: in tokens, in steps and in epochs."""

@@ -1,15 +1,12 @@
-"""Every setting, with its type, default and meaning.
+"""Declares every setting: its type, default, rules and meaning. A new setting needs no entry anywhere else.
 
 A default is what a stored file means by leaving the key out, so it never changes: better values go into the presets.
 """
 
-import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     TypeAdapter,
     ValidationError,
@@ -17,6 +14,19 @@ from pydantic import (
     model_validator,
 )
 
+from nmt.settings.fields import (
+    MAX_FACTOR,
+    Count,
+    Factor,
+    Fraction,
+    Positive,
+    Rules,
+    Seed,
+    Settings,
+    Task,
+    Width,
+    setting,
+)
 from nmt.settings.kinds import (
     ALIASES,
     ATTENTIONS,
@@ -33,41 +43,6 @@ FORMAT = 1
 MAX_BEAM = 1000
 MAX_CACHE = 20_000
 MAX_WEIGHT = 1000
-MAX_FACTOR = 1e30  # What multiplies a tensor must fit float32, with room to spare.
-LATER_KEYS = {
-    "data.cap_target",
-    "data.case_marks",
-    "data.clean",
-    "data.columns",
-    "data.monolingual",
-    "data.protect_spans",
-    "data.reverse",
-    "data.unit",
-    "data.vocabulary",
-    "data.weights",
-    "model.cache_size",
-    "model.heads",
-    "model.memory_depth",
-    "model.memory_heads",
-    "model.memory_width",
-    "model.positions",
-    "model.residual_embeddings",
-    "model.scale_embeddings",
-    "model.task",
-    "plugins",
-    "training.count_embeddings",
-    "training.graphs",
-    "training.keep_checkpoints",
-    "training.output_samples",
-    "training.tokenize",
-    "training.truncation",
-}
-"""The keys that a stored config may lack. The default of each does what nmt did before it."""
-
-
-def _from_exponent(value: Any) -> Any:
-    """Lets a count be written as `2e6`."""
-    return float(value) if isinstance(value, str) and re.fullmatch(r"\d+\.?\d*[eE]\+?\d+", value) else value
 
 
 def _switch(value: Any) -> Any:
@@ -77,57 +52,53 @@ def _switch(value: Any) -> Any:
         raise ValueError(f"training.graphs takes auto, true or false, not {value!r}") from None
 
 
-Count = Annotated[int, Field(ge=1, le=2**62), BeforeValidator(_from_exponent)]
-Width = Annotated[int, Field(ge=1, le=2**16)]
-Positive = Annotated[float, Field(gt=0)]
-Factor = Annotated[float, Field(ge=0, le=MAX_FACTOR)]
-Share = Annotated[float, Field(ge=0, lt=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-
 MARK_SETTINGS = ("case_marks", "protect_spans")
 BUDGETS = ("max_tokens", "max_steps", "epochs")
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
 class DataSettings(Settings):
-    sources: list[str] = Field(default=["demo"], min_length=1)
-    """Corpora, as `--data` names them."""
-    langs: str | None = None
+    usual_rules = Rules(only_for="translation", fixed=True, shapes_data=True)
+
+    # A run compares the pairs themselves, so `sources` and `columns` may change as long as those do not.
+    sources: Annotated[list[str], Field(min_length=1)] = setting(
+        ["demo"], only_for=None, fixed=False, shapes_data=False, identifies_run=False, shared=True
+    )
+    """The corpora, as `--data` names them."""
+    langs: str | None = setting(None, defines_weights=True, shapes_data=False, shared=True)
     """`SRC-TGT`, or `SRC:TGT` where a code holds a hyphen."""
-    encoding: str | None = None
-    """The text encoding of the corpus files; UTF-8 or a byte order mark's if unset."""
-    columns: str | None = None
-    """`SRC,TGT`: a table's two sides, by header or by number from 1. If unset, the table has to show them."""
+    encoding: str | None = setting(None, only_for=None, shapes_data=False, shared=True)
+    """The text encoding of the corpus files. If unset, it is UTF-8, or what a byte order mark says."""
+    columns: str | None = setting(None, fixed=False, shapes_data=False, identifies_run=False, shared=True)
+    """`SRC,TGT`: a table's source and target columns, by header or by number from 1."""
     weights: list[Annotated[float, Field(gt=0, le=MAX_WEIGHT)]] | None = None
-    """For each of the sources, how often its pairs come in an epoch; once if unset."""
-    monolingual: str | None = None
+    """For each corpus, how many times its pairs are seen in an epoch. If unset, once."""
+    monolingual: str | None = setting(None, shapes_data=False, shared=True, is_path=True)
     """Text in the target language, to be back-translated and trained on."""
-    reverse: str | None = None
-    """The run that back-translates it."""
+    reverse: str | None = setting(None, shapes_data=False, shared=True, is_path=True)
+    """The run that back-translates the text of `monolingual`."""
     clean: bool = False
-    """Drop what `nmt clean` would."""
+    """Clean the training pairs by the rules of `nmt clean`."""
     max_pairs: Count | None = None
     """Train on this many pairs, drawn from the whole corpus."""
-    join: Annotated[int, Field(ge=1, le=64)] = 1
-    """Join 1 to this many pairs into a line."""
+    join: Annotated[int, Field(ge=1, le=64)] = setting(1, shapes_data=False)
+    """Join between 1 and this many pairs into each training line."""
     max_length: Count = 50
     """The training cap: pairs with a longer source, in words, are dropped."""
     cap_target: bool = False
     """Pairs whose target is longer than `max_length` are dropped too, as in the papers."""
     max_ratio: Annotated[float, Field(ge=1)] = 3.0
     """Pairs with one side this many times as long as the other are dropped."""
-    unit: Literal["subwords", "characters"] = "subwords"
+    unit: Literal["subwords", "characters"] = setting(
+        "subwords", only_for="language", inherited=True, defines_weights=True
+    )
     """Language models: what a token is."""
-    vocabulary_size: Annotated[int, Field(ge=300, le=2**20)] = 4000
-    """A ceiling on the subwords that both languages share."""
-    case_marks: bool = False
-    """The model sees words in lower case, with marks for their case."""
-    protect_spans: bool = False
+    vocabulary_size: Annotated[int, Field(ge=300, le=2**20)] = setting(4000, only_for=None, inherited=True)
+    """The most subwords in the vocabulary, which both languages share."""
+    case_marks: bool = setting(False, inherited=True, defines_weights=True, shared=True)
+    """The model sees words in lower case, with a special token for their case."""
+    protect_spans: bool = setting(False, inherited=True, defines_weights=True, shared=True)
     """Whatever is not a word, such as a number or an address, passes unchanged. A glossary needs this."""
-    vocabulary: str | None = None
+    vocabulary: str | None = setting(None, shapes_data=False, identifies_run=False, shared=True, is_path=True)
     """Another run's `sentencepiece.model`, to use instead of learning one. Runs that share it can form an ensemble."""
 
     @field_validator("sources", "weights", mode="before")
@@ -146,28 +117,30 @@ class DataSettings(Settings):
 
 
 class ModelSettings(Settings):
-    task: Literal["translation", "language"] = "translation"
+    usual_rules = Rules(only_for="translation", fixed=True, inherited=True, defines_weights=True)
+
+    task: Task = setting("translation", only_for=None)
     """What the model is for. `nmt train` and `nmt lm train` set it."""
     attention: str = "bahdanau"
     """`none`, `bahdanau`, `luong-global`, `luong-local-m`, `luong-local-p`, `memory` or `transformer`."""
     score: str | None = None
-    """Luong's `dot`, `general` (if unset), `concat`, `location` or `structural`; or, Bahdanau's too, `multi-head`."""
-    cell: str = "lstm"
+    """For Luong: `dot`, `general` (if unset), `concat`, `location` or `structural`. Also for Bahdanau: `multi-head`."""
+    cell: str = setting("lstm", only_for=None)
     """The recurrent cell of encoder and decoder: `lstm`, `gru`, `elman`, `linear` or `memory`."""
-    embedding_size: Width = 256
-    """The width of embeddings, and of the layer before the output. A Transformer's width."""
-    hidden_size: Width = 256
-    """The width of the decoder's state, or inside a Transformer's feed-forward layers."""
+    embedding_size: Width = setting(256, only_for=None)
+    """The width of the embeddings and of the layer before the output. For a Transformer, the model's width."""
+    hidden_size: Width = setting(256, only_for=None)
+    """The width of the decoder's state. For a Transformer, that of the feed-forward layers."""
     encoder_size: Width | None = None
     """The width of an encoder state, both directions together; `hidden_size` if unset."""
     attention_size: Width | None = None
-    """The width inside additive scores and local-p's predictor; `hidden_size` if unset. Or of a Transformer's heads."""
-    layers: Annotated[int, Field(ge=1, le=64)] = 1
+    """The width inside additive scores and local-p (`hidden_size` if unset), or of all a Transformer's heads."""
+    layers: Annotated[int, Field(ge=1, le=64)] = setting(1, only_for=None)
     """Layers in the encoder, and in the decoder."""
     heads: Annotated[int, Field(ge=1, le=256)] = 4
-    """Of a Transformer, or of the `multi-head` score. They share the attention's width."""
+    """The heads of a Transformer or of the `multi-head` score. They divide the attention's width between them."""
     positions: Literal["sinusoidal", "rotary"] = "sinusoidal"
-    """Transformer: waves added to the embeddings, or a rotation of self-attention's queries and keys."""
+    """Transformer: the position encoding."""
     bidirectional: bool = True
     """Read the source in both directions."""
     reverse_source: bool = False
@@ -175,38 +148,38 @@ class ModelSettings(Settings):
     input_feeding: bool = True
     """Luong: feed each step's attentional state to the next."""
     feed_summary: bool = True
-    """No attention: the summary enters every step (Cho), not only the first state (Sutskever)."""
+    """No attention: the encoder's fixed vector enters every step (Cho), not only the first state (Sutskever)."""
     query_sees_word: bool = True
     """Bahdanau: the query also sees the word just written. The paper's does not."""
     readout: Literal["linear", "tanh", "maxout"] = "linear"
     """Bahdanau and no attention: the layer before the output. The paper's is `maxout`."""
     start_from: Literal["both", "backward"] = "both"
     """The encoder directions whose final states start the decoder. Bahdanau et al. use `backward`."""
-    window: Width = 10
+    window: Width = setting(10, defines_weights=False)
     """Local attention: D, the subwords on each side of the centre."""
     max_positions: Width = 256
     """The `location` score: positions with a logit of their own. Later ones share the last."""
-    memory_span: Width | None = None
-    """Gate biases start with memories of 1 to this many steps (chrono initialisation), not at 1."""
+    memory_span: Width | None = setting(None, only_for=None, defines_weights=False)
+    """Chrono initialisation: the gate biases start so that units remember for 1 to this many steps."""
     memory_heads: Annotated[int, Field(ge=1, le=256)] = 4
-    """`memory` attention: how many memories stand side by side."""
+    """`memory` attention: the number of heads, each with a memory of its own."""
     memory_width: Annotated[int, Field(ge=1, le=1024)] = 32
     """`memory` attention: each of a head's matrices is this wide and this high."""
     memory_depth: Annotated[int, Field(ge=1, le=2)] = 1
     """`memory` attention: 1 is a matrix for each head, and 2 an MLP of two."""
-    cache_size: Annotated[int, Field(ge=0, le=MAX_CACHE)] = 0
-    """Language models: in scoring and sampling, also attend to this many of the last tokens."""
-    tie_embeddings: bool = True
-    """One matrix for source, target and output."""
+    cache_size: Annotated[int, Field(ge=0, le=MAX_CACHE)] = setting(0, only_for="language", defines_weights=False)
+    """Language models: the neural cache, which attends to this many past tokens in scoring and sampling."""
+    tie_embeddings: bool = setting(True, only_for=None)
+    """Use one matrix for the source embeddings, the target embeddings and the output layer."""
     scale_embeddings: bool = True
-    """Multiply embeddings by the root of their width, which multiplies SGD's rate for them by the width."""
-    residual: bool = False
+    """Multiply embeddings by the square root of their width. With SGD, that makes them learn much faster."""
+    residual: bool = setting(False, only_for=None)
     """Add a layer's input to its output: in the encoder where the widths agree, in the decoder above layer 1."""
     residual_embeddings: bool = True
-    """With `residual`, the encoder's first layer adds its input too: the embeddings, which can drown its states."""
-    layer_norm: bool = False
+    """With `residual`, also add the embeddings to the first encoder layer's output, which they can dominate."""
+    layer_norm: bool = setting(False, only_for=None)
     """Normalise the outputs of each recurrent layer, and the layer before the output."""
-    dropout: Share = 0.1
+    dropout: Fraction = setting(0.1, only_for=None, defines_weights=False)
     """Dropout on embeddings, between layers and before the output."""
 
     @field_validator("attention", mode="before")
@@ -245,7 +218,7 @@ class ModelSettings(Settings):
 
     @property
     def heads_size(self) -> int:
-        """Of a Transformer's heads together."""
+        """The width of all a Transformer's heads together."""
         return self.attention_size or self.embedding_size
 
     @property
@@ -276,67 +249,69 @@ class ModelSettings(Settings):
 
 
 class TrainingSettings(Settings):
+    usual_rules = Rules()
+
     max_tokens: Count | None = None
     """The budget in target tokens. With several budgets, the first one spent ends the run."""
     max_steps: Count | None = None
     """The budget in updates."""
     epochs: Positive | None = None
     """The budget in passes over the corpus."""
-    seed: Seed = 1
+    seed: Seed = setting(1, fixed=True, shared=True)
     """Seeds the weights, the order of batches and dropout."""
-    batch_tokens: Count = 1800
+    batch_tokens: Count = setting(1800, fixed=True)
     """Target tokens in an update, over all devices."""
-    truncation: Annotated[int, Field(ge=1, le=2**16)] = 128
-    """Language models: the steps that the gradient goes back. A batch holds this many tokens of each of its streams."""
-    accumulate: Count | None = None
-    """Pieces that each device cuts its share of a batch into; as few as its memory allows if unset."""
-    optimizer: Literal["muon", "adam", "adadelta", "sgd"] = "muon"
+    truncation: Annotated[int, Field(ge=1, le=2**16)] = setting(128, only_for="language", fixed=True)
+    """Language models: the length of truncated backpropagation through time, in tokens."""
+    accumulate: Count | None = setting(None, identifies_run=False)
+    """Gradient accumulation: the micro-batches per device and update. If unset, as few as memory allows."""
+    optimizer: Literal["muon", "adam", "adadelta", "sgd"] = setting("muon", fixed=True)
     """`muon` is Muon for the hidden matrices and Adam for the rest."""
     learning_rate: Annotated[Factor, Field(gt=0)] = 0.004
-    """The peak rate."""
-    warmup: Share = 0.03
-    """The share of the budget over which the rate rises from zero."""
+    """The peak learning rate."""
+    warmup: Fraction = 0.03
+    """The fraction of the budget over which the learning rate rises from zero."""
     decay: Annotated[float, Field(ge=0, le=1)] = 0.7
-    """The share of the budget, at its end, over which the rate falls linearly."""
+    """The fraction of the budget, at its end, over which the learning rate falls linearly."""
     weight_decay: Factor = 0.0
     """Weight decay on matrices."""
     clip_norm: Positive = 1.0
     """The largest gradient norm."""
     normalize_by: Literal["tokens", "sentences"] = "tokens"
     """What a batch's summed loss is divided by. The papers' rates assume `sentences`."""
-    label_smoothing: Share = 0.1
+    label_smoothing: Fraction = 0.1
     """The probability spread evenly over the vocabulary."""
     output_samples: Annotated[int, Field(ge=2, le=2**20)] | None = None
-    """Train each target against this many subwords, drawn for each batch; against all if unset."""
-    count_embeddings: bool = False
-    """Start the embeddings from counts of the corpus's neighbours and translations, not at random."""
-    short_first: Share = 0.0
-    """The share of the budget, at its start, over which the longest sentence grows to the cap."""
-    average: Share = 0.0
+    """Sampled softmax: the subwords drawn for each batch. If unset, the full softmax is used."""
+    count_embeddings: bool = setting(False, only_for="translation")
+    """Initialise the embeddings from co-occurrence counts in the corpus, not at random."""
+    short_first: Fraction = setting(0.0, only_for="translation")
+    """Length curriculum: the fraction of the budget over which the longest sentence grows to `data.max_length`."""
+    average: Fraction = setting(0.0, fixed=True)
     """Validate and keep a moving average of the weights, with this decay a step; 0 is off."""
     precision: Literal["auto", "float32", "bf16", "fp16"] = "auto"
-    """Of matrix products. `auto` is bf16 where the hardware has it, else fp16 on a GPU and float32 on a CPU."""
+    """The precision of matrix products. `auto` is bf16 if the hardware has it, else fp16 (GPU) or float32 (CPU)."""
     fast: bool = True
-    """Use the fast arithmetic; off runs the plain definition."""
+    """Use the fast backend. If off, the model runs exactly as it is written."""
     graphs: Annotated[Literal["auto"] | bool, BeforeValidator(_switch)] = "auto"
-    """Replay each update as a CUDA graph, in a few fixed shapes. A CPU only computes in them. `auto` is off for now."""
+    """Pad batches to a few fixed shapes, and on a GPU replay each update as a CUDA graph. `auto` is off for now."""
     validations: Count = 5
     """Validations over the budget, evenly spaced, the last at its end."""
-    tokenize: str | None = None
+    tokenize: str | None = setting(None, only_for="translation", fixed=True)
     """sacreBLEU's tokenizer for validation, as in `nmt eval --tokenize`; by the target language if unset."""
-    patience: Count | None = None
-    """Stop after this many validations in a row without a new best."""
-    report_every: Count = 50
+    patience: Count | None = setting(None, shared=True)
+    """Early stopping: stop after this many validations in a row without a new best."""
+    report_every: Count = setting(50, identifies_run=False)
     """Steps between rows of `log.jsonl`."""
-    save_every: Count = 2000
+    save_every: Count = setting(2000, identifies_run=False)
     """Steps between saves."""
-    save_minutes: Positive = 5.0
+    save_minutes: Positive = setting(5.0, identifies_run=False)
     """Minutes between saves."""
-    keep_checkpoints: Annotated[int, Field(ge=0)] = 0
+    keep_checkpoints: Annotated[int, Field(ge=0)] = setting(0, identifies_run=False)
     """Keep the weights of the last so many validations, each as a run folder under `checkpoints/`."""
-    tensorboard: bool = False
+    tensorboard: bool = setting(False, identifies_run=False)
     """Also log to the run's `tensorboard` folder."""
-    init: str | None = None
+    init: str | None = setting(None, fixed=True, shared=True, is_path=True)
     """A run whose weights and vocabulary this one starts from."""
 
     @model_validator(mode="after")
@@ -351,28 +326,30 @@ class TrainingSettings(Settings):
 
 
 class SearchSettings(Settings):
+    usual_rules = Rules(only_for="translation", identifies_run=False)
+
     beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] = 5
     """Hypotheses kept per sentence; 1 is greedy."""
     length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0
-    """Alpha of Wu et al."""
+    """The length penalty, alpha in Wu et al. 2016. A higher one favours longer translations."""
     coverage_penalty: Factor = 0.0
-    """Beta of Wu et al."""
+    """The coverage penalty, beta in Wu et al. 2016. It favours translations that attend to the whole source."""
     max_output_ratio: Annotated[float, Field(gt=0, le=100)] = 2.0
     """An output stops at this many subwords per source subword, plus 10."""
     sample: bool = False
     """Draw each subword at random instead of searching."""
-    temperature: Annotated[float, Field(ge=1e-4, le=MAX_FACTOR)] = 1.0
+    temperature: Annotated[float, Field(ge=1e-4, le=MAX_FACTOR)] = setting(1.0, only_for=None)
     """Sampling: divides the logits."""
-    top_k: Count | None = None
+    top_k: Count | None = setting(None, only_for=None)
     """Sampling: draw among this many of the likeliest subwords."""
-    seed: Seed = 1
+    seed: Seed = setting(1, only_for=None)
     """Sampling: the seed."""
-    fast: bool = True
-    """Use the fast arithmetic; off runs the plain definition."""
+    fast: bool = setting(True, only_for=None)
+    """Use the fast backend. If off, the model runs exactly as it is written."""
 
 
 class PluginRecord(Settings):
-    """A kind of the user's that a run was trained with."""
+    """An attention, score or cell from a plug-in, with which a run was trained."""
 
     setting: str
     name: str
@@ -388,15 +365,15 @@ class Config(Settings):
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     search: SearchSettings = SearchSettings()
-    plugins: list[PluginRecord] = []
+    plugins: list[PluginRecord] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _kinds_fit(self) -> Self:
-        """A stored run can be read without its plug-ins. The first release recorded none for a user's score."""
+        """Refuses unknown names, but lets a stored run be read without its plug-ins. A score is checked when used."""
         recorded = {(record.setting, record.name) for record in self.plugins}
-        for setting, name in self.model.kinds.items():
-            if setting != "score" and name not in REGISTRIES[setting] and (setting, name) not in recorded:
-                raise ValueError(unknown_kind(setting, name))
+        for part, name in self.model.kinds.items():
+            if part != "score" and name not in REGISTRIES[part] and (part, name) not in recorded:
+                raise ValueError(unknown_kind(part, name))
         attention = self.model.attention
         if self.search.coverage_penalty and attention in ATTENTIONS and not self.model.has_attention:
             raise ValueError(f"search.coverage_penalty needs attention, and model.attention is {attention}")

@@ -73,6 +73,9 @@ def claimed(plan: StudyPlan, replaced: Collection[str]) -> Iterator[None]:
         vocabularies = {setup.config.data.vocabulary: setup.data.vocabulary for setup in plan.setups.values()}
         for file, vocabulary in vocabularies.items():
             write_atomic(Path(str(file)), vocabulary.model)
+        for job in plan.jobs:
+            if job.trains:
+                write_atomic(job.config_file, dump_config(job.config))
         for job in plan.begun:  # `nmt eval` on a run must search as the report does.
             run, search = job.run, job.config.search
             if job.name not in replaced and run.config.search != search:

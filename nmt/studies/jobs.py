@@ -13,7 +13,6 @@ import torch
 
 from nmt.evaluation.systems import CachedTranslator
 from nmt.runs.folder import Run
-from nmt.settings.layers import as_layer
 from nmt.studies.estimate import trained_tokens
 from nmt.studies.plan import Job
 from nmt.studies.speed import translate_timed
@@ -106,9 +105,8 @@ def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> str:
     redirect_stderr(log)
     try:
         if job.trains and (overwrite or not is_trained(job.run)):
-            settings = {key: value for key, value in as_layer(job.config).items() if "." in key}
             mode = {"overwrite": overwrite, "resume": not overwrite, **slot._asdict()}
-            train(job.config.preset, settings=settings, out=job.run.path, **mode)
+            train(job.config_file, out=job.run.path, **mode)
         for sources in job.sources:
             translate_timed(job, translator_of(job, slot), sources)
     except NmtError as error:

@@ -15,7 +15,7 @@ from nmt.data.prepare import Prepared, joined
 from nmt.evaluation.buckets import Bucket, consecutive
 from nmt.runs.folder import Run
 from nmt.settings.schema import Config
-from nmt.studies.recipe import Recipe, Request, find_recipe
+from nmt.studies.recipe import Recipe, StudyRequest, find_recipe
 from nmt.studies.study import Study
 from nmt.studies.variants import Corpora, Setup, overruled_choices, resolve_variants, set_up_variants
 from nmt.support.console import warn
@@ -70,6 +70,11 @@ class Job:
         return Run(self.paths[0])
 
     @property
+    def config_file(self) -> Path:
+        """Holds its resolved settings, from which its run is trained."""
+        return self.run.path.parents[1] / "configs" / f"{self.name}.yaml"
+
+    @property
     def members(self) -> list[str]:
         """The jobs that train its runs, unless it does so itself."""
         return [] if self.trains else [path.name for path in self.paths]
@@ -95,7 +100,7 @@ class StudyPlan:
         return [job for job in self.jobs if job.trains and job.run.exists]
 
 
-def plan_study(request: Request, threads: int | None, afresh: bool = False) -> StudyPlan:
+def plan_study(request: StudyRequest, threads: int | None, afresh: bool = False) -> StudyPlan:
     """Under the preset, the shipped study and the vocabulary that the folder began with, unless `afresh`."""
     recipe = find_recipe(request, afresh)
     study, folder, common = recipe.study, recipe.folder, recipe.resolve()
@@ -132,7 +137,7 @@ def plan_study(request: Request, threads: int | None, afresh: bool = False) -> S
     return StudyPlan(study.title or request.study.stem, recipe, corpus, data, setups, jobs, test_sets, joined_set)
 
 
-def _seeds(request: Request, study: Study, common: Config) -> Sequence[int]:
+def _seeds(request: StudyRequest, study: Study, common: Config) -> Sequence[int]:
     """The user's flags win over the study's file."""
     is_chosen = any("training.seed" in choice for choice in request.choices)
     if is_chosen and request.seeds:

@@ -10,7 +10,7 @@ from nmt.studies.findings import Findings
 from nmt.studies.folder import check_folder, claimed, code_notes, outdated_jobs
 from nmt.studies.jobs import find_slots, run_jobs, unfinished
 from nmt.studies.plan import StudyPlan, TestSet, plan_study
-from nmt.studies.recipe import Request
+from nmt.studies.recipe import StudyRequest
 from nmt.support.console import counted, duration, note, warn
 from nmt.support.errors import NmtError
 from nmt.support.hardware import find_device, use_threads
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
 
 
 def reproduce(
-    request: Request,
+    request: StudyRequest,
     edges: Sequence[int] = DEFAULT_EDGES,
     *,
     overwrite: bool = False,
@@ -78,7 +78,7 @@ def _report(analysis: Analysis, test_set: TestSet) -> Findings:
     return findings
 
 
-def _plan(request: Request, overwrite: bool, threads: int | None) -> tuple[StudyPlan, dict[str, str]]:
+def _plan(request: StudyRequest, overwrite: bool, threads: int | None) -> tuple[StudyPlan, dict[str, str]]:
     """The plan, and the jobs whose stored runs it replaces."""
     plan = plan_study(request, threads)
     folder, outdated = plan.recipe.folder, outdated_jobs(plan, threads)

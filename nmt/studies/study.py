@@ -6,18 +6,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from nmt.settings.layers import Layer, S, check_format, flattened, overlay, read_yaml, validated
-from nmt.settings.presets import presets
-from nmt.settings.schema import FORMAT, MARK_SETTINGS, Seed, Settings
+from nmt.settings.fields import Seed, Settings
+from nmt.settings.keys import HEADER_KEYS, keys_with
+from nmt.settings.layers import Layer, S, check_format, flattened, overlay, validated
+from nmt.settings.schema import FORMAT
+from nmt.settings.shipped import study_files
+from nmt.settings.yaml_text import read_yaml
 from nmt.support.errors import NmtError, suggest
 
 MOST_SEEDS = 100
-SHARED = {"format", "preset", "training.seed", "training.init", "training.patience"}
-SHARED |= {
-    f"data.{key}"
-    for key in ("sources", "langs", "columns", "encoding", "vocabulary", "monolingual", "reverse", *MARK_SETTINGS)
-}
-"""What makes a comparison fair, and so no variant may set."""
 
 
 class Variant(Settings):
@@ -86,7 +83,7 @@ class Study(Settings):
                 raise ValueError(f"{name} is an ensemble, which has no settings of its own")
             parents = [variant.extends] if variant.extends else variant.ensemble
             _check_among(trained, parents, f"a variant trained before {name}")
-            if shared := sorted(SHARED & self.layer(name).keys()):
+            if shared := sorted(self.layer(name).keys() & {*HEADER_KEYS, *keys_with(shared=True)}):
                 raise ValueError(f"the variant {name} sets {shared[0]}, which all runs of a study share")
             if not variant.ensemble:
                 trained.append(name)
@@ -119,7 +116,7 @@ def _check_among(known: list[str], names: list[str], what: str) -> None:
 
 def find_study(name: str) -> Path:
     """An existing file wins over a name."""
-    known = presets("studies")
+    known = study_files()
     if not Path(name).is_file() and name not in known:
         raise NmtError(f"{name} is neither a file nor a study. The studies: {', '.join(known)}.")
     return Path(name) if Path(name).is_file() else known[name]

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import reduce
 from itertools import product
 from pathlib import Path
 
@@ -12,16 +11,13 @@ from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import VOCABULARY_FILE, Run
-from nmt.settings.layers import Layer, as_layer, meaningless, overlay, refuse_meaningless
+from nmt.settings.keys import keys_with
+from nmt.settings.layers import Layer, as_layer, overlay, refuse_unused, unused_keys
+from nmt.settings.resolve import changes
 from nmt.settings.schema import BUDGETS, Config, DataSettings
 from nmt.studies.recipe import Recipe
 from nmt.support.console import warn
 from nmt.support.errors import NmtError, UsageError
-from nmt.training.plan import changed_settings
-
-FREE = {"data.sources", "data.columns", "data.vocabulary", "training.accumulate"}
-FREE |= {f"training.{key}" for key in ("save_every", "save_minutes", "report_every", "tensorboard")}
-"""Runs that differ only in these are the same run."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +79,8 @@ def is_trained_on(run: Run, corpus: Corpus, vocabulary: Vocabulary, threads: int
 
 
 def training_changes(earlier: Config, config: Config, free: Collection[str] = ()) -> str:
-    return changed_settings(earlier, config, ("data.", "model.", "training."), {*FREE, *free})
+    """Says in words what makes two runs different runs, apart from the keys in `free`."""
+    return changes(earlier, config, (key for key in keys_with(identifies_run=True) if key not in free))
 
 
 def resolve_variants(recipe: Recipe, common: Config) -> dict[str, Config]:
@@ -95,7 +92,7 @@ def resolve_variants(recipe: Recipe, common: Config) -> dict[str, Config]:
         try:
             configs[name] = recipe.resolve(study.layer(name)).config
             attention = configs[name].model.attention
-            refuse_meaningless(meaningless(study.layer(name), attention), attention)
+            refuse_unused(unused_keys(study.layer(name), attention), attention)
         except NmtError as error:
             raise NmtError(f"variant {name}: {error}") from None
         if common.data.vocabulary and configs[name].data.vocabulary_size != common.data.vocabulary_size:
@@ -112,9 +109,9 @@ def overruled_choices(recipe: Recipe, choices: Sequence[Layer], configs: dict[st
     def reaches(name: str, key: str, layers: Sequence[Layer]) -> bool:
         if key == "model.score":
             return configs[name].model.kinds.get("score") == layers[0][key]
-        if meaningless({key: None}, configs[name].model.attention):
+        if unused_keys({key: None}, configs[name].model.attention):
             return False
-        final = reduce(overlay, [*layers, recipe.study.layer(name), {"training.patience": None}])
+        final = overlay(*layers, recipe.study.layer(name), {"training.patience": None})
         return key in final and str(final[key]) == str(layers[0][key])
 
     for place, choice in enumerate(choices):
@@ -159,9 +156,9 @@ def _budget_in_tokens(config: Config, data: Prepared) -> int:
 
 def _trains_alike(one: Setup, other: Setup) -> bool:
     """The two sizes are ceilings, so what counts is the data that came of them."""
-    changes = training_changes(one.config, other.config, {"data.vocabulary_size", "data.max_pairs"})
+    changed = training_changes(one.config, other.config, {"data.vocabulary_size", "data.max_pairs"})
     sizes = {(len(setup.data.vocabulary), len(setup.data.train)) for setup in (one, other)}
-    return not changes and len(sizes) == 1
+    return not changed and len(sizes) == 1
 
 
 def _check_distinct(name: str, setup: Setup, earlier: dict[str, Setup], only_warn: bool) -> None:

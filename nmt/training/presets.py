@@ -1,11 +1,12 @@
 """Chooses a preset for a user who names none, by the size of the corpus and by the device."""
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from nmt.corpora.corpus import Corpus
-from nmt.settings.layers import Layer, preset_layer
-from nmt.settings.presets import presets
+from nmt.settings.presets import Preset, load_preset
+from nmt.settings.shipped import preset_files
 
 if TYPE_CHECKING:
     import torch
@@ -29,17 +30,18 @@ def hardware_of(device: "torch.device") -> Hardware:
     return "gpu" if device.type == "cuda" else "cpu with bf16" if has_bf16(device) else "cpu"
 
 
-def choose_preset(corpus: Corpus, max_pairs: int | None, hardware: Hardware | None) -> tuple[Layer, str]:
-    """The preset's settings, and why it was chosen, in words."""
+def choose_preset(corpus: Corpus, max_pairs: int | None, hardware: Hardware | None) -> tuple[Preset, str]:
+    """Returns the preset, and the reason for it in words."""
     if corpus.is_built_in:
-        return preset_layer("demo"), ""
-    if corpus.prepared and corpus.prepared.preset in presets():
-        return preset_layer(corpus.prepared.preset), "which the corpus was prepared with"
+        return load_preset("demo"), ""
+    if corpus.prepared and corpus.prepared.preset in preset_files():
+        return load_preset(corpus.prepared.preset), "which the corpus was prepared with"
     pairs = min(corpus.count(), max_pairs or math.inf)
     name = next(name for name, limit in PRESET_BELOW_PAIRS[hardware].items() if pairs < limit)
-    layer = preset_layer(name)
+    preset = load_preset(name)
     reason = f"chosen for {pairs:,} pairs on a {'GPU' if hardware == 'gpu' else 'CPU'}"
     if name == "large" and hardware == "cpu":
-        layer["training.max_tokens"] = int(layer["training.max_tokens"]) // 2
+        budget = int(preset.settings["training.max_tokens"]) // 2
+        preset = replace(preset, settings=preset.settings | {"training.max_tokens": budget})
         reason += " without bf16, which gets half of its budget"
-    return layer, f"{reason}. -c names another"
+    return preset, f"{reason}. -c names another"

@@ -14,7 +14,7 @@ from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
 from nmt.evaluation.tokenizers import load_bleu
 from nmt.runs.folder import Run
-from nmt.settings.layers import build_config, flattened, refuse_meaningless
+from nmt.settings.layers import build_config, flattened, refuse_unused
 from nmt.settings.schema import BUDGETS, Config
 from nmt.support.console import note
 from nmt.support.errors import as_usage
@@ -86,7 +86,7 @@ def plan_training(
         build_config({key: value for key, value in flags.items() if key != "model.score"})
     assigned = {key: _as_text(value) for key, value in flattened(settings or {}, "").items()}
     plan = make_plan(config, [flags, assigned], out, resume, hardware_of(find_device(device)))
-    refuse_meaningless(plan.ignored, plan.config.model.attention)
+    refuse_unused(plan.ignored, plan.config.model.attention)
     return TranslationPlan(plan.config, plan.corpus, plan.run, device, plan.why_preset)
 
 

@@ -6,12 +6,23 @@ import shutil
 from pathlib import Path
 
 import pytest
-from compatibility.interface import FIXTURES, options
+from stored import FIXTURES
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from nmt.cli.main import app
-from nmt.settings.layers import KEYS
+from nmt.settings.keys import KEYS
 from nmt.settings.synonyms import SYNONYMS
+
+
+def options(command=None, name="nmt"):
+    """Each flag by its full name, with its command and its option."""
+    command, found = command or get_command(app), {}
+    for option in command.params:
+        found |= {f"{name} {flag}": (command, option) for flag in option.opts}
+    for word, subcommand in getattr(command, "commands", {}).items():
+        found |= options(subcommand, f"{name} {word}")
+    return found
 
 
 def said(command, status=0):
@@ -31,6 +42,7 @@ def test_each_summary_is_a_whole_sentence(group):
 def test_help_lists_the_presets_and_says_where_the_keys_are():
     text = re.sub(r"-\n +", "-", said("train --help"))
     shipped = [path.stem for path in (Path(__file__).parents[2] / "configs").glob("*.yaml")]
+    shipped += [path.stem for path in (Path(__file__).parents[2] / "configs/general").glob("*.yaml")]
     assert "small" in shipped and set(shipped) <= set(re.findall(r"[\w-]+", text))
     assert "docs/settings.md" in text
 

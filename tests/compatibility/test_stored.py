@@ -12,7 +12,7 @@ from models import random_model, weights_in
 from nmt import Translator, train
 from nmt.runs.checkpoint import weights_of
 from nmt.runs.folder import Run
-from nmt.settings.layers import as_layer, presets
+from nmt.settings.layers import as_layer
 
 FIXTURES = Path(__file__).parent / "fixtures"
 LAYOUTS = [json.loads(line) for line in (FIXTURES / "format-1.tensors.jsonl").read_text().splitlines()]
@@ -49,9 +49,9 @@ def preset(request, stopped, tmp_path, monkeypatch):
         changes = {key: not value for key, value in stored.items() if isinstance(value, bool)}
         changes |= {"data.max_length": 5, "model.cell": "elman", "model.dropout": 0.5, "training.optimizer": "adam"}
         changes |= {"training.learning_rate": 0.5, "training.max_tokens": 100, "training.batch_tokens": 50}
-        (tmp_path / "retuned.yaml").write_text(yaml.safe_dump(changes))
-        retuned = dict.fromkeys(presets(), tmp_path / "retuned.yaml")
-        monkeypatch.setattr("nmt.settings.layers.presets", lambda kind="": presets(kind) if kind else retuned)
+        (tmp_path / f"{stopped.name}.yaml").write_text(yaml.safe_dump(changes | {"is_preset": True}))
+        retuned = {stopped.name: tmp_path / f"{stopped.name}.yaml"}
+        monkeypatch.setattr("nmt.settings.presets.preset_files", lambda task: retuned)
     return stopped.name
 
 

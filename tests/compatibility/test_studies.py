@@ -10,10 +10,10 @@ from in_process import run_in_process
 
 from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import Run
-from nmt.settings import presets
+from nmt.settings.shipped import preset_files
 from nmt.studies.folder import claimed
 from nmt.studies.plan import plan_study
-from nmt.studies.recipe import Request
+from nmt.studies.recipe import StudyRequest
 from nmt.training.presets import PRESET_BELOW_PAIRS
 
 FIXTURE = Path(__file__).parent / "fixtures/study-1"
@@ -32,16 +32,16 @@ def folder(tmp_path):
 def shipped(tmp_path_factory, monkeypatch):
     """A copy of the presets and studies, which nmt reads in place of its own."""
     root = tmp_path_factory.mktemp("later-nmt")
-    shutil.copytree(presets.presets()["small"].parent, root / "configs")
-    monkeypatch.setattr(presets, "__file__", str(root / "nmt/settings/presets.py"))
-    assert presets.presets()["small"].is_relative_to(root)
+    shutil.copytree(preset_files()["demo"].parent, root / "configs")
+    monkeypatch.setattr("nmt.settings.shipped.__file__", str(root / "nmt/settings/shipped.py"))
+    assert preset_files()["small"].is_relative_to(root)
     return root / "configs"
 
 
 def tune(shipped, monkeypatch):
     """Changes a key, adds some and drops the rest, gives small corpora another preset, and alters a study."""
     tuned = {"model": {"dropout": 0.4, "cell": "gru"}, "data": {"max_length": 6}, "training": {"max_steps": 7}}
-    (shipped / "small.yaml").write_text(yaml.safe_dump(tuned))
+    (shipped / "general/small.yaml").write_text(yaml.safe_dump(tuned | {"is_preset": True}))
     monkeypatch.setitem(PRESET_BELOW_PAIRS[None], "small", 10)
     (shipped / "studies/width.yaml").write_text("variants: {none-64: {model.layers: 3}, other: {}}")
 
@@ -89,7 +89,7 @@ def test_a_setting_taken_out_of_the_users_file_is_a_change(folder, tmp_path):
 @pytest.mark.parametrize("by_first_release", [False, True])
 def test_a_shipped_study_keeps_its_variants(by_first_release, folder, shipped, tmp_path, monkeypatch):
     choices = [{"data.sources": [str(tmp_path / "toy")], "data.vocabulary_size": 330}]
-    request = Request(
+    request = StudyRequest(
         shipped / "studies/width.yaml", choices=choices, out=folder if by_first_release else tmp_path / "new"
     )
     before = plan_study(request, 1)
@@ -104,12 +104,13 @@ def test_a_shipped_study_keeps_its_variants(by_first_release, folder, shipped, t
 
 def test_a_study_keeps_what_came_with_its_attentions(folder, shipped, tmp_path):
     choices = [{"data.sources": [str(tmp_path / "toy")], "data.vocabulary_size": 330}]
-    request = Request(shipped / "studies/successors.yaml", choices=choices, out=tmp_path / "new")
+    request = StudyRequest(shipped / "studies/successors.yaml", choices=choices, out=tmp_path / "new")
     before = plan_study(request, 1)
     with claimed(before, []):
         pass
-    for attention in ("transformer", "memory"):
-        (shipped / f"attentions/{attention}.yaml").write_text("small: {model.layers: 5, training.average: 0.9}")
+    small = shipped / "general/small.yaml"
+    sections = {attention: {"model.layers": 5, "training.average": 0.9} for attention in ("transformer", "memory")}
+    small.write_text(yaml.safe_dump(yaml.safe_load(small.read_text()) | {"by_attention": sections}))
     assert plan_study(request, 1).jobs == before.jobs
     assert [job.config.model.layers for job in plan_study(request, 1, afresh=True).jobs] == [1, 5, 5, 1, 5]
 

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from compatibility.interface import FIXTURES
+from stored import FIXTURES
 
 from nmt import NmtError, train
 from nmt.runs.folder import Run

@@ -11,8 +11,8 @@ from itertools import product
 import numpy as np
 import pytest
 import torch
-from compatibility.interface import FIXTURES
 from program import CAN_FORK, finish_program, start_program
+from stored import FIXTURES
 
 from nmt import NmtError, Translator
 from nmt.data.vocabulary import EOS, FIRST_BYTE, FIRST_SUBWORD

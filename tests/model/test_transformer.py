@@ -18,8 +18,10 @@ from nmt.decoding.search import Search
 from nmt.model.build import build_model
 from nmt.probes.influence import influence
 from nmt.runs.folder import Run
-from nmt.settings.layers import KEYS, meaningless, presets
+from nmt.settings.keys import KEYS
+from nmt.settings.layers import unused_keys
 from nmt.settings.schema import ModelSettings, SearchSettings
+from nmt.settings.shipped import preset_files
 from nmt.training.plan import make_plan
 from nmt.training.tasks.translation import Pairs
 
@@ -106,7 +108,7 @@ def test_a_run_resumes_exactly_repeats_from_its_config_scores_and_aligns(short_c
         train(out=whole, resume=True, cell="gru")
 
 
-@pytest.mark.parametrize("preset", presets())
+@pytest.mark.parametrize("preset", preset_files())
 def test_every_preset_gives_it_sizes_and_rates_of_its_own(preset, short_corpus):
     def plan(**choice):
         return make_plan(preset, [{"data.sources": [str(short_corpus)], **choice}], None, False)
@@ -126,7 +128,7 @@ def test_every_preset_gives_it_sizes_and_rates_of_its_own(preset, short_corpus):
 def test_no_setting_that_is_refused_has_an_effect_and_each_other_has():
     other = {"embedding_size": 8, "hidden_size": 4, "attention_size": 16, "layers": 2, "heads": 4, "cell": "gru"}
     other |= {"positions": "rotary", "dropout": 0.5, "readout": "tanh", "start_from": "backward", "score": "dot"}
-    batch, refused = Pairs(random_pairs([(3, 4)])).batch(CPU), meaningless(dict.fromkeys(KEYS), "transformer")
+    batch, refused = Pairs(random_pairs([(3, 4)])).batch(CPU), unused_keys(dict.fromkeys(KEYS), "transformer")
 
     def loss(settings):
         torch.manual_seed(0)

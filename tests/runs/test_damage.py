@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 import yaml
-from compatibility.interface import FIXTURES
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from models import train_toy
+from stored import FIXTURES
 
 from nmt import NmtError, Translator, evaluate, train
 from nmt.data.vocabulary import Vocabulary

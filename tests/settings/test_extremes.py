@@ -4,14 +4,14 @@ import math
 from contextlib import suppress
 
 import pytest
-from compatibility.interface import FIXTURES
 from models import train_toy
+from stored import FIXTURES
 
 from nmt import NmtError, Translator, train
 from nmt.decoding.ensemble import Ensemble
 from nmt.model.seq2seq import Seq2Seq
 from nmt.runs.folder import Run
-from nmt.settings.schema import MAX_FACTOR
+from nmt.settings.fields import MAX_FACTOR
 
 
 @pytest.mark.parametrize(

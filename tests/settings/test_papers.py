@@ -10,7 +10,8 @@ from nmt.decoding.search import length_penalty
 from nmt.model.build import build_model
 from nmt.model.ops import Ops
 from nmt.model.packing import Batch
-from nmt.settings.layers import build_config, preset_layer
+from nmt.settings.layers import build_config
+from nmt.settings.presets import load_preset
 from nmt.settings.schema import DataSettings
 
 PAPERS = ["bahdanau2015", "luong2015"]
@@ -31,7 +32,7 @@ def test_embeddings_learn_at_the_stated_rate(preset):
     batch, starts, moves = Batch.of(random_pairs([(4, 5), (6, 3)]), CPU), [], []
     for change in ({}, {"model.scale_embeddings": True}):
         torch.manual_seed(0)
-        model = build_model(build_config(preset_layer(preset) | small | change).model, 200).eval()
+        model = build_model(build_config(load_preset(preset).layer() | small | change).model, 200).eval()
 
         def inputs(model=model):
             tables = model.source_embedding, model.target_embedding
@@ -49,7 +50,7 @@ def test_embeddings_learn_at_the_stated_rate(preset):
 
 @pytest.mark.parametrize("preset", PAPERS)
 def test_both_sides_are_capped_at_50_words_and_length_is_not_rewarded(preset, tmp_path):
-    config = build_config(preset_layer(preset))
+    config = build_config(load_preset(preset).layer())
     pairs = [("a " * source, "b " * target) for source, target in [(50, 50), (50, 51), (51, 50), (40, 45)]]
     report = prepared(tmp_path, "en-de", pairs, config.data).report
     assert (report.dropped, [side["longest"] for side in report.lengths]) == ({"too_long": 2}, [50, 50])

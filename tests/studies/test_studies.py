@@ -21,13 +21,14 @@ from nmt.evaluation.report import EvaluationSet, System, build_report
 from nmt.evaluation.seeds import over_seeds
 from nmt.model.build import build_model
 from nmt.runs.folder import Run
-from nmt.settings.layers import as_layer, presets
+from nmt.settings.layers import as_layer
+from nmt.settings.shipped import study_files
 from nmt.studies import jobs
 from nmt.studies.controls import Curve, Panel, controls_figure
 from nmt.studies.estimate import side_by_side
 from nmt.studies.folder import claimed, outdated_jobs
 from nmt.studies.plan import plan_study
-from nmt.studies.recipe import Request, find_recipe
+from nmt.studies.recipe import StudyRequest, find_recipe
 from nmt.studies.study import read_study
 from nmt.studies.variants import resolve_variants
 from nmt.support.errors import NmtError
@@ -58,12 +59,12 @@ def study_of(text, folder):
 
 
 def planned(study, corpus, **settings):
-    return plan_study(Request(study, choices=[{"data.sources": [str(corpus)], **settings}], seeds=[1, 2]), 1)
+    return plan_study(StudyRequest(study, choices=[{"data.sources": [str(corpus)], **settings}], seeds=[1, 2]), 1)
 
 
-@pytest.mark.parametrize("name", presets("studies"))
+@pytest.mark.parametrize("name", study_files())
 def test_a_shipped_study_gives_its_runs_one_vocabulary_corpus_and_budget(name, toy_corpus):
-    plan = planned(presets("studies")[name], toy_corpus, **{"training.epochs": 2})
+    plan = planned(study_files()[name], toy_corpus, **{"training.epochs": 2})
     configs = [job.config for job in plan.jobs if job.trains and job.arm.budget == 1]
     assert {config.training.max_tokens for config in configs} == {2 * plan.data.train.target_tokens}
     assert len({(config.data.vocabulary, *config.data.sources, config.training.epochs) for config in configs}) == 1
@@ -72,7 +73,7 @@ def test_a_shipped_study_gives_its_runs_one_vocabulary_corpus_and_budget(name, t
 
 @pytest.mark.parametrize("preset", ["demo", "europarl"])
 def test_the_successors_have_about_equal_parameters_and_hold_ever_more(preset, toy_corpus):
-    recipe = find_recipe(Request(presets("studies")["successors"], preset, [{"data.sources": [str(toy_corpus)]}]))
+    recipe = find_recipe(StudyRequest(study_files()["successors"], preset, [{"data.sources": [str(toy_corpus)]}]))
     configs = resolve_variants(recipe, recipe.resolve().config).values()
     models = [build_model(config.model, config.data.vocabulary_size) for config in configs]
     counts, width = [model.parameter_count for model in models], models[0].settings.hidden_size
@@ -82,7 +83,7 @@ def test_the_successors_have_about_equal_parameters_and_hold_ever_more(preset, t
 
 
 def test_the_ladder_adds_one_thing_at_a_time(toy_corpus):
-    plan = planned(presets("studies")["luong"], toy_corpus)
+    plan = planned(study_files()["luong"], toy_corpus)
     models = [dict(job.config.model) for job in plan.jobs if job.config.training.seed == 1]
     steps = [{key: after[key] for key in after if after[key] != before[key]} for before, after in pairwise(models[:6])]
     assert steps == [
@@ -96,7 +97,7 @@ def test_the_ladder_adds_one_thing_at_a_time(toy_corpus):
 
 
 def test_the_join_control_holds_the_same_sentences_at_every_length(toy_corpus):
-    plan = planned(presets("studies")["bottleneck"], toy_corpus)
+    plan = planned(study_files()["bottleneck"], toy_corpus)
     texts = {" ".join(plan.joined.pairs[line][0] for line in bucket.lines) for bucket in plan.joined.buckets}
     assert len(texts) == 1 and [bucket.sentences for bucket in plan.joined.buckets] == [12, 6, 4]
     assert {(job.config.data.join, job.config.data.max_length) for job in plan.jobs if job.arm.join} == {(3, 16)}

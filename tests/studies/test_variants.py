@@ -10,9 +10,9 @@ from in_process import run_in_process
 from nmt import train
 from nmt.runs.folder import Run
 from nmt.settings.layers import as_layer
-from nmt.settings.presets import presets
+from nmt.settings.shipped import study_files
 from nmt.studies.plan import plan_study
-from nmt.studies.recipe import Request
+from nmt.studies.recipe import StudyRequest
 from nmt.support.errors import NmtError
 
 COMMON = """
@@ -29,7 +29,7 @@ def planned(short_corpus, tmp_path):
     def plan(text, seeds=None, **choice):
         (tmp_path / "mine.yaml").write_text(COMMON + text)
         choices = [{"data.sources": [str(short_corpus)], **choice}]
-        return plan_study(Request(tmp_path / "mine.yaml", choices=choices, seeds=seeds, out=tmp_path / "out"), 1)
+        return plan_study(StudyRequest(tmp_path / "mine.yaml", choices=choices, seeds=seeds, out=tmp_path / "out"), 1)
 
     return plan
 
@@ -143,7 +143,7 @@ def test_variants_that_cannot_be_compared_are_refused(text, said, planned):
 def test_the_papers_presets_make_no_twins_in_a_shipped_study(preset, short_corpus, tmp_path):
     choices = [{"data.sources": [str(short_corpus)], "model.start_from": "both", "model.encoder_size": None}]
     for study, runs in {"luong": 10, "width": 7}.items():
-        plan = plan_study(Request(presets("studies")[study], preset, choices, out=tmp_path), 1)
+        plan = plan_study(StudyRequest(study_files()[study], preset, choices, out=tmp_path), 1)
         assert sum(job.trains for job in plan.jobs) == runs
 
 

@@ -35,7 +35,8 @@ from nmt.lm.task import Windows
 from nmt.model.attention import General
 from nmt.model.language import parts_of
 from nmt.runs.folder import Run
-from nmt.settings.layers import build_config, parse_assignments, preset_layer
+from nmt.settings.layers import build_config, parse_assignments
+from nmt.settings.presets import load_preset
 from nmt.settings.schema import TrainingSettings
 from nmt.training.distributed import World
 from nmt.training.graphs import GraphUpdater, build_updater, memory_bound, shapes_within
@@ -249,7 +250,7 @@ def test_padding_is_checked_on_a_few_rows(monkeypatch):
 
 
 def test_a_batch_that_is_too_large_for_one_shape_is_replayed_in_pieces(traced):
-    model, needed = build_config(preset_layer("wmt14-en-de")).model, [(700, 70, 36), (1400, 36, 18)]
+    model, needed = build_config(load_preset("wmt14-en-de").layer()).model, [(700, 70, 36), (1400, 36, 18)]
     assert [shapes_within(model, memory, needed)[1] for memory in (150e9, 85e9)] == [1, 2]
     graphed, ordinary = updaters(shape=(2, 3, 3), optimizer="sgd", average=0)
     graphed.graph_pieces = 2
@@ -258,12 +259,12 @@ def test_a_batch_that_is_too_large_for_one_shape_is_replayed_in_pieces(traced):
 
 
 def test_no_shape_is_larger_than_the_memory_allows():
-    fits = memory_bound(build_config(preset_layer("wmt14-en-de")).model, 80e9)
+    fits = memory_bound(build_config(load_preset("wmt14-en-de").layer()).model, 80e9)
     usual, long_source = [(600 - size, 40 + size % 9, 30 + size % 5) for size in range(99)], (2400, 100, 10)
     shapes = choose_shapes([*usual, long_source, (240, 110, 100)], 4, fits)
     assert fits(np.array(shapes)).all() and not fitting_shape(shapes, long_source)
     assert all(fitting_shape(shapes, shape) for shape in usual)
-    assert memory_bound(build_config(preset_layer("europarl")).model, 80e9)(np.array(long_source))
+    assert memory_bound(build_config(load_preset("europarl").layer()).model, 80e9)(np.array(long_source))
 
 
 @pytest.mark.parametrize(

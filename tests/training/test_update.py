@@ -18,8 +18,10 @@ from nmt.decoding.search import Search
 from nmt.model.build import build_model
 from nmt.model.ops import Ops
 from nmt.model.packing import Batch
-from nmt.settings.layers import build_config, preset_layer, presets
+from nmt.settings.layers import build_config
+from nmt.settings.presets import load_preset
 from nmt.settings.schema import ModelSettings, SearchSettings, TrainingSettings
+from nmt.settings.shipped import preset_files
 from nmt.support.errors import NmtError
 from nmt.training.distributed import World
 from nmt.training.graphs import GraphUpdater
@@ -181,9 +183,9 @@ def test_a_decoder_step_launches_few_kernels(attention, most, meta_as_gpu):
     assert 0 < launches(5) - launches(4) <= most
 
 
-@pytest.mark.parametrize("name", presets())
+@pytest.mark.parametrize("name", preset_files())
 def test_every_preset_builds_and_takes_a_step(name):
-    config = build_config(preset_layer(name))
+    config = build_config(load_preset(name).layer())
     torch.manual_seed(0)
     model = build_model(config.model, min(config.data.vocabulary_size, 1000))
     # Muon's cost grows with the cube of the width: minutes on a CPU. `scripts/gpu-check` runs it at full size.

@@ -10,8 +10,9 @@ from typing import Any, Self
 
 from nmt.corpora.formats.reader import Pair, Reader, Splits
 from nmt.runs.folder import VOCABULARY_FILE
+from nmt.settings.keys import shaping_settings
 from nmt.settings.layers import Layer, check_format
-from nmt.settings.schema import FORMAT, MARK_SETTINGS, Config, DataSettings
+from nmt.settings.schema import FORMAT, Config, DataSettings
 from nmt.support.cache import checksum
 from nmt.support.digests import value_digest
 from nmt.support.errors import NmtError
@@ -23,8 +24,6 @@ TOKENS_FILE = "tokens.bin"
 """Each pair's source ids, then its target ids."""
 LENGTHS_FILE = "lengths.bin"
 FILES = (VOCABULARY_FILE, TOKENS_FILE, LENGTHS_FILE)
-SHAPING_SETTINGS = {"max_pairs", "max_length", "max_ratio", "cap_target", "clean", "vocabulary_size", *MARK_SETTINGS}
-"""Those of `data` that have shaped the folder's content."""
 
 
 @dataclass(frozen=True)
@@ -75,13 +74,13 @@ class PreparedFolder:
         for name in FILES:
             if not (self.path / name).is_file() or checksum(self.path / name) != self.checksums[name]:
                 raise NmtError(f"{self.path / name} is missing, cut off or damaged. Copy it again.")
+        if settings.weights:
+            raise NmtError(f"{self.path} has the weights that it was prepared with. Give --weight to --prepare.")
         for name, value in self.settings.items():
             if getattr(settings, name) != value:
                 raise NmtError(
                     f"{self.path} was prepared with data.{name}: {value}. For another value, prepare it anew."
                 )
-        if settings.weights:
-            raise NmtError(f"{self.path} has the weights that it was prepared with. Give --weight to --prepare.")
         if vocabulary and vocabulary != (self.path / VOCABULARY_FILE).read_bytes():
             raise NmtError(f"{self.path} was prepared with another vocabulary than this run is to have")
 
@@ -104,7 +103,8 @@ def write_prepared(folder: Path, name: str, config: Config, store: Path, facts: 
         "name": name,
         "langs": config.data.langs,
         "preset": config.preset,
-        "settings": config.data.model_dump(include=SHAPING_SETTINGS),
+        # The weights go by `--data`, of which the folder is just one. They are among the facts.
+        "settings": shaping_settings(config.data) | {"weights": None},
         "facts": facts,
         "checksums": {file: checksum(folder / file) for file in FILES},
     }

@@ -1,5 +1,6 @@
 # Chosen on a CPU for 60,000 to 150,000 pairs: under an hour on one core with bf16, and about two on a slow one without.
 # The sampled output layer pays for twice the vocabulary.
+is_preset: true
 data:
   max_length: 80
   vocabulary_size: 8000
@@ -24,3 +25,7 @@ training:
   validations: 4
 search:
   length_penalty: 1.6
+by_attention:
+  transformer:
+    model: {embedding_size: 192, hidden_size: 512, attention_size: null, layers: 3, positions: rotary}
+    training: {learning_rate: 0.006, warmup: 0.05}

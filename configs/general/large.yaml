@@ -1,5 +1,6 @@
 # Chosen on a CPU for 150,000 pairs or more, WMT included: the recipe of news-commentary, on a sample if need be.
 # It ends within about two hours on one core. On a CPU without bf16, it is chosen with half of this budget.
+is_preset: true
 data:
   max_pairs: 800000
   max_length: 60
@@ -28,3 +29,9 @@ training:
   validations: 4
 search:
   length_penalty: 1.5
+by_attention:
+  luong-global:
+    model: {score: structural}
+  transformer:
+    model: {embedding_size: 192, hidden_size: 512, attention_size: null, layers: 3, positions: rotary}
+    training: {learning_rate: 0.006, warmup: 0.05}

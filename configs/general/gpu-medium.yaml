@@ -1,4 +1,5 @@
 # Chosen on a GPU for 60,000 to 600,000 pairs. Not trained on a GPU yet: see docs/gpu.md.
+is_preset: true
 data:
   max_length: 80
   vocabulary_size: 16000
@@ -22,3 +23,7 @@ training:
   warmup: 0.02
   decay: 0.9
   validations: 20
+by_attention:
+  transformer:
+    model: {embedding_size: 512, hidden_size: 2048, layers: 6, heads: 8, positions: rotary}
+    training: {learning_rate: 0.002, warmup: 0.05}

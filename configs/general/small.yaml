@@ -1,5 +1,6 @@
 # Chosen for corpora of under 60,000 pairs: up to 40 minutes on one core.
 # Dropout and early stopping guard against learning by heart.
+is_preset: true
 data:
   case_marks: true
   protect_spans: true
@@ -14,3 +15,7 @@ training:
   learning_rate: 0.006
   weight_decay: 0.1
   validations: 10
+by_attention:
+  transformer:
+    model: {embedding_size: 192, hidden_size: 512, attention_size: null, layers: 2, positions: rotary}
+    training: {learning_rate: 0.006, warmup: 0.05}

@@ -1,4 +1,5 @@
 # Chosen on a GPU for 600,000 to 2.5 million pairs. Not trained on a GPU yet: see docs/gpu.md.
+is_preset: true
 data:
   max_length: 80
   vocabulary_size: 32000
@@ -23,3 +24,7 @@ training:
   decay: 0.9
   validations: 20
   save_minutes: 10
+by_attention:
+  transformer:
+    model: {embedding_size: 512, hidden_size: 2048, layers: 6, heads: 8, positions: rotary}
+    training: {learning_rate: 0.002, warmup: 0.05}

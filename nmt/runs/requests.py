@@ -1,0 +1,51 @@
+"""Reads what a command says about a run's settings: `-c`, flags and `--set`."""
+
+from pathlib import Path
+
+from nmt.runs.folder import Run
+from nmt.runs.migrate import upgraded_config
+from nmt.settings.fields import Task
+from nmt.settings.layers import Layer, build_config, is_complete, overlay, read_layer, without
+from nmt.settings.plugins import require_plugins
+from nmt.settings.presets import Preset, load_preset, read_preset
+from nmt.settings.resolve import Request
+from nmt.settings.shipped import preset_files
+from nmt.support.files import full_path
+
+
+def read_request(task: Task, config: str | Path | None, choices: list[Layer]) -> Request:
+    """Returns the request for `config`, which is a preset's name or a file, with `choices` laid over it in order."""
+    return _read_config(task, config, overlay({}, *choices)).with_choices(*choices)
+
+
+def _read_config(task: Task, config: str | Path | None, chosen: Layer) -> Request:
+    if config is None or not Path(config).is_file():
+        return Request(task, None if config is None else load_preset(str(config), task), {})
+    if preset := read_preset(Path(config), task):
+        for layer in (preset.settings, *preset.by_attention.values()):
+            _check_values(layer, Path(config))
+        return Request(task, preset, {})
+    from_file = _read_config_file(Path(config), chosen)
+    name = from_file.get("preset")
+    if is_complete(from_file):
+        # It takes nothing from its preset. The sections only say which score goes without saying in a folder's name.
+        sections = load_preset(name, task).by_attention if name in preset_files(task) else {}
+        return Request(task, Preset(name, by_attention=sections), from_file, is_complete=True)
+    return Request(task, None if name is None else load_preset(str(name), task), from_file)
+
+
+def _read_config_file(path: Path, chosen: Layer) -> Layer:
+    layer = upgraded_config(read_layer(path))
+    _check_values(layer, path)
+    if layer.get("plugins"):
+        require_plugins(build_config(overlay(layer, chosen)), path)
+    run, vocabulary = Run(path.parent), layer.get("data.vocabulary")
+    if vocabulary and path == run.config_file and run.exists and not full_path(vocabulary).exists():
+        layer["data.vocabulary"] = str(run.vocabulary_file)  # The run has moved, but holds a copy of that file.
+    return layer
+
+
+def _check_values(layer: Layer, path: Path) -> None:
+    """Refuses a wrong value under the file's name. Sizes are checked later, since a flag may yet make them fit."""
+    sizes = [f"model.{part}_size" for part in ("embedding", "hidden", "encoder", "attention")]
+    build_config(without(layer, ["model.score", "model.heads", *sizes]), f"{path}: ")
