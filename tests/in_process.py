@@ -30,7 +30,7 @@ def run_in_process(folder, *arguments, status=0, drawn=("png", "svg", "pdf")):
         elif options["format"] == "svg":
             file.write(b'<svg width="1pt"/>')
 
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with pytest.MonkeyPatch.context() as patch, chdir(folder), redirect_stdout(out), redirect_stderr(err):
         patch.setattr(sys, "argv", ["nmt", *map(str, arguments)])
         patch.setattr(Figure, "savefig", save_if_drawn)
@@ -39,4 +39,4 @@ def run_in_process(folder, *arguments, status=0, drawn=("png", "svg", "pdf")):
         with pytest.raises(SystemExit) as ending:
             main()
     assert ending.value.code == status, err.getvalue()
-    return subprocess.CompletedProcess(arguments, status, out.getvalue(), err.getvalue())
+    return subprocess.CompletedProcess(arguments, status, out.buffer.getvalue().decode(), err.getvalue())

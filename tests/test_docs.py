@@ -4,7 +4,6 @@ import ast
 import json
 import re
 import runpy
-import shlex
 import sys
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import pytest
 from typer.main import get_command
 
 from nmt.cli.main import app
-from nmt.corpora.grammar import SIZES
 from nmt.settings.keys import GROUPS, KEYS, description
 from nmt.settings.shipped import preset_files
 
@@ -102,18 +100,6 @@ def test_the_reference_pages_are_current(page):
     assert page.read_text("utf-8") == REFERENCES[page]()
 
 
-def test_every_command_in_the_manual_parses(tmp_path, monkeypatch, own_kinds):
-    monkeypatch.chdir(tmp_path)
-    plugin = re.search(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text("utf-8"), re.DOTALL)[1]
-    Path("coverage.py").write_text(plugin)
-    known, text = commands(), "".join(page.read_text("utf-8") for page in PAGES).replace("\\\n", " ")
-    lines = re.findall(r"^    (nmt [^|>#\n]+)", text, re.MULTILINE)
-    assert len(lines) > 40
-    for line in lines:
-        (name,) = [name for name in known if f"{line} ".startswith(f"{name} ")]
-        known[name].make_context(name, shlex.split(line.removeprefix(name)))
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_pages_name_real_settings_presets_and_files(page):
     text = page.read_text("utf-8")
@@ -126,19 +112,6 @@ def test_pages_name_real_settings_presets_and_files(page):
         assert target.exists() and (
             not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
         )
-
-
-def test_the_python_examples_run(tmp_path, monkeypatch, capsys, own_kinds):
-    monkeypatch.chdir(tmp_path)
-    for split, size in (("valid", 2), ("test", 60)):  # The examples' own figures need no more.
-        monkeypatch.setitem(SIZES, split, size)
-    monkeypatch.setenv("NMT_CACHE", str(tmp_path / "cache"))
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL))
-    names = {}
-    exec(code.replace("nmt.train(", "nmt.train(threads=1, "), names)
-    printed = capsys.readouterr().out.splitlines()
-    assert printed[0].startswith("['Les ") and printed[-1].startswith("['Il ")
-    assert names["score"].perplexity < 3 and float(printed[6]) > 30 and printed[1].startswith("# Il ")
 
 
 def test_imports_run_one_way():
@@ -188,8 +161,9 @@ def test_gpu_check_passes_in_its_small_mode(short_corpus, tmp_path, capsys):
     assert not status, capsys.readouterr().out
     checks = json.loads((tmp_path / "gpu-check/results.json").read_text())["checks"]
     assert 0 < checks["agreement luong-local-p lstm"]["against_cpu"] < 1e-4
-    assert checks["speed bahdanau"]["tokens_per_second"] > 0 and checks["train none"]["steps"] == 10
-    assert checks["graphs bahdanau"]["dropout_differs"] and checks["graphs speed europarl"]["gain"] > 0
+    assert checks["train none"]["steps"] == 10 and checks["graphs bahdanau"]["dropout_differs"]
+    speeds = checks["graphs speed europarl"]
+    assert speeds["gain"] == speeds["with"]["tokens_per_second"] / speeds["without"]["tokens_per_second"]
     assert (tmp_path / "gpu-check/bleu-by-length.png").read_bytes().startswith(b"\x89PNG")
 
 

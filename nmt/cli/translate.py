@@ -96,7 +96,7 @@ def command(
         search |= given(sample=True, temperature=temperature, top_k=top_k)
     terms = read_glossary(glossary, runs[0], encoding, columns)
     translator = Translator.load([run.path for run in runs], device, threads, batch_size, terms, **search)
-    if runs[0].config.data.sources == ["demo"]:
+    if runs[0].config.data.is_demo:
         note("This model knows only the built-in grammar, and its few words.")
     rules = translator.rules(split)
     with output_stream(review) if review else nullcontext() as table:

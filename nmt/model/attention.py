@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from nmt.model.ops import Ops, linear_layer
-from nmt.settings.kinds import SCORES as SCORES
 from nmt.settings.kinds import find_kind, resolve
 from nmt.settings.schema import ModelSettings
 

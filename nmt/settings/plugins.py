@@ -1,4 +1,4 @@
-"""Users' own kinds: loading their files, and the record that a run keeps of them."""
+"""Loads plug-ins, which register a user's own attention, score or cell, and records which of them a run uses."""
 
 import hashlib
 import inspect
@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 from uuid import uuid4
 
-from nmt.settings.kinds import BUILT_IN, REGISTRIES, AttentionKind, find_kind, resolve
+from nmt.settings.kinds import BUILT_IN, REGISTRIES, AttentionKind, find_kind
 from nmt.settings.schema import Config, ModelSettings, PluginRecord
 from nmt.support.console import warn
 from nmt.support.digests import file_digest, value_digest
@@ -58,51 +58,45 @@ def _named_kinds() -> set[tuple[str, Any]]:
 
 
 def uses_plugins(model: ModelSettings) -> bool:
-    """A loaded file counts even if these settings name none of its kinds: it may have changed anything."""
+    """Tells whether a user's code may be at work. Any loaded file counts, since it may have changed anything."""
     return bool(_digests or plugin_records(model))
 
 
 def plugin_records(model: ModelSettings) -> list[PluginRecord]:
-    """One for each kind in these settings that is the user's."""
-    return [_record(setting, name) for setting, name in model.kinds.items() if not _is_built_in(setting, name)]
+    """Returns a record for each part of the model that a user has registered."""
+    return [_record(setting, name) for setting, name in model.kinds.items() if name not in BUILT_IN[setting]]
 
 
 def _record(setting: str, name: str) -> PluginRecord:
     kind = find_kind(setting, name)
     file = _files.get((name, kind))
     parts = kind if isinstance(kind, AttentionKind) else [kind]
-    sources = [_source_digest(part, from_plugin=bool(file)) for part in parts if callable(part)]
+    sources = [_source_digest(part, from_plugin=bool(file)) for part in parts if isinstance(part, type)]
     digest = value_digest([file and _digests[file], sources])
     return PluginRecord(setting=setting, name=name, file=str(file) if file else None, digest=digest)
 
 
-def _is_built_in(setting: str, name: str) -> bool:
-    """Not if a user's kind has taken the name. An untouched one is not resolved, since that imports torch."""
-    original, now = BUILT_IN[setting].get(name), REGISTRIES[setting].data.get(name)
-    return original is not None and (now is original or now is resolve(original))
-
-
 def plugin_digest(model: ModelSettings) -> str:
-    """For cache keys: it changes with the user's code."""
+    """Returns a digest that changes with the user's code, for use in cache keys."""
     return value_digest([record.digest for record in plugin_records(model)])
 
 
 @cache
-def _source_digest(kind: Any, from_plugin: bool) -> str:
-    """Of the files of a class and its user-written bases.
+def _source_digest(kind: type, from_plugin: bool) -> str:
+    """Returns a digest of the files that define a class and its user-written bases.
 
-    What a notebook or a function has made equals only itself, unless a plug-in's digest covers the making.
+    A class from a notebook or a function has no file that defines it, so it gets a random digest.
     """
-    bases = [base for base in getattr(kind, "__mro__", ()) if base.__module__.partition(".")[0] not in LIBRARIES]
+    bases = [base for base in kind.__mro__ if base.__module__.partition(".")[0] not in LIBRARIES]
     importable = all(getattr(sys.modules.get(base.__module__), base.__qualname__, None) is base for base in bases)
-    if from_plugin or (importable and isinstance(kind, type)):
+    if from_plugin or importable:
         with suppress(OSError, TypeError):
-            return value_digest([getattr(kind, "__qualname__", None), list(map(_module_digest, bases))])
+            return value_digest([kind.__qualname__, list(map(_module_digest, bases))])
     return uuid4().hex
 
 
 def _module_digest(kind: type) -> str:
-    """A plug-in's module is named after its text as it was loaded."""
+    """Returns a digest of the class's module. A plug-in's module has that digest in its name."""
     return kind.__module__ if kind.__module__.startswith(MODULE_PREFIX) else file_digest(Path(inspect.getfile(kind)))
 
 
@@ -110,7 +104,7 @@ def require_plugins(config: Config, origin: object) -> None:
     """Refuses settings whose kinds are not loaded. It loads nothing: a run from elsewhere must not run code."""
     needed = [record for record in config.plugins if config.model.kinds.get(record.setting) == record.name]
     for record in needed:
-        if record.name not in REGISTRIES[record.setting] or _is_built_in(record.setting, record.name):
+        if record.name not in REGISTRIES[record.setting] or record.name in BUILT_IN[record.setting]:
             file = record.file or "FILE, with a file that registers it"
             raise NmtError(f"{origin} uses the {record.setting} {record.name}, of a plug-in. Give --plugin {file}")
     loaded = {record.setting: record for record in plugin_records(config.model)}

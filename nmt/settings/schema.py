@@ -112,6 +112,11 @@ class DataSettings(Settings):
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
     @property
+    def is_demo(self) -> bool:
+        """Whether the corpus is the built-in one."""
+        return self.sources == ["demo"]
+
+    @property
     def has_marks(self) -> bool:
         return self.case_marks or self.protect_spans
 

@@ -65,7 +65,12 @@ def test_json_follows_the_contract_and_needs_no_torch(nmt):
     bounds = [(bucket["min"], bucket["max"], bucket["sentences"]) for bucket in system["buckets"]]
     assert bounds == [(1, 10, 2), (11, 20, 1), (21, 30, 0), (31, 40, 0), (41, 50, 0), (51, 60, 0), (61, None, 0)]
     for key in ("bleu", "bleu_low", "bleu_high", "chrf", "length_ratio"):
-        assert system["buckets"][0][key] >= 0 and system["buckets"][2][key] is None
+        assert system["buckets"][2][key] is None
+    short, outputs, references = system["buckets"][0], OUTPUTS[:2], [REFERENCES[:2]]
+    bleu = sacrebleu.corpus_bleu(outputs, references)
+    assert short["bleu_low"] < short["bleu"] == pytest.approx(bleu.score) and short["bleu"] < short["bleu_high"]
+    assert short["chrf"] == pytest.approx(sacrebleu.corpus_chrf(outputs, references).score)
+    assert short["length_ratio"] == pytest.approx(bleu.sys_len / bleu.ref_len)
     assert Path("bleu-by-length.png").is_file() and "Wrote bleu-by-length.png" in done.stderr
     assert "sacrebleu" in imported(done) and not imported(done) & {"torch", "datasets"}
 
@@ -245,7 +250,7 @@ def test_the_cache_is_keyed_by_weights_input_search_and_code(runs, loads, monkey
 
 
 def test_the_cache_follows_a_runs_plugin_and_needs_it(nmt, toy_corpus):
-    code = "from nmt.model.attention import SCORES, Score\nclass Mine(Score): ...\nSCORES['mine'] = Mine\n"
+    code = "import nmt\nfrom nmt.model.attention import Score\n@nmt.register('mine')\nclass Mine(Score): ...\n"
     Path("mine.py").write_text(code)
     small = [f"--set=model.{name}_size=8" for name in ("embedding", "hidden", "attention")]
     model = ["--attention", "luong", "--score", "mine", "--plugin", "mine.py", *small]

@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +19,14 @@ from nmt.backends import Backend
 from nmt.backends.fast import FastOps
 from nmt.decoding.ensemble import Ensemble
 from nmt.decoding.search import Search
-from nmt.model.attention import SCORES, Additive, General, Monotonic, Score
+from nmt.model.attention import Additive, General, Monotonic, Score
 from nmt.model.cells import LSTM, Cell, Linear
 from nmt.model.decoder import FixedVector, Luong
 from nmt.model.ops import Ops, linear_layer
 from nmt.probes.capacity import CopyExperiment
 from nmt.runs.checkpoint import load_tensors, save_tensors
 from nmt.runs.folder import Run
+from nmt.settings.kinds import SCORES
 from nmt.settings.plugins import plugin_digest, plugin_records
 from nmt.settings.schema import ModelSettings, SearchSettings
 from nmt.support.processes import WORKER_SETUP
@@ -243,10 +243,11 @@ def test_frozen_unused_and_cubic_weights_train_and_buffers_are_saved(average, sh
     own = {name.rpartition(".")[2]: value for name, value in weights_in(whole).items() if ".score." in name}
     assert own["batches"] == 5 and own["cube"].abs().min() > 0 and (own["frozen"] * own["unused"] == 1).all()
 
+    translated = api.Translator.load(whole).translate(["He sees us."])
     tensors, facts = load_tensors(Run(whole).weights_file)  # As the first release saved it.
     facts = {name: facts[name] for name in ("started", "step", "parameters")}
     save_tensors(Run(whole).weights_file, {name: tensors[name] for name in tensors if "batches" not in name}, facts)
-    assert api.Translator.load(whole).translate(["He sees us."])[0]
+    assert api.Translator.load(whole).translate(["He sees us."]) == translated
 
 
 def test_a_plugin_that_the_fast_path_gets_wrong_is_caught_on_a_cpu(short_corpus, tmp_path, capsys):
@@ -254,7 +255,7 @@ def test_a_plugin_that_the_fast_path_gets_wrong_is_caught_on_a_cpu(short_corpus,
         def forward(self, ops, queries, keys):
             return super().forward(ops, queries, keys) * (9 if isinstance(ops, FastOps) else 1)
 
-    SCORES["wayward"] = Wayward
+    api.register("wayward")(Wayward)
     options = {"attention": "luong", "score": "wayward", "max_steps": 3}
     checked = train_toy(short_corpus, tmp_path / "checked", **options)
     assert "differs from the plain one" in capsys.readouterr().err
@@ -277,7 +278,7 @@ def test_a_probe_checks_the_fast_path_too(capsys):
 
 def test_a_score_that_is_replaced_in_python_does_not_meet_its_old_translations(short_corpus, tmp_path, capsys):
     def translates(sign):
-        SCORES["signed"] = type("Signed", (Score,), {"queries": lambda self, ops, states: sign * states})
+        api.register("signed")(type("Signed", (Score,), {"queries": lambda self, ops, states: sign * states}))
         if not Run(tmp_path).exists:
             train_toy(short_corpus, tmp_path, attention="luong", score="signed", max_steps=1)
         for _ in range(2):
@@ -288,22 +289,6 @@ def test_a_score_that_is_replaced_in_python_does_not_meet_its_old_translations(s
 
 
 MINE = ModelSettings(attention="luong", score="mine")
-
-
-def test_a_built_in_score_that_is_put_back_is_built_in_again():
-    settings, original = ModelSettings(attention="luong"), SCORES["general"]
-    SCORES["general"] = TwoHeads
-    assert [record.name for record in plugin_records(settings)] == ["general"]
-    SCORES["general"] = original
-    assert plugin_records(settings) == []
-
-
-def test_scores_that_are_no_classes_have_digests_of_their_own():
-    digests = set()
-    for kind in (General, Additive):
-        SCORES["mine"] = partial(kind)
-        digests |= {plugin_digest(MINE), plugin_digest(MINE)}
-    assert len(digests) == 2
 
 
 def score_file(path, base, module="nmt.model.attention"):

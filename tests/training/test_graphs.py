@@ -171,8 +171,10 @@ def test_a_model_that_cannot_be_replayed_is_trained_as_usual(score, said, traced
     graphed, ordinary = updaters({"attention": "luong", "score": "mine"})
     if score is Counting:
         for step, examples in enumerate(BATCHES, 1):
+            before = graphed.model.output.bias.clone()
             graphed.update(examples, 0.02, step)
-        assert graphed.take_report()["loss"] > 0
+            assert not torch.equal(graphed.model.output.bias, before)
+        assert graphed.take_report()["skipped_steps"] == 0
     else:
         assert_same_updates(graphed, ordinary)
     assert re.fullmatch(f"Going on without graphs, from step {said}.*\n", capsys.readouterr().err)

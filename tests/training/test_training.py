@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sacrebleu
 import torch
 from filelock import FileLock
 from models import assert_same_run, toy_flags, train_toy, weights_in
@@ -258,8 +259,12 @@ def test_japanese_trains_without_sacrebleus_extras(short_corpus, tmp_path):
         file.with_suffix(".ja").write_text(
             re.sub("[^\0\n]+\0?", lambda word: chr(0x3042 + len(word[0])) * 2, words), "utf-8"
         )
-    run = train_toy(corpus, tmp_path / "run", langs="en-ja")
-    assert Run(run).facts["valid_bleu"] >= 0 and not any(path.is_symlink() for path in run.rglob("*"))
+    run = train_toy(corpus, tmp_path / "run", langs="en-ja", max_steps=40)
+    sources, references = ((corpus / f"valid.{code}").read_text("utf-8").splitlines() for code in ("en", "ja"))
+    outputs = [best.text for best, *_ in Translator.load(run, beam=1).search_whole(sources)]
+    by_characters = sacrebleu.corpus_bleu(outputs, [references], tokenize="char").score
+    assert by_characters > 1 and Run(run).facts["valid_bleu"] == pytest.approx(by_characters)
+    assert not any(path.is_symlink() for path in run.rglob("*"))
 
 
 def test_a_terminal_gets_a_bar_and_a_pipe_gets_lines(short_corpus, tmp_path, monkeypatch, capsys):

@@ -211,7 +211,7 @@ def test_a_step_that_is_not_finite_is_skipped_and_counted(optimizer):
     updater.update(EXAMPLES, 0.01, 3)
     report = updater.take_report()
     assert (report["skipped_steps"], updater.counters["skipped_in_a_row"]) == (1, 0)
-    assert np.isfinite(report["loss"])
+    assert np.isfinite(report["loss"]) and not torch.equal(after["model.output.bias"], updater.model.output.bias)
 
 
 def test_fp16_lowers_its_loss_scale_until_gradients_fit_and_the_update_is_unscaled():

@@ -73,7 +73,7 @@ class TranslationTask:
         self.facts = {"longest_source": max(learned, data.report.lengths[0]["longest"])}
         tests = ("".join(pair[side] + "\n" for pair in data.test).encode() for side in (0, 1))
         self.files = {f"test.{language}": text for language, text in zip(languages, tests, strict=True)}
-        self.is_demo = config.data.sources == ["demo"]
+        self.is_demo = config.data.is_demo
         self.introduction = [SYNTHETIC] * self.is_demo + data.report.lines()
 
     def initialize(self, model: Model) -> None:
