@@ -50,7 +50,7 @@ def test_help_lists_the_presets_and_says_where_the_keys_are():
 @pytest.mark.parametrize(
     ("command", "advice"),
     [
-        ("train --lr 0.1", "Use --set training.learning_rate=VALUE. The peak rate."),
+        ("train --lr 0.1", "Use --set training.learning_rate=VALUE. The peak learning rate."),
         ("train --learning_rate=0.1", "Use --set training.learning_rate="),
         ("train --batch-size 32", "Use --set training.batch_tokens=VALUE. Target tokens"),
         ("train --dropout 0.3", "Use --set model.dropout="),

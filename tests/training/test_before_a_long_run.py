@@ -171,7 +171,7 @@ def test_each_name_in_the_table_of_other_toolkits_leads_to_ours():
     for theirs, ours in rows:
         for name in re.findall(r"`([\w-]+)`", theirs):
             assert meant_by(name) == [ours.replace("--init", "training.init")]
-    with pytest.raises(NmtError, match=r"Did you mean training\.patience\? Stop after"):
+    with pytest.raises(NmtError, match=r"Did you mean training\.patience\? Early stopping"):
         build_config({"early_stopping": "5"})
     for key in ("warmup", "training.warmup"):
         with pytest.raises(NmtError, match="share of the budget"):
