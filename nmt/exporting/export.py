@@ -18,6 +18,7 @@ from nmt.exporting.swap import replacing_folder
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
 from nmt.runs.lineage import learned_from, public_name
+from nmt.settings.keys import keys_with
 from nmt.settings.layers import as_layer, build_config, dump_config
 from nmt.settings.plugins import uses_plugins
 from nmt.settings.schema import FORMAT, Config, ModelSettings
@@ -25,7 +26,7 @@ from nmt.support.digests import file_digest
 from nmt.support.errors import NmtError
 
 LARGEST_WEIGHTS = 2_000_000_000  # Bytes. An ONNX file holds no more.
-PRIVATE_SETTINGS = ("data.columns", "data.vocabulary", "data.monolingual", "data.reverse", "training.init")
+PRIVATE_SETTINGS = ("data.columns", *keys_with(is_path=True))
 
 
 def graphs(

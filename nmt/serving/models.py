@@ -35,7 +35,7 @@ class ServedModel:
         fitting = (file for langs, file in glossaries.items() if _is_for(langs, runs[0].languages))
         translator = Translator.load([run.path for run in runs], glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)
-        is_demo = runs[0].config.data.sources == ["demo"]
+        is_demo = runs[0].config.data.is_demo
         return cls(name, translator, source, target, [run.facts.get("valid_bleu") for run in runs], is_demo)
 
     @property

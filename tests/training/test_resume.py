@@ -136,8 +136,8 @@ def test_resume_refuses_another_origin_but_follows_a_moved_one(short_corpus, tmp
 
 def test_a_run_goes_on_as_it_began_after_its_preset_was_tuned(short_corpus, tmp_path, monkeypatch):
     began = Run(train_toy(short_corpus, tmp_path / "run", config="small", max_minutes=0)).config
-    (tmp_path / "small.yaml").write_text("model: {cell: gru}\ntraining: {learning_rate: 0.5}")
-    monkeypatch.setattr("nmt.settings.layers.presets", lambda kind: {"small": tmp_path / "small.yaml"})
+    (tmp_path / "small.yaml").write_text("is_preset: true\nmodel: {cell: gru}\ntraining: {learning_rate: 0.5}")
+    monkeypatch.setattr("nmt.settings.presets.preset_files", lambda task: {"small": tmp_path / "small.yaml"})
     run = train_toy(short_corpus, tmp_path / "run", config="small", resume=True)
     assert Run(run).config == began and saved_step(run) == 12
 
