@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nmt.cli.options import Beam, Device, Plugins, Threads, given
+from nmt.cli.options import Beam, Columns, Device, Plugins, Threads, given
 from nmt.support.errors import UsageError, require_extra
 
 
@@ -36,6 +36,7 @@ def command(
         list[str] | None,
         Option("--glossary", metavar="[SRC-TGT=]FILE", help="A table of terms and their translations. Repeatable."),
     ] = None,
+    columns: Columns = None,
     beam: Beam = None,
     plugins: Plugins = None,
     device: Device = "auto",
@@ -54,5 +55,7 @@ def command(
     hosts, origins = list(map(host_pattern, hosts or [])), list(map(origin_pattern, origins or []))
     with listen(host, port) as listener:  # First, so that a port in use is reported before the models load.
         access = Access(api_key, [host.lower(), *hosts], origins, is_on_network(listener))
-        served = load_models(models or [], glossaries or [], device=device, threads=threads, **given(beam=beam))
+        served = load_models(
+            models or [], glossaries or [], columns, device=device, threads=threads, **given(beam=beam)
+        )
         serve(build_app(served, access), listener, has_key=bool(api_key))

@@ -94,7 +94,7 @@ def command(
     search = given(beam=beam, length_penalty=length_penalty, coverage_penalty=coverage_penalty, seed=seed)
     if sample or temperature is not None or top_k:
         search |= given(sample=True, temperature=temperature, top_k=top_k)
-    terms = read_glossary(glossary, runs[0], encoding, columns)
+    terms = read_glossary((glossary, columns), runs[0], encoding) if glossary else None
     translator = Translator.load([run.path for run in runs], device, threads, batch_size, terms, **search)
     if runs[0].config.data.is_demo:
         note("This model knows only the built-in grammar, and its few words.")

@@ -1,4 +1,4 @@
-"""The one way from what `--data` names to pairs."""
+"""Opens what `--data` names as a corpus: every command gets its pairs this way."""
 
 import csv
 import re
@@ -34,11 +34,11 @@ class Corpus:
     """By the `id` of each reader, the number of its source."""
 
     def pairs(self, split: str) -> Iterator[Pair]:
-        """The pairs of `train`, `valid` or `test` as they are in the sources: none if they lack that split."""
+        """Yields the unfiltered pairs of `train`, `valid` or `test`, or none if the sources lack that split."""
         return chain.from_iterable(reader.pairs() for reader in self.splits[split])
 
     def count(self) -> int:
-        """The pairs of the training split, before any filter."""
+        """Counts the pairs of the training split, before any filter."""
         with locked_entry("count", self.key, self.stamp()) as entry:
             facts = entry.facts()
             if not facts:
@@ -53,7 +53,7 @@ class Corpus:
 
     @cached_property
     def prepared(self) -> PreparedFolder | None:
-        """Its source, if that is a folder that `nmt train --prepare` wrote."""
+        """Returns its source, if that is a folder that `nmt train --prepare` wrote."""
         return PreparedFolder.find(Path(self.sources[0])) if len(self.sources) == 1 else None
 
     @property
@@ -70,22 +70,22 @@ class Corpus:
 
     @property
     def key(self) -> list[Any]:
-        """Tells this corpus from others in the cache."""
+        """Returns what identifies this corpus in the cache."""
         return [self.sources, self.languages, self.request.encoding, self.request.columns]
 
     def stamp(self) -> str:
-        """Tells this state of the corpus from earlier ones."""
+        """Returns a value that changes whenever one of the corpus's files does."""
         return stamp(self.files)
 
 
 def as_given(sources: Iterable[str | Path] | None) -> list[str] | None:
-    """What `--data` names, as settings. There `demo` is always built in, so a path of that name gets `./`."""
+    """Returns `--data` as a setting. In settings `demo` is the built-in corpus, so a path of that name gets `./`."""
     names = map(str, sources or [])
     return ["./demo" if name == "demo" and Path(name).exists() else name for name in names] or None
 
 
 def split_columns(columns: str) -> tuple[str, str]:
-    """A name that holds a comma goes in quotes, as in CSV."""
+    """Splits `--columns` in two. A name that holds a comma goes in quotes, as in CSV."""
     names = [name.strip() for name in next(csv.reader([" ".join(columns[:1000].splitlines())], skipinitialspace=True))]
     if len(names) != 2 or not all(names):
         raise UsageError(f"--columns takes SRC,TGT: two header names, or two numbers from 1; not {columns[:100]!r}")
@@ -93,7 +93,7 @@ def split_columns(columns: str) -> tuple[str, str]:
 
 
 def open_corpus(sources: list[str], langs: str | None, encoding: str | None, columns: str | None = None) -> Corpus:
-    """The sources as one corpus, split by split. Without `langs`, the first source settles the languages."""
+    """Opens the sources as one corpus, split by split. Without `langs`, the first source settles the languages."""
     languages = split_langs(langs) if langs else None
     request = Request(languages, encoding, None if columns is None else split_columns(columns))
     names, recorded, origins = list[str](), list[str](), dict[int, int]()
@@ -124,7 +124,7 @@ def open_corpus(sources: list[str], langs: str | None, encoding: str | None, col
 
 
 def _open_source(source: str, request: Request) -> tuple[str, str, Splits]:
-    """A source's name, its form in a config, and its readers. An existing path wins over a hub's name."""
+    """Returns a source's name, its form in a config, and its readers. An existing path wins over a hub's name."""
     if source == "demo":
         return source, source, _open_demo(request.languages or ("en", "fr"))
     path = Path(source).expanduser() if source.startswith("~/") else Path(source)

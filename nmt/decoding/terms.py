@@ -1,20 +1,21 @@
-"""From what a user gives as a glossary to one that a run can follow."""
+"""Turns what a user gives as a glossary into one that a run can follow."""
 
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
 
 from nmt.runs.folder import Run
+from nmt.support.console import note
 from nmt.support.errors import NmtError
 from nmt.support.languages import join_langs
 from nmt.text.glossary import Glossary
 
-Terms = str | Path | Mapping[str, str] | Glossary
+Terms = str | Path | tuple[str | Path, str | None] | Mapping[str, str] | Glossary
+"""A table's path, alone or with its `--columns`, or else the terms themselves."""
 
 
-def read_glossary(
-    terms: Terms | None, run: Run, encoding: str | None = None, columns: str | None = None
-) -> Glossary | None:
+def read_glossary(terms: Terms | None, run: Run, encoding: str | None = None) -> Glossary | None:
+    """Returns the glossary in the run's direction. For a table, it tells the user how that was read."""
     if terms is None:
         return None
     if not run.config.data.protect_spans:
@@ -24,12 +25,20 @@ def read_glossary(
         return terms
     if isinstance(terms, Mapping):
         return Glossary(terms.items())
-    if not Path(terms).is_file():
-        raise NmtError(f"cannot read the glossary {terms}: no such file")
+    path, columns = terms if isinstance(terms, tuple) else (terms, None)
+    if not Path(path).is_file():
+        raise NmtError(f"cannot read the glossary {path}: no such file")
     from nmt.corpora.corpus import as_given, open_corpus
 
-    table = open_corpus(as_given([terms]) or [], join_langs(*run.languages), encoding, columns)
-    glossary = Glossary(chain.from_iterable(reader.pairs() for reader in table.readers), str(terms))
+    try:
+        table = open_corpus(as_given([path]) or [], join_langs(*run.languages), encoding, columns)
+        entries = list(chain.from_iterable(reader.pairs() for reader in table.readers))
+    except NmtError as error:
+        error.add_note('From Python, give --columns as glossary=(path, "SRC,TGT").')  # Only a traceback shows it.
+        raise
+    for text in table.notes:
+        note(text)
+    glossary = Glossary(entries, str(path))
     if not glossary.entries:
-        raise NmtError(f"the glossary {terms} has no terms")
+        raise NmtError(f"the glossary {path} has no terms")
     return glossary

@@ -30,9 +30,11 @@ class ServedModel:
     is_demo: bool
 
     @classmethod
-    def load(cls, name: str, path: str, glossaries: Mapping[str, str], **options: Any) -> "ServedModel":
+    def load(
+        cls, name: str, path: str, glossaries: Mapping[str, str], columns: str | None, **options: Any
+    ) -> "ServedModel":
         runs = [Run.open(folder, or_export=True) for folder in ensemble_members(path)]
-        fitting = (file for langs, file in glossaries.items() if _is_for(langs, runs[0].languages))
+        fitting = ((file, columns) for langs, file in glossaries.items() if _is_for(langs, runs[0].languages))
         translator = Translator.load([run.path for run in runs], glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)
         is_demo = runs[0].config.data.is_demo
@@ -57,15 +59,17 @@ class ServedModel:
         return list(map(len, self.translator.vocabulary.encode([sentence.text for sentence in sentences])))
 
 
-def load_models(labels: Sequence[str], glossaries: Sequence[str] = (), **options: Any) -> list[ServedModel]:
+def load_models(
+    labels: Sequence[str], glossaries: Sequence[str] = (), columns: str | None = None, **options: Any
+) -> list[ServedModel]:
     """Loads each `[NAME=]DIR[+DIR]`, or else every run under runs/ that loads.
 
-    Each glossary is `[SRC-TGT=]FILE`, and `options` are `Translator.load`'s.
+    Each glossary is `[SRC-TGT=]FILE`, read by `columns`, and `options` are `Translator.load`'s.
     """
     models, by_langs = [], _by_langs(glossaries)
     for name, path in label_systems(labels or [str(run.path) for run in find_runs()]).items():
         try:
-            model = ServedModel.load(name, path, by_langs, **options)
+            model = ServedModel.load(name, path, by_langs, columns, **options)
         except NmtError as error:
             if labels or isinstance(error, UsageError):
                 raise

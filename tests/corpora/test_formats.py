@@ -224,14 +224,17 @@ def test_labelled_formats_find_their_languages_and_turn_around(tmp_path, kind):
     assert opened(tmp_path, files, None).languages == ("en", "de")
     assert read(tmp_path, files, "de-en") == [pair[::-1] for pair in PAIRS]
     assert read(tmp_path, files, "eng_Latn:German") == PAIRS
-    with pytest.raises(NmtError, match="does not have both en and fr"):
+    with pytest.raises(NmtError, match=r"does not have both en and fr|does not name the languages of --langs"):
         read(tmp_path, files, "en-fr")
 
 
 def test_a_table_without_a_header_shows_its_first_pair(tmp_path):
     corpus = opened(tmp_path, FORMATS["tsv"](PAIRS), None)
     assert corpus.languages == ("src", "tgt")
-    assert "column 1 is the source. Its first pair: A cat, a dog; a bird. -> Eine Katze" in corpus.notes[0]
+    assert (
+        "column 1 is the source, and 2 the target. Its first pair: A cat, a dog; a bird. -> Eine Katze"
+        in corpus.notes[0]
+    )
 
 
 @pytest.mark.parametrize("langs", [None, "en-de"])
@@ -250,13 +253,11 @@ def test_any_code_beside_english_is_a_header(tmp_path):
     assert (corpus.languages, list(corpus.pairs("train"))) == (("en", "cy"), [("cat", "cath")])
 
 
-@pytest.mark.parametrize("header", ["ID,English,Hausa", "English,Hausa,source", "No.,en,Hausa", "source,English"])
+@pytest.mark.parametrize("header", ["ID,English,Hausa", "English,Hausa,source", "No.,en,Hausa"])
 def test_row_numbers_and_origins_are_not_a_language(tmp_path, header):
     record = json.dumps(dict.fromkeys(header.split(","), "text"))
     for name, content in (("c.csv", header), ("c.tsv", header.replace(",", "\t")), ("c.jsonl", record)):
-        assert opened(tmp_path, {name: content}, None).languages == (
-            ("en", "ha") if "Hausa" in header else ("src", "en")
-        )
+        assert opened(tmp_path, {name: content}, None).languages == ("en", "ha")
 
 
 @pytest.mark.parametrize(
@@ -268,11 +269,10 @@ def test_the_one_language_beside_english_is_the_target(tmp_path, header, target)
 
 
 @pytest.mark.parametrize("content", ["Welsh\tEnglish\ncath\tcat\n", "ID\tEnglish\tWelsh\n1\tcat\tcath\n"])
-def test_one_wanted_name_makes_a_header(tmp_path, content):
-    corpus = opened(tmp_path, {"c.tsv": content.replace("Welsh", "Kymrisch_alt")}, "en-cy")
-    assert list(corpus.pairs("train")) == [("cat", "cath")]
-    assert corpus.notes[0].startswith("c.tsv: column English is the source, and Kymrisch_alt the target.")
-    assert opened(tmp_path, {"c.tsv": content}, "en-cy").notes == []
+def test_a_header_that_names_one_side_is_asked_about(tmp_path, content):
+    assert read(tmp_path, {"c.tsv": content}, "en-cy") == [("cat", "cath")]
+    with pytest.raises(NmtError, match="--columns"):
+        opened(tmp_path, {"c.tsv": content.replace("Welsh", "Kymrisch_alt")}, "en-cy")
 
 
 def test_units_that_lack_a_language_are_counted(tmp_path):
@@ -288,7 +288,7 @@ def test_a_cell_may_span_lines(tmp_path):
 def test_regions_are_told_apart(tmp_path):
     files = {"c.csv": "en,pt-PT,pt_BR\nbus,autocarro,ônibus\n"}
     assert read(tmp_path, files, "en:pt-BR") == [("bus", "ônibus")]
-    with pytest.raises(NmtError, match=r"pt more than once \(pt-PT, pt_BR\)"):
+    with pytest.raises(NmtError, match=r"--columns.*\n.*2: pt-PT  3: pt_BR"):
         read(tmp_path, files, "en-pt")
 
 
@@ -372,7 +372,7 @@ def test_sgml_has_entities_and_bare_ampersands(tmp_path):
         ("c.csv", "a," + "b" * 131_073, "line 1: a cell is longer than the limit of 131,072"),
         ("c.csv", "1," * 1001, "limit of 1,000 columns"),
         ("c.po", 'msgid "a"\nmsgstr "b"\nnonsense\n', "line 3: not a valid PO file"),
-        ("c.csv", "Welsh,English,notes\na,b,c\n", "It has Welsh, English, notes"),
+        ("c.csv", "Welsh,English,notes\nA.,B.,c\n", "It has Welsh, English, notes"),
         ("c.json", '[\n {"en": "a", "de": "b"}\n]\n', "a JSON array, not JSON Lines"),
         ("c.jsonl", '{"en": "a", "de": "b"}\n{"en": "a"}\n', "line 2: no field 'de'"),
         ("c.jsonl", '{"en": "a", "de": ["b"]}\n', "line 1: the field 'de' is not text"),

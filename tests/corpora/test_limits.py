@@ -15,7 +15,7 @@ from nmt.support.errors import NmtError
 
 ROWS = {
     "a line, or an SGML segment": "support.text.MAX_LINE_CHARACTERS",
-    "a table's columns": "corpora.formats.tables.columns.MAX_COLUMNS",
+    "a table's columns": "corpora.formats.tables.grid.MAX_COLUMNS",
     "a TMX or XLIFF unit": "corpora.formats.xml_units.MAX_UNIT_CHARACTERS",
     "the elements of such a unit": "corpora.formats.xml_units.MAX_UNIT_TAGS",
     "XML nesting": "corpora.formats.xml_units.MAX_NESTING",

@@ -19,6 +19,7 @@ PAIRS = [
     ("Would you close the window for me?", "Würdest du bitte das Fenster schließen?"),
 ]
 TURNED = [pair[::-1] for pair in PAIRS]
+WORDS = [("garden", "Garten"), ("window", "Fenster"), ("ice cream", "Eis")]
 
 
 def write(path, rows, **dialect):
@@ -68,11 +69,10 @@ SETTLED = {
     "a column of directions": table("pair,source,target", "de-en", "G", "E"),
     "languages inside names": table("Source (German),Target (English)", "G", "E"),
     "ids beside each language": table("de_id,text_de,en_id,text_en", "N", "G", "1N", "E"),
-    "a row of groups": [["Source", "Target"], *table("de,en", "G", "E")],
     "details of an export": [["Made by", "me"], ["Date", "today"], *table("", "N", "0.5", "E", "G")],
     **{
         header: table(header, "E", "G")
-        for header in ("src,ref", "0,1", "Quelle,Ziel", "Front,Back", "A,B", "col_0,col_1", "c2,c3", "Original,Prevod")
+        for header in ("src,ref", "0,1", "Quelle,Ziel", "Front,Back", "col_0,col_1", "c2,c3", "input,output")
     },
     "Allemand,Anglais": table("Allemand,Anglais", "G", "E"),
 }
@@ -93,7 +93,17 @@ def test_a_header_may_name_its_language_in_a_phrase(tmp_path, header):
     assert read(write(tmp_path / "c.tsv", table(header, "G", "E"))) == PAIRS
 
 
-@pytest.mark.parametrize("header", ["V1,V2", "lang1,lang2", "term,definition", "English,Translation"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        "V1,V2",
+        "lang1,lang2",
+        "term,definition",
+        "Source language,Target language",
+        "text_a,text_b",
+        "English,Translation",
+    ],
+)
 def test_a_list_of_words_may_have_a_header(tmp_path, header):
     words = [("dog", "Hund"), ("house", "Haus")]
     assert read(write(tmp_path / "c.csv", [header.split(","), *words])) == words
@@ -110,12 +120,71 @@ def test_any_two_languages_are_a_header(tmp_path, header):
     assert read(write(tmp_path / "c.tsv", table(header, "E", "G")), None) == PAIRS
 
 
-@pytest.mark.parametrize(
-    "first", [("Yes", "Ja"), ("to", "zu"), ("Hello", "Hallo"), ("English", "Englisch"), ("Come back", "Komm wieder")]
-)
+@pytest.mark.parametrize("first", [("Yes.", "Ja."), ("English", "Englisch"), ("Come back", "Komm wieder")])
 def test_a_short_first_pair_is_no_header(tmp_path, first):
-    rest = [("house", "Haus")] if first[0] == "to" else PAIRS
-    assert read(write(tmp_path / "c.tsv", [first, *rest])) == [first, *rest]
+    assert read(write(tmp_path / "c.tsv", [first, *PAIRS])) == [first, *PAIRS]
+
+
+@pytest.mark.parametrize("langs", ["en-de", None])
+@pytest.mark.parametrize(
+    "first", [("sun", "Sonne"), ("no", "nein"), ("cat", "Katze"), ("word", "Wort"), ("back", "zurück")]
+)
+def test_rows_that_look_like_headers_are_pairs_in_a_word_list(tmp_path, first, langs):
+    rows = [first, ("tree", "Baum"), ("English", "German"), ("source", "target"), ("en", "de"), *WORDS]
+    assert read(write(tmp_path / "c.tsv", rows), langs) == rows
+
+
+@pytest.mark.parametrize(
+    ("first", "rest"),
+    [
+        *((first, WORDS) for first in ("front,back", "to,zu", "English,Wörter", "source,text")),
+        *(
+            (first, PAIRS)
+            for first in ("Hello,Hallo", "A,B", "Original,Prevod", "it,es", "Text,Text", "My words,My notes")
+        ),
+    ],
+)
+def test_names_make_a_row_in_doubt_the_header_and_numbers_make_it_a_pair(tmp_path, first, rest):
+    rows = [tuple(first.split(",")), *rest]
+    path = write(tmp_path / "c.csv", [["My list"], *rows])
+    with pytest.raises(NmtError, match=f"may be a header.*--columns.*\n  1: {rows[0][0]}  2: {rows[0][1]}$"):
+        opened(path)
+    assert (read(path, columns=first), read(path, columns="1,2")) == (rest, rows)
+
+
+@pytest.mark.parametrize(
+    ("above", "rest"), [(("Source", "Target"), PAIRS), (("Made by", "me"), PAIRS), (("Date:", "May"), WORDS)]
+)
+def test_a_header_below_a_possible_pair_is_asked_about(tmp_path, above, rest):
+    path = write(tmp_path / "c.tsv", [above, ("de", "en"), *(pair[::-1] for pair in rest)])
+    with pytest.raises(NmtError, match=r"--columns.*\n  1: de  2: en$"):
+        opened(path)
+    corpus = opened(path, columns="en,de")
+    assert list(corpus.pairs("train")) == rest and "1 of its rows, as titles" in corpus.notes[0]
+
+
+def test_a_copy_of_the_header_is_counted_unless_it_may_be_a_pair(tmp_path):
+    corpus = opened(write(tmp_path / "c.tsv", [("en", "de"), *PAIRS] * 2))
+    assert list(corpus.pairs("train")) == PAIRS * 2 and "1 of its rows, as copies of the header" in corpus.notes[-1]
+    path = write(tmp_path / "c.tsv", [("en", "de"), *WORDS] * 2)
+    with pytest.raises(NmtError, match=r"line 5 repeats the header.*--columns"):
+        read(path)
+    assert read(path, columns="en,de") == WORDS * 2
+
+
+def test_every_command_says_what_was_skipped(nmt, tmp_path):
+    rows = [["Phrases"], *table("", "en", "de", "E", "G"), ["fr", "de", "Bonjour à tous.", "Hallo zusammen."]]
+    write(tmp_path / "c.tsv", rows)
+    (tmp_path / "hyp").write_text("a\nb\nc\n")
+    train = ["train", "--max-steps", 1, "--set", "model.hidden_size=8"]
+    for command in (
+        ["info", "--data"],
+        ["eval", "--hyp", "hyp", "--data"],
+        ["clean", "-o", "out.tsv"],
+        [*train, "--data"],
+    ):
+        done = nmt(*command, "c.tsv", "--langs", "en-de")
+        assert all(text in done.stdout + done.stderr for text in ("as titles", "1 without both en and de")), command
 
 
 def test_each_row_may_have_its_own_direction(tmp_path):
@@ -151,6 +220,10 @@ def test_a_name_gives_the_direction_unless_the_text_contradicts_it(tmp_path, nam
         table("source_lang,target_lang,target_text", "de", "en", "E"),
         table("", "http://a.org/N", "E"),
         table("", "de", "en", "E", "G"),
+        table("", "de", "en", "E"),
+        table("lang,text", "en", "E"),
+        table("Name,Source,Description", "button_N", "E", "Shown on page N of the form"),
+        table("id,English,Usage", "N", "E", "Heard at the station N"),
     ],
 )
 def test_an_unclear_table_shows_its_first_row_and_asks_for_the_columns(tmp_path, rows):
@@ -167,8 +240,8 @@ def test_columns_by_name_or_number_in_every_kind_of_table(tmp_path):
     for path in [write(tmp_path / "c.csv", [header, *rows]), *tmp_path.iterdir()]:
         assert read(path, columns="Mine, first take") == PAIRS
     assert read(write(tmp_path / "c.tsv", rows), columns="3,1") == read(tmp_path / "c.parquet", columns="3,1") == PAIRS
-    for columns, message in (("4,1", "no column 4"), ("mine,yours", "no column"), ("1,1", "cannot be both sides")):
-        with pytest.raises(NmtError, match=message):
+    for columns in ("4,1", "mine,yours", "1,1"):
+        with pytest.raises(NmtError, match=f"--columns {columns} does not name two"):
             opened(tmp_path / "c.csv", columns=columns)
     with pytest.raises(UsageError, match="--columns takes SRC,TGT"):
         opened(tmp_path / "c.csv", columns="1")
@@ -201,8 +274,8 @@ def test_records_are_read_by_the_rule_for_tables(tmp_path):
         ('1\t"a."\t"b."\n2\t"c."\t"d."\n', [("a.", "b."), ("c.", "d.")]),
         ('k\tl\n"c\nd"\t"e ""f"""\n', [("k", "l"), ("c d", 'e "f"')]),
         ('a, b\tc\n"d, e"\t"f, g"\n', [("a, b", "c"), ('"d, e"', '"f, g"')]),
-        ('k\tl\n"Go?" "No."\t"走？""不。"\n', [("k", "l"), ('"Go?" "No."', '"走？""不。"')]),
-        ('k\tl\n“Go?” “No.”\t"走？""不。"\n', [("k", "l"), ("“Go?” “No.”", '"走？""不。"')]),
+        ('k.\tl.\n"Go?" "No."\t"走？""不。"\n', [("k.", "l."), ('"Go?" "No."', '"走？""不。"')]),
+        ('k.\tl.\n“Go?” “No.”\t"走？""不。"\n', [("k.", "l."), ("“Go?” “No.”", '"走？""不。"')]),
         ("a.\tb.\n" * 300 + 'c\t"d ""e"""\n', [("a.", "b.")] * 300 + [("c", 'd "e"')]),
     ],
     ids=range(8),
@@ -277,6 +350,44 @@ def test_random_tables_give_their_pairs_or_ask_for_the_columns(tmp_path):
     assert refused < 25
 
 
+LOOKALIKES = """English German Deutsch French Englisch en de fr es it no to in out so is he id source target text
+    translation Quelle Ziel word Wort front back before after input output question answer key comment original
+    reference""".split()  # noqa: SIM905
+ORDINARY = ["house", "Baum", "good morning", "cat", "sun", "Straße", "yes", "hot", "on time", "Tee"]
+LANGUAGE_NAMES = {"English": "en", "Englisch": "en", "en": "en", "German": "de", "Deutsch": "de", "de": "de"}
+
+
+def is_usual_header(cells):
+    """A word list that begins so is, to anyone, one with a header."""
+    languages = {LANGUAGE_NAMES.get(cell) for cell in cells}
+    is_target = [cell in ("target", "translation", "Ziel", "reference") for cell in cells]
+    beside = {*LANGUAGE_NAMES, "French", "fr", "source", "Quelle", "original", "text", "word", "Wort", "in"}
+    return languages == {"en", "de"} or (any(is_target) and not beside.isdisjoint(cells))
+
+
+def test_random_word_lists_give_exactly_their_pairs_or_a_request_that_settles_them(tmp_path):
+    asked = 0
+    for seed in range(400):
+        draw = random.Random(seed)
+        words = draw.choice([LOOKALIKES, LOOKALIKES + ORDINARY * 4])
+        pairs = [tuple(draw.sample(words, 2)) for _ in range(draw.choice([1, 2, 4, 15]))]
+        header = draw.choice([None, None, None, *HEADERS[2:], ("front", "back"), ("English", "Wörter")])
+        if header in pairs or (not header and is_usual_header(pairs[0])):
+            continue
+        rows = [header, *pairs] if header else pairs
+        if has_ids := draw.random() < 0.25:
+            rows = [("id" if header and not number else str(number + 1), *row) for number, row in enumerate(rows)]
+        name, dialect = draw.choice(DIALECTS)
+        path = write(tmp_path / name, draw.choice([[], [["Words"], []]]) + rows, **dialect)
+        try:
+            assert read(path) == pairs, seed
+        except NmtError as error:
+            assert "--columns" in str(error) and header not in HEADERS[2:], (seed, error)
+            assert read(path, columns=",".join(header or (("2", "3") if has_ids else "12"))) == pairs, seed
+            asked += 1
+    assert 0 < asked < 200
+
+
 def test_a_workbook_has_sheets_numbers_and_errors(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About", "this file"])
@@ -286,7 +397,7 @@ def test_a_workbook_has_sheets_numbers_and_errors(tmp_path):
     book.save(tmp_path / "c.xlsx")
     corpus = opened(tmp_path / "c.xlsx")
     assert list(corpus.pairs("train")) == [("twelve", "12"), ("a b", ""), ("TRUE", "wahr")]
-    assert corpus.notes == ["c.xlsx: the sheet Words is read, and not Sheet."]
+    assert corpus.notes[0] == "c.xlsx: the sheet Words is read, and not Sheet."
 
 
 @pytest.mark.parametrize(
@@ -303,7 +414,7 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch, l
 
 
 def test_control_characters_never_reach_the_terminal(nmt, tmp_path):
-    (tmp_path / "c.jsonl").write_text(json.dumps({"\x1b[2Jx": "a\x1b[31m", "de": "b"}))
+    (tmp_path / "c.jsonl").write_text(json.dumps({"\x1b[2Jx": "a\x1b[31m", "other": "b"}))
     write(tmp_path / "c.csv", table("id,\x1b]0;x,\x9b2J,third", "N", "E", "G", "a remark on N"))
     (tmp_path / "c.yaml").write_text('"\\e[2Jkey": 1\n')
     for arguments, status in ((["c.jsonl"], 0), (["c.csv"], 1), (["-c", "c.yaml"], 1)):

@@ -204,6 +204,18 @@ def test_a_glossary_is_followed(run, translator, nmt, tmp_path, name, content):
     assert Translator.load(run, glossary=tmp_path / name).translate(["Marie sees you."]) == [first]
 
 
+def test_an_ambiguous_glossary_needs_its_columns_and_tells_what_it_skipped(run, translator, nmt, tmp_path, capsys):
+    path = tmp_path / "terms.tsv"
+    path.write_text("Names\na queen\tMarie\tla Reine\n")
+    assert "--columns" in nmt("translate", "-m", run, "--glossary", path, stdin="Marie\n", status=1).stderr
+    done = nmt("translate", "-m", run, "--glossary", path, "--columns", "2,3", stdin="Marie\n")
+    assert done.stdout == "la Reine\n" and "Skipped in terms.tsv: 1" in done.stderr
+    assert translator.translate(["Marie"], glossary=(path, "2,3")) == ["la Reine"]
+    assert "Skipped in terms.tsv: 1" in capsys.readouterr().err
+    with Server(tmp_path, "-m", run, "--glossary", path, "--columns", "2,3") as server:
+        assert server.post(q="Marie")["translatedText"] == "la Reine"
+
+
 def test_a_glossary_that_cannot_be_followed_is_refused(run, tiny_runs, nmt, tmp_path):
     (tmp_path / "terms.tsv").write_text("Marie\tMary\nPaul\tPaolo\nMarie\tMaria\n")
     assert "an earlier one" in nmt("translate", "-m", run, "--glossary", "terms.tsv", status=1).stderr

@@ -13,24 +13,14 @@ from nmt.corpora.formats.reader import OneSideError, Pair, Reader, Request
 from nmt.corpora.formats.records import open_jsonl, open_parquet
 from nmt.corpora.formats.segments import SGML, is_mteval, read_segments
 from nmt.corpora.formats.tables.delimited import open_delimited
-from nmt.corpora.formats.tables.grid import open_grid
 from nmt.corpora.formats.tables.spreadsheets import open_spreadsheet
 from nmt.support.errors import NmtError
 from nmt.support.languages import Languages, canonical
 from nmt.support.text import NotTextError, format_of, uncompressed, unequal_lengths
 
-
-def _open_text_table(path: Path, request: Request) -> Reader:
-    return open_grid(path, open_delimited(path, request), request)
-
-
-def _open_workbook(path: Path, request: Request) -> Reader:
-    return open_grid(path, open_spreadsheet(path, request), request)
-
-
 FORMATS: dict[str, Callable[[Path, Request], Reader]] = {
-    **dict.fromkeys((".tsv", ".tab", ".csv", ".txt"), _open_text_table),
-    ".xlsx": _open_workbook,
+    **dict.fromkeys((".tsv", ".tab", ".csv", ".txt"), open_delimited),
+    ".xlsx": open_spreadsheet,
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), open_jsonl),
     ".parquet": open_parquet,
     **dict.fromkeys((".tmx", ".xml", ".xlf", ".xliff", ".sdlxliff"), open_xml),

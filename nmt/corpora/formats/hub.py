@@ -104,7 +104,7 @@ def _open_dataset(repository: str, config: str | None, request: Request, files: 
 
     If the languages are known, nothing is loaded until a pair is needed, so a prepared corpus needs no network.
     """
-    wanted = request.languages
+    wanted, notes = request.languages, {split: list[str]() for split in SPLITS}
 
     def load_with(datasets: Any) -> Any:
         name = config or _choose_config(_config_names(datasets, repository), wanted, repository)[0]
@@ -126,11 +126,13 @@ def _open_dataset(repository: str, config: str | None, request: Request, files: 
 
     def pairs(split: str) -> Iterator[Pair]:
         if split in load():
-            yield from table(split, languages).pairs()
+            found = table(split, languages)
+            yield from found.pairs()
+            notes[split] += [text for text in found.notes if text not in notes[split]]
 
     def count(split: str) -> int:
         return len(load().get(split, ()))
 
     languages = wanted or table(next(iter(load())), None).languages
     reader = partial(Reader, languages, has_columns=True)
-    return {split: [reader(partial(pairs, split), files, partial(count, split))] for split in SPLITS}
+    return {split: [reader(partial(pairs, split), files, partial(count, split), notes[split])] for split in SPLITS}

@@ -25,18 +25,18 @@ _BETWEEN_LANGUAGES = re.compile(r"(?<=[a-z])_([A-Z][a-z]{3}|[A-Z]{2})(?![A-Za-z]
 
 
 def code_of(label: str) -> str:
-    """`en` for `EN`, `eng` or `English`; `src` for `source`. Any other label is only lowered."""
+    """Returns `en` for `EN`, `eng` or `English`; `src` for `source`. Any other label is only lowered."""
     return SIDE_WORDS.get(label.lower()) or canonical(label) or label.lower().replace("_", "-")
 
 
 def is_code(label: str) -> bool:
-    """Whether this has the shape of a code, registered or not."""
+    """Tells whether this has the shape of a code, registered or not."""
     return _CODE_SHAPE.fullmatch(label) is not None
 
 
 @lru_cache(maxsize=4096)
 def is_known(label: str) -> bool:
-    """Whether this names one of the languages with a two-letter code. Nearly any short word is some rare one's."""
+    """Tells whether this names a language with a two-letter code. Nearly any short word names a rarer one."""
     base = base_language(label)
     if not canonical(label) or (len(base) > 2 and base not in ("fil", "yue")):
         return False
@@ -48,12 +48,12 @@ def is_known(label: str) -> bool:
 
 
 def is_language(label: str) -> bool:
-    """Whether this can label one side of a corpus."""
+    """Tells whether this can label one side of a corpus."""
     return is_code(label) or is_known(label) or label.lower() in SIDE_WORDS
 
 
 def recorded_code(label: str) -> str:
-    """What a run calls the language of this label, unless `--langs` says."""
+    """Returns what a run calls the language of this label, unless `--langs` says."""
     code = _CODE_SHAPE.fullmatch(label)
     if code and code[1].lower() not in (*SHORTENED, *SIDE_WORDS):
         return code[1].lower()
@@ -61,13 +61,13 @@ def recorded_code(label: str) -> str:
 
 
 def distinct_codes(labels: Languages) -> Languages:
-    """What a run calls these two languages: with their regions if they need them."""
+    """Returns what a run calls these two languages: with their regions if they need them."""
     choices = [(spell(labels[0]), spell(labels[1])) for spell in (recorded_code, code_of)]
     return next((codes for codes in choices if codes[0] != codes[1] and all(map(is_code, codes))), UNNAMED)
 
 
 def matching(language: str, labels: Iterable[str], code: Callable[[str], str] = code_of) -> list[str]:
-    """The labels that come nearest to `language`, among those that name it: `eng`, `English` or `en-US` for `en`."""
+    """Returns the labels that come nearest to naming `language`, such as `eng`, `English` or `en-US` for `en`."""
     wanted, codes = code_of(language), {label: code(label) for label in labels}
     tests: list[Callable[[str, str], bool]] = [
         lambda label, _: label.strip().lower() == language.lower(),
@@ -79,12 +79,12 @@ def matching(language: str, labels: Iterable[str], code: Callable[[str], str] = 
 
 
 def _are_interchangeable(first: str, second: str) -> bool:
-    """As `zh-Hans` and `zh-CN` are, or `no` and `nb`."""
+    """Tells whether two tags mean the same, as `zh-Hans` and `zh-CN` do, or `no` and `nb`."""
     return canonical(first) == first and canonical(second) == second and tag_distance(first, second) <= 1
 
 
 def find_labels(labels: Sequence[str], languages: Languages) -> tuple[list[str], list[str]] | None:
-    """The candidates for each side, if both have some. `source` and `target` serve for any languages."""
+    """Returns the candidates for each side, if both have some. `source` and `target` serve for any languages."""
     for source, target in (languages, UNNAMED):
         sources, targets = matching(source, labels), matching(target, labels)
         if sources and targets and sources != targets:
@@ -97,7 +97,7 @@ def listed(labels: Sequence[str]) -> str:
 
 
 def lacking(wanted: Languages, labels: Sequence[str], origin: object, advice: str = "Check --langs.") -> NmtError:
-    """The error for labels that do not offer the wanted languages."""
+    """Returns the error for labels that do not offer the wanted languages."""
     found = listed(labels)
     if wanted == UNNAMED:
         return NmtError(f"{origin} has {found}, but an earlier file names no languages. Give --langs SRC-TGT.")
@@ -106,7 +106,7 @@ def lacking(wanted: Languages, labels: Sequence[str], origin: object, advice: st
 
 
 def choose_languages(labels: Sequence[str], wanted: Languages | None, origin: object) -> Languages:
-    """`wanted` if the labels offer it. Without it, English is the source if it is one of exactly two languages."""
+    """Returns `wanted` if the labels offer it. Without it, returns English and the only other language."""
     if wanted:
         if find_labels(labels, wanted):
             return wanted
@@ -128,7 +128,7 @@ def choose_languages(labels: Sequence[str], wanted: Languages | None, origin: ob
 
 
 def choose_labels(labels: Sequence[str], wanted: Languages | None, origin: object) -> tuple[Languages, str, str]:
-    """The languages, and the one label of each side."""
+    """Returns the languages, and the one label of each side."""
     languages = choose_languages(labels, wanted, origin)
     candidates = find_labels(labels, languages)
     assert candidates
@@ -141,7 +141,7 @@ def choose_labels(labels: Sequence[str], wanted: Languages | None, origin: objec
 
 
 def direction_in(name: str, wanted: Languages | None) -> Languages | None:
-    """The two languages that a name such as `news.de-en` states: the wanted ones, or without those any known ones."""
+    """Returns the two languages that a name such as `news.de-en` states. With `wanted`, only those count."""
     words = re.findall(r"[^\W\d_]+", _BETWEEN_LANGUAGES.sub("", name))
     for first, second in pairwise(words):
         if base_language(first) == base_language(second):
@@ -158,7 +158,7 @@ def direction_in(name: str, wanted: Languages | None) -> Languages | None:
 def stated_direction(
     stated: Languages, wanted: Languages | None, origin: object, usual_source: str = UNNAMED[0]
 ) -> tuple[Languages, bool]:
-    """For a format with a source and a target, whose languages may be "": the languages, and whether to turn it."""
+    """Returns the languages to read, and whether to swap the sides, for a file that states its own (or "")."""
     if not wanted:
         return distinct_codes((stated[0] or usual_source, stated[1] or UNNAMED[1])), False
     for labels in ((stated[0] or usual_source, stated[1]), stated):

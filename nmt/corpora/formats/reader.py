@@ -1,4 +1,4 @@
-"""What every corpus format is asked for, and is turned into."""
+"""Defines what a corpus format is given, a `Request`, and what it returns, a `Reader`."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -43,7 +43,7 @@ class Reader:
     """What the pairs depend on."""
     quick_count: Callable[[], int] | None = None
     notes: list[str] = field(default_factory=list)
-    """Guesses and omissions that the user should check. Reading all the pairs may add to them."""
+    """What was chosen or skipped, which every command shows. Reading all the pairs may add to them."""
     has_columns: bool = False
     is_test_set: bool = False
     """A benchmark, which stands for the training set only for lack of another."""
@@ -56,7 +56,7 @@ Splits = dict[str, list[Reader]]
 
 
 def add_note(notes: list[str], text: str) -> None:
-    """Once, however often the pairs are read."""
+    """Adds a note once, however often the pairs are read."""
     if text not in notes:
         notes.append(text)
 
@@ -67,11 +67,11 @@ def note_skipped(notes: list[str], path: Path, count: int, reason: str) -> None:
 
 
 def one_line(text: str) -> str:
-    """A cell or a field as it can stand in a file of lines."""
+    """Returns a cell or a field with a space for each line break inside it."""
     return re.sub(r"(?<!\r)\r*\n", " ", text.rstrip("\r\n")) if "\n" in text else text.rstrip("\r")
 
 
 def shortened(text: str, length: int = EXAMPLE_CHARACTERS) -> str:
-    """Text that is safe to show on one line of a terminal."""
+    """Returns text that is safe to show on one line of a terminal."""
     text = printable(normalize(text))
     return text if len(text) <= length else text[: length - 3] + "..."

@@ -1,17 +1,16 @@
-"""JSONL and parquet: a record for each pair, flat or under `translation`. Their fields are a table's columns."""
+"""Reads JSONL and parquet as tables. Each record is a row, and its fields may lie under `translation`."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from nmt.corpora.formats.reader import Pair, Reader, Request, shortened
-from nmt.corpora.formats.tables.columns import MAX_COLUMNS
-from nmt.corpora.formats.tables.grid import SAMPLE_CHARACTERS, SAMPLE_ROWS
-from nmt.corpora.formats.tables.layout import Layout
-from nmt.corpora.formats.tables.rule import choose_layout
+from nmt.corpora.formats.tables.grid import MAX_COLUMNS, SAMPLE_CHARACTERS, SAMPLE_ROWS
+from nmt.corpora.formats.tables.layout import Layout, choose_layout, describe
+from nmt.corpora.formats.tables.sides import Table
 from nmt.support.errors import NmtError
 from nmt.support.text import file_on_disk, read_lines, read_text, read_whole, uncompressed
 
@@ -31,7 +30,7 @@ def open_jsonl(path: Path, request: Request) -> Reader:
     if not names:
         raise NmtError(f"{path} is empty")
     rows = [[_as_cell(record.get(name)) for name in names] for record in sample]
-    layout = choose_layout(path, names, rows, request)
+    layout = _layout(path, names, rows, request)
 
     def text(line: int, record: Record, name: str) -> str:
         if name not in record:
@@ -46,11 +45,25 @@ def open_jsonl(path: Path, request: Request) -> Reader:
         return value or ""
 
     def pairs() -> Iterator[Pair]:
-        records, used = _records(path, request.encoding), [names[column] for column in layout.used]
-        cells = ([text(line, record, name) for name in used] for line, record in records)
-        return layout.on_used_columns().pairs(cells)
+        used = {*layout.columns, *layout.tags}
+        rows = (
+            [text(line, record, name) if place in used else "" for place, name in enumerate(names)]
+            for line, record in _records(path, request.encoding)
+        )
+        return layout.pairs(rows)
 
     return _reader(layout, pairs)
+
+
+def _layout(path: Path, names: list[str], rows: Sequence[Sequence[str]], request: Request) -> Layout:
+    """Chooses the two fields, and notes the choice unless they name their languages."""
+    if len(names) > MAX_COLUMNS:
+        raise NmtError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns")
+    table = Table(path, names, rows, request)
+    layout = choose_layout(table)
+    if not all(table.columns[place].language for place in layout.columns) or request.columns:
+        layout.notes.append(describe(table, layout))
+    return layout
 
 
 def _reader(layout: Layout, pairs: Callable[[], Iterator[Pair]], rows: int | None = None) -> Reader:
@@ -59,12 +72,12 @@ def _reader(layout: Layout, pairs: Callable[[], Iterator[Pair]], rows: int | Non
 
 
 def _as_cell(value: Any) -> str:
-    """A list or an object is no more text than a number is."""
+    """Returns a field as a cell of the sample. A list or an object stands as a number, since it is not text."""
     return value.encode(errors="replace").decode() if isinstance(value, str) else "" if value is None else "0"
 
 
 def _records(path: Path, encoding: str | None, characters: float = float("inf")) -> Iterator[tuple[int, Record]]:
-    """With their line numbers, until so many characters are read."""
+    """Yields the records with their line numbers, until so many characters are read."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # The sentence 1.50 stays as written.
     for number, line in enumerate(read_lines(path, encoding), 1):
         if not line.strip():
@@ -109,7 +122,7 @@ def _parquet(path: Path) -> Iterator[Any]:
 def open_arrow(
     origin: Path, schema: Any, batches: Callable[[int], Iterable[Any]], count: int, request: Request
 ) -> Reader:
-    """An Arrow table of `count` rows, which `batches` gives so many at a time."""
+    """Reads an Arrow table of `count` rows. `batches(size)` yields them, `size` at a time."""
     import pyarrow
     from pyarrow import types
 
@@ -117,24 +130,26 @@ def open_arrow(
     fields = list(schema.field(NESTED).type if is_nested else schema)
     is_text = ["string" in str(field.type) and not types.is_nested(field.type) for field in fields]
 
-    def columns(batch: Any, places: Iterable[int]) -> list[list[str]]:
+    def columns(batch: Any, used: Container[int]) -> list[list[str]]:
+        """Returns a batch's columns. Those that are not used, or are not text, come blank."""
         table = pyarrow.table(batch)
         arrays = table[NESTED].flatten() if is_nested else table.columns
+        blank = [""] * len(table)
         return [
-            [text or "" for text in arrays[place].to_pylist()] if is_text[place] else [""] * len(table)
-            for place in places
+            [text or "" for text in arrays[place].to_pylist()] if is_text[place] and place in used else blank
+            for place in range(len(fields))
         ]
 
     first = next(iter(batches(SAMPLE_ROWS)), None)
     rows = [] if first is None else list(zip(*columns(first, range(len(fields))), strict=True))
     names = [field.name if text else "" for field, text in zip(fields, is_text, strict=True)]
-    layout = choose_layout(origin, names, rows, request)
+    layout = _layout(origin, names, rows, request)
     if others := [fields[place].name for place in layout.columns if not is_text[place]]:
         raise NmtError(f"{origin}: the column {shortened(others[0])} is not text")
 
     def pairs() -> Iterator[Pair]:
-        used = layout.used
+        used = {*layout.columns, *layout.tags}
         cells = (row for batch in batches(BATCH_ROWS) for row in zip(*columns(batch, used), strict=True))
-        return layout.on_used_columns().pairs(cells)
+        return layout.pairs(cells)
 
     return _reader(layout, pairs, count)

@@ -1,1 +1,1 @@
-"""TSV, CSV and spreadsheets. `rule.py` says how their columns become pairs."""
+"""Reads TSV, CSV and spreadsheets: `grid` finds the table, `headers` judges its first row, `sides` picks columns."""

@@ -1,97 +1,66 @@
-"""What a column holds, to judge by its cells alone."""
+"""Tells what a column holds from its cells alone."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from enum import Enum, auto
+from typing import Literal, TypeVar
 
-from nmt.corpora.formats.labels import is_code, is_known
+from nmt.corpora.formats.labels import is_known
 from nmt.support.languages import canonical
 
-MOST = 0.8
-JUDGED_CHARACTERS = 300
-
+T = TypeVar("T")
 Cells = Sequence[str]
+Kind = Literal["text", "language", "data"]
 
-_NUMBER = re.compile(r"[-+(]?[\d.,]*\d[-+\d.,:/ eETZ)]*(%|[AP]M)?|true|false|nan|null|none|n/a|-", re.IGNORECASE)
+NUMBER = re.compile(r"[-+(]?[\d.,]*\d[-+\d.,:/ eETZ)]*(%|[AP]M)?|true|false|nan|null|none|n/a|-", re.IGNORECASE)
+SENTENCE_END = re.compile(r"""[.!?…。！？؟।۔]["'”“’»«)」]*$""")
 _LINK = re.compile(r"(\w+://|www\.)\S+( \w+://\S+)*|[^\s@]+@[^\s@]+\.\w+")
-_IDENTIFIER = re.compile(r"(?=.*(\d|\w[_./:]\w))[!-~]+|[0-9a-f]{8,}")
-_ATTRIBUTION = re.compile(r"\bCC[- ]?(BY|0)|tatoeba\.org|^tatoeba$|^attribution\b|^©", re.IGNORECASE)
-_SENTENCE_END = re.compile(r"""[.!?…。！？؟।۔]["'”“’»«)」]*$""")
-
-
-class Kind(Enum):
-    TEXT = auto()
-    NUMBER = auto()
-    IDENTIFIER = auto()
-    """Also a link, an attribution, or numbers that count the rows."""
-    LANGUAGE = auto()
+_KEY = re.compile(r"(?=.*(\d|\w[_./:]\w))[!-~]*[^\s.!?]|[0-9a-f]{8,}")
+_ATTRIBUTION = re.compile(r".*(\bCC[- ]?(BY|0)|tatoeba\.org).*|tatoeba|(attribution\b|©).*", re.IGNORECASE)
 
 
 def filled(cells: Iterable[str]) -> int:
     return sum(1 for cell in cells if cell.strip())
 
 
-def columns_of(rows: Iterable[Cells]) -> dict[int, list[str]]:
-    """The starts of the cells that are not blank, by column."""
-    columns = defaultdict(list)
-    for cells in rows:
-        for index, cell in enumerate(cells):
-            if cell := cell.strip():
-                columns[index].append(cell[:JUDGED_CHARACTERS])
-    return columns
+def values_of(rows: Iterable[Cells], place: int) -> list[str]:
+    """Returns the cells of one column that are not blank, cut to a length that is quick to judge."""
+    return [cell[:300] for cells in rows if place < len(cells) and (cell := cells[place].strip())]
 
 
-def kind_of(values: Sequence[str]) -> Kind | None:
-    def mostly(test: Callable[[str], object]) -> bool:
-        return sum(1 for value in values if test(value)) >= MOST * len(values)
+def mostly(test: Callable[[T], object], values: Sequence[T]) -> bool:
+    return sum(1 for value in values if test(value)) >= 0.8 * len(values) > 0
 
-    if not values:
-        return None
-    if mostly(is_number):
-        numbers = [int(value) for value in values if value.isdecimal() and len(value) < 20]
-        counts_rows = len(numbers) > 1 and numbers == list(range(numbers[0], numbers[0] + len(values)))
-        return Kind.IDENTIFIER if counts_rows else Kind.NUMBER
-    # Nearly any word of three letters is some language's code.
-    if mostly(languages_in) and (is_repetitive(values) or not all(map(_is_rare_code, values))):
-        return Kind.LANGUAGE
-    return Kind.IDENTIFIER if mostly(_is_identifier) else Kind.TEXT
+
+def narrowed(items: list[T], test: Callable[[T], object]) -> list[T]:
+    """Returns the items that pass the test, or all items if fewer than two pass."""
+    passed = list(filter(test, items))
+    return passed if len(passed) > 1 else items
+
+
+def kind_of(values: Cells) -> Kind:
+    """Tells text from the names of languages, and from data such as numbers, links, keys and attributions."""
+    # Nearly any short word is the code of some rare language, so a rare code counts only if it repeats.
+    if mostly(languages_in, values) and (is_repetitive(values) or any(map(is_known, languages_in(values[0])))):
+        return "language"
+    is_data = mostly(lambda cell: any(form.fullmatch(cell) for form in (NUMBER, _LINK, _KEY, _ATTRIBUTION)), values)
+    return "data" if is_data else "text"
 
 
 def languages_in(cell: str) -> list[str]:
-    """Two for a direction such as `de-en`, one for a code or a name, or none."""
-    codes = re.split(r" ?(?:->|→|[-_>|2]) ?", cell) if len(cell) < 12 else []
-    if len(codes) == 2 and all(map(is_known, codes)) and codes[0].islower() == codes[1].islower():
-        is_region = not {"en", "eng"} & {code.lower() for code in codes} and canonical(cell)  # pt-br
-        if not is_region:
-            return codes
+    """Returns two languages for a direction such as `de-en`, one for `de`, `pt-br` or `German`, and else none."""
+    codes = re.split(r" ?(?:->|→|[-_>|2]) ?", cell.lower()) if len(cell) < 12 else []
+    is_regional = canonical(cell) and not ("en" in codes and (cell.islower() or cell.isupper()))
+    if len(codes) == 2 and all(map(is_known, codes)) and not is_regional:
+        return codes
     return [cell] if canonical(cell) else []
 
 
-def _is_rare_code(value: str) -> bool:
-    return is_code(value) and value.isalpha() and not is_known(value)
-
-
-def _is_identifier(value: str) -> bool:
-    if _LINK.fullmatch(value) or _ATTRIBUTION.search(value):
-        return True
-    return _IDENTIFIER.fullmatch(value) is not None and not is_sentence_end(value)
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()[:40]) is not None
-
-
-def is_sentence_end(cell: str) -> bool:
-    return _SENTENCE_END.search(cell.rstrip()[-10:]) is not None
-
-
 def is_sentence(cell: str) -> bool:
-    return is_sentence_end(cell) or len(cell[:JUDGED_CHARACTERS].split()) > 2
+    return SENTENCE_END.search(cell.rstrip()[-10:]) is not None or len(cell.split(maxsplit=4)) > 3
 
 
-def is_repetitive(values: Sequence[str]) -> bool:
-    """One value throughout, or a few short ones apart from their numbers, as with domains or `Genesis 1:3`."""
+def is_repetitive(values: Cells) -> bool:
+    """Tells whether a column repeats one value, or a few labels such as `news` or `Genesis 1:3`."""
     if any(map(is_sentence, values)):
         return len(set(values)) == 1 < len(values)
     distinct = len({re.sub(r"\d+", "", value) for value in values})

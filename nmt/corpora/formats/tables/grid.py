@@ -1,89 +1,114 @@
-"""From rows of cells, wherever they come from, to pairs."""
+"""Finds the table among a file's rows, below any titles, and reads it."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import dropwhile, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
-from nmt.corpora.formats.reader import SIDES_ADVICE, OneSideError, Pair, Reader, Request, note_skipped
-from nmt.corpora.formats.tables.cells import Cells, filled
-from nmt.corpora.formats.tables.headers import find_header
-from nmt.corpora.formats.tables.layout import Layout
-from nmt.corpora.formats.tables.rule import choose_layout
+from nmt.corpora.formats.reader import SIDES_ADVICE, OneSideError, Reader, Request, note_skipped
+from nmt.corpora.formats.tables.cells import Cells, filled, is_sentence, kind_of, mostly, values_of
+from nmt.corpora.formats.tables.headers import is_header
+from nmt.corpora.formats.tables.layout import choose_layout, describe
+from nmt.corpora.formats.tables.sides import Table, ask_for_columns, places_of
 from nmt.support.errors import NmtError
 
-SAMPLE_ROWS = 200
-SAMPLE_CHARACTERS = 500_000
+MAX_COLUMNS = 1000
+SAMPLE_ROWS, SAMPLE_CHARACTERS = 200, 500_000
+TITLE_ROWS = 10
 
 NumberedRow = tuple[int, list[str]]
-"""The number of a row's first line, and its cells."""
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The rows that are not empty."""
-
-    sample: list[NumberedRow]
-    rows: Callable[[int], Iterable[NumberedRow]]
-    """All of them, given the table's width."""
-    notes: list[str] = field(default_factory=list)
-    separated: str = ""
-    overflow_advice: str = ""
-    """For a row with too many cells. Without it, such a row is no fault."""
+"""A row that is not empty: the number of its first line, and its cells."""
 
 
 def first_rows(rows: Iterable[NumberedRow]) -> list[NumberedRow]:
     sample, characters = [], 0
     for row in islice(rows, SAMPLE_ROWS):
         sample.append(row)
-        characters += sum(map(len, row[1])) + len(row[1])
-        if characters > SAMPLE_CHARACTERS:
+        if (characters := characters + sum(map(len, row[1])) + len(row[1])) > SAMPLE_CHARACTERS:
             break
     return sample
 
 
 def usual_width(rows: Iterable[Cells]) -> tuple[int, int]:
-    """The commonest number of cells above one, and how many rows have it. A title does not count."""
+    """Returns the commonest number of cells above one, and how many rows have it."""
     widths = Counter(len(cells) for cells in rows if len(cells) > 1)
     return max(sorted(widths.items()), key=lambda item: item[1], default=(0, 0))
 
 
-def open_grid(path: Path, grid: Grid, request: Request) -> Reader:
-    full = [(line, cells) for line, cells in grid.sample if filled(cells) > 1]  # A title has one cell.
+def read_grid(
+    path: Path, request: Request, sample: list[NumberedRow], rows: Callable[[], Iterable[NumberedRow]], notes: list[str]
+) -> Reader:
+    """Settles how to read a table from the `sample` of its first rows. `rows` reads all of them."""
+    full = [(line, cells) for line, cells in sample if filled(cells) > 1]
     if not full:
-        raise OneSideError(f"{path} has no row with two columns{grid.separated}. {SIDES_ADVICE.format('train')}")
-    index = find_header([cells for _, cells in full], request)
-    header = None if index is None else full[index][1]
-    body = [cells for _, cells in full[0 if index is None else index + 1 :] if cells != header]
-    if not header and min(map(filled, body[-2:])) > 2:  # Details of an export, a key and a value, may stand above.
-        body = list(dropwhile(lambda cells: filled(cells) == 2, body))
+        raise OneSideError(f"{path} has no row with two columns. {SIDES_ADVICE.format('train')}")
+    if max(len(cells) for _, cells in full) > MAX_COLUMNS:
+        raise NmtError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns")
+    start, has_header = _find_start(path, [cells for _, cells in full], request)
+    first_line, header = full[start][0], full[start][1] if has_header else None
+    body = [cells for _, cells in full[start:] if cells != header]
     width = len(header) if header else usual_width(body)[0]
-    layout = choose_layout(path, header, [cells[:width] if grid.overflow_advice else cells for cells in body], request)
-    grid.notes.extend(layout.notes)
-    layout = replace(layout, notes=grid.notes)
-    first_line = _first_pair_line(full, layout) if index is None else full[index][0]
-    note_skipped(grid.notes, path, sum(line < first_line for line, _ in full), "above the table")
-    least_width = max(layout.used) + 1
+    table = Table(path, header, [(cells + [""] * width)[:width] for cells in body], request)
+    layout = replace(choose_layout(table), notes=notes)
+    note_skipped(notes, path, sum(line < first_line for line, _ in sample), "of its rows, as titles above the table")
+    notes.append(describe(table, layout))
 
-    def rows() -> Iterator[Cells]:
-        for line, cells in grid.rows(width):
-            if line < first_line or cells == header:
+    def table_rows() -> Iterator[Cells]:
+        copies = 0
+        for line, cells in rows():
+            if line < first_line + has_header:
                 continue
-            if len(cells) > width and grid.overflow_advice and filled(cells[width:]):
-                problem = f"{len(cells)} columns where the table has {width}"
-                raise NmtError(f"{path}, line {line}: {problem}. {grid.overflow_advice}")
-            yield cells + [""] * (least_width - len(cells))
+            if cells == header:
+                if not (request.columns or _are_sentences(body)):  # In a list of words, it may be a pair.
+                    raise table.unclear(f"line {line} repeats the header")
+                copies += 1
+            elif len(cells) > width and filled(cells[width:]):
+                advice = "Does its text hold the separator? In CSV, put such text in quotes."
+                raise NmtError(f"{path}, line {line}: {len(cells)} columns where the table has {width}. {advice}")
+            else:
+                yield cells + [""] * (width - len(cells))
+        note_skipped(notes, path, copies, "of its rows, as copies of the header")
 
-    def pairs() -> Iterator[Pair]:
-        return layout.pairs(rows())
-
-    return Reader(layout.languages, pairs, [path], notes=grid.notes, has_columns=True)
+    return Reader(layout.languages, lambda: layout.pairs(table_rows()), [path], notes=notes, has_columns=True)
 
 
-def _first_pair_line(rows: list[NumberedRow], layout: Layout) -> int:
-    """Of a table without a header. Rows above it that lack a side are details of the export."""
-    for line, cells in rows:
-        if all(column < len(cells) and cells[column].strip() for column in layout.columns):
-            return line
-    return rows[0][0]
+def _find_start(path: Path, rows: Sequence[Cells], request: Request) -> tuple[int, bool]:
+    """Returns which of the rows is the table's first, and whether it is a header."""
+    given, wanted, width = request.columns or (), request.named_languages, usual_width(rows)[0]
+    places = places_of(given, [""] * width)
+    if len(places) < len(given):  # Columns that are given by name say which row is the header.
+        for start, cells in enumerate(rows[: 2 * TITLE_ROWS]):
+            if len(places_of(given, cells)) == 2:
+                return start, True
+    if len(places) < 2:
+        lower = rows[len(rows) // 2 :]
+        places = [place for place in range(width) if (values := values_of(lower, place)) and kind_of(values) == "text"]
+    # A title such as "Date, 3 May" above a wider table does not reach the columns of the sides.
+    start = next((index for index, row in enumerate(rows) if sum(bool(values_of([row], at)) for at in places) > 1), 0)
+    verdict = is_header(rows[start], rows[start + 1 :], wanted)
+    for index in range(start + 1, 0 if given else min(start + TITLE_ROWS, len(rows) - 1)):
+        above, below = rows[start:index], rows[index + 1 :]
+        if (
+            rows[index] != rows[start]
+            and _may_be_titles(above, below, bool(verdict))
+            and is_header(rows[index], below, wanted)
+        ):
+            raise NmtError(ask_for_columns(path, "a row below the first may be the header", rows[index]))
+    if verdict is None and not given:
+        doubt = ", though it does not name the languages of --langs" if wanted else ""
+        raise NmtError(ask_for_columns(path, f"its first row may be a header{doubt}", rows[start]))
+    return start, bool(verdict)
+
+
+def _may_be_titles(above: Sequence[Cells], below: Sequence[Cells], has_header: bool) -> bool:
+    """Tells whether rows are unlike those below them: narrower, shorter, or details such as "Date:, 3 May"."""
+    if max(map(filled, above)) < filled(below[0]) or (_are_sentences(below) and not _are_sentences(above)):
+        return True
+    has_details = [bool(re.search(r"[\d:]", "".join(cells))) for cells in (*above, *below[:1])]
+    return not has_header and any(has_details) and not has_details[-1]
+
+
+def _are_sentences(rows: Sequence[Cells]) -> bool:
+    return mostly(lambda cells: any(map(is_sentence, cells)), rows)

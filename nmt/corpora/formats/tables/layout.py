@@ -1,54 +1,37 @@
-"""Where a table's two sides stand, and the pairs that follow from that."""
+"""Settles a table's languages and direction, and turns its rows into pairs."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
 
-from nmt.corpora.formats.labels import lacking, matching
-from nmt.corpora.formats.reader import Pair, note_skipped, one_line
-from nmt.corpora.formats.tables.cells import Cells, languages_in
-from nmt.support.languages import Languages
-
-LANGS_ADVICE = "Check --langs, or name the sides with --columns."
-
-Columns = tuple[int, int]
-Tags = tuple[int | None, int | None]
+from nmt.corpora.formats.labels import direction_in, distinct_codes, is_known, lacking, listed, matching
+from nmt.corpora.formats.reader import Pair, note_skipped, one_line, shortened
+from nmt.corpora.formats.tables.cells import Cells, languages_in, narrowed
+from nmt.corpora.formats.tables.sides import LANGS_ADVICE, SIDE_OF_ROLE, UNSTATED, Column, Table
+from nmt.corpora.identify import look_swapped
+from nmt.support.languages import UNNAMED, Languages, base_language
+from nmt.support.text import uncompressed
 
 
 @dataclass(frozen=True)
 class Layout:
     path: Path
     languages: Languages
-    columns: Columns
-    tags: Tags | None = None
-    """The columns in which each row states the languages of its two texts. One may state both, as `de-en`."""
+    columns: tuple[int, int]
+    tags: tuple[int, ...] = ()
+    """The columns in which each row states its languages."""
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def used(self) -> list[int]:
-        return [*self.columns, *(tag for tag in self.tags or () if tag is not None)]
-
-    def on_used_columns(self) -> Self:
-        """The same, for rows that hold only the `used` columns."""
-        source, target = (None if tag is None else self.used.index(tag) for tag in self.tags or (None, None))
-        return replace(self, columns=(0, 1), tags=(source, target) if self.tags else None)
-
-    def stated(self, row: Cells) -> Languages:
-        """A row's languages, each "" if it is not stated."""
-        tags = self.tags or (None, None)
-        first, second = ("" if tag is None else row[tag].strip() for tag in tags)
-        if tags[0] == tags[1] and len(codes := languages_in(first)) == 2:
-            return codes[0], codes[1]
-        return first, second
+    def stated(self, row: Cells) -> tuple[str, ...]:
+        return tuple(label for tag in self.tags for label in languages_in(row[tag].strip()) or row[tag].split()[:1])
 
     def pair(self, row: Cells) -> Pair | None:
-        """None for a row in other languages."""
+        """Returns a row's source and target, or None for a row in other languages."""
         source, target = one_line(row[self.columns[0]]), one_line(row[self.columns[1]])
-        if not self.tags or fits(self.stated(row), self.languages):
+        if not self.tags or _fits(self.stated(row), self.languages):
             return source, target
-        return (target, source) if fits(self.stated(row), self.languages[::-1]) else None
+        return (target, source) if _fits(self.stated(row), self.languages[::-1]) else None
 
     def pairs(self, rows: Iterable[Cells]) -> Iterator[Pair]:
         read = skipped = 0
@@ -64,5 +47,66 @@ class Layout:
 
 
 @lru_cache(maxsize=1024)
-def fits(stated: Languages, languages: Languages) -> bool:
-    return all(not label or matching(language, [label]) for label, language in zip(stated, languages, strict=True))
+def _fits(stated: tuple[str, ...], languages: Languages) -> bool:
+    """Tells whether two stated languages are these, in order. A single one may be either of them."""
+    if len(stated) == 2:
+        return all(matching(language, [label]) for label, language in zip(stated, languages, strict=True))
+    return not stated or any(matching(language, stated) for language in languages)
+
+
+def choose_layout(table: Table) -> Layout:
+    """Takes the direction from the header, or else from language columns, or else from the file's name."""
+    sides, request = table.sides(), table.request
+    named = distinct_codes((sides[0].language or UNNAMED[0], sides[1].language or UNNAMED[1]))
+    layout = Layout(table.path, request.languages or named, (sides[0].place, sides[1].place))
+    if request.languages == UNNAMED or any(is_known(one.language) or one.name in table.wanted_sides for one in sides):
+        return layout
+    layout = _with_tags(table, layout, sides)
+    stated = direction_in(uncompressed(table.path).stem, table.wanted)
+    if len(layout.stated(table.rows[0]) if table.rows else ()) == 2 or request.columns or not stated:
+        return layout
+    if look_swapped(_first_pairs(table, layout), stated):  # Many a file named `de-en` starts with its English.
+        stated = stated[::-1]
+    if not table.wanted:
+        return replace(layout, languages=distinct_codes(stated))
+    return layout if _fits(stated, table.wanted) else replace(layout, columns=layout.columns[::-1])
+
+
+def _with_tags(table: Table, layout: Layout, sides: list[Column]) -> Layout:
+    """Adds the columns in which the rows state their languages, if there are any."""
+    tags = [column for column in table.columns if column.kind == "language" and column not in sides]
+    tags = sorted(narrowed(tags, lambda tag: _stated_order(tag)[0] != UNSTATED), key=_stated_order)
+    tags = tags if sorted(sides, key=_stated_order) == sides else tags[::-1]
+    tagged = replace(layout, tags=tuple(tag.place for tag in tags))
+    directions = list(dict.fromkeys(tuple(map(base_language, tagged.stated(row))) for row in table.rows))
+    languages = list(dict.fromkeys(code for direction in directions for code in direction))
+    if len(languages) < 2 or (table.request.columns and table.wanted and len(directions) == 1):
+        return layout
+    if not table.request.columns and max(map(len, directions)) != 2:
+        raise table.unclear("its rows are in several languages, and it does not say which side is in which")
+    if not table.wanted:
+        if len(languages) > 2:
+            raise table.unclear(f"it has {listed(languages)}, and no --langs to choose two")
+        source, target = sorted(languages, key=lambda code: len(directions) > 1 and code != "en")
+        tagged = replace(tagged, languages=distinct_codes((source, target)))
+    if not table.request.columns and look_swapped(_first_pairs(table, tagged), tagged.languages):
+        raise table.unclear("its language columns do not fit the text")
+    return tagged
+
+
+def _stated_order(column: Column) -> tuple[float, int]:
+    """Sorts `source_lang` before `target_lang`, and other columns from left to right."""
+    return SIDE_OF_ROLE.get(column.role, UNSTATED), column.place
+
+
+def _first_pairs(table: Table, layout: Layout) -> list[Pair]:
+    return list(filter(None, map(layout.pair, table.rows)))
+
+
+def describe(table: Table, layout: Layout) -> str:
+    source, target = (shortened(table.columns[place].name or str(place + 1), 30) for place in layout.columns)
+    choice = (
+        f"column {source} is the source, and {target} the target{', unless a row states otherwise' * bool(layout.tags)}"
+    )
+    shown = "".join(f" Its first pair: {' -> '.join(map(shortened, pair))}" for pair in _first_pairs(table, layout)[:1])
+    return f"{table.path.name} has {'a' if table.header else 'no'} header: {choice}.{shown}"

@@ -1,6 +1,7 @@
-"""The rows of an Excel workbook."""
+"""Reads the rows of an Excel workbook."""
 
 import io
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,54 +10,51 @@ from pathlib import Path
 from typing import Any
 
 from nmt.corpora.formats.archives import open_archive
-from nmt.corpora.formats.reader import Request, shortened
-from nmt.corpora.formats.tables.cells import columns_of, filled
-from nmt.corpora.formats.tables.grid import Grid, NumberedRow, first_rows
-from nmt.corpora.formats.tables.headers import find_header
+from nmt.corpora.formats.reader import Reader, Request, shortened
+from nmt.corpora.formats.tables.cells import filled
+from nmt.corpora.formats.tables.grid import NumberedRow, first_rows, read_grid
+from nmt.corpora.formats.tables.headers import is_header
 from nmt.support.errors import NmtError
 from nmt.support.text import read_whole
 
-MAX_MEGABYTES = 100
-"""Unpacked."""
-MAX_OTHER_MEGABYTES = 10
-"""Of a part such as the styles, which is held as a tree."""
+MAX_MEGABYTES = 100  # Unpacked.
+MAX_OTHER_MEGABYTES = 10  # Of the parts that are held as a tree, such as the styles.
 LAST_ROW = 1_048_576
+_HELD_AS_A_TREE = re.compile(r"(styles|workbook|])\.xml$|\.rels$|theme|^docProps")
 
 
-def open_spreadsheet(path: Path, request: Request) -> Grid:
-    """The sheet with a header, or of several or none the one with the most rows."""
+def open_spreadsheet(path: Path, request: Request) -> Reader:
+    """Reads the sheet with a header, or else the one with the most rows, and names the others."""
     content = read_whole(path, MAX_MEGABYTES)
     _check_size(path, content)
     with _workbook(path, content) as book:
-        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-        samples = {sheet.title: first_rows(_rows(sheet)) for sheet in visible}
+        samples = {sheet.title: first_rows(_rows(sheet)) for sheet in book.worksheets}
+        visible = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
 
     def merit(title: str) -> tuple[bool, int]:
         full = [cells for _, cells in samples[title] if filled(cells) > 1]
-        return find_header(full, request) is not None and len(full) > 1, len(full)
+        return len(full) > 1 and bool(is_header(full[0], full[1:], request.named_languages)), len(full)
 
-    chosen = max(samples, key=merit, default="")
+    chosen = max(visible, key=merit, default="")
     others = ", ".join(shortened(title) for title in samples if title != chosen and merit(title)[1])
     notes = [f"{path.name}: the sheet {shortened(chosen)} is read, and not {others}."] if others else []
-
     sample = samples.get(chosen, [])
-    widest = max(columns_of(cells for _, cells in sample), default=0) + 1
+    widest = max((place + 1 for _, cells in sample for place, cell in enumerate(cells) if cell.strip()), default=1)
 
-    @cache
-    def rows(_: int) -> list[NumberedRow]:
-        """Kept, since a workbook is slow to read."""
+    @cache  # A workbook is slow to read.
+    def rows() -> list[NumberedRow]:
         with _workbook(path, content) as book:
             return list(_rows(book[chosen], widest))
 
-    return Grid([(number, (cells + [""] * widest)[:widest]) for number, cells in sample], rows, notes)
+    return read_grid(
+        path, request, [(number, (cells + [""] * widest)[:widest]) for number, cells in sample], rows, notes
+    )
 
 
 def _check_size(path: Path, content: bytes) -> None:
     with open_archive(path, io.BytesIO(content)) as archive:
-        sizes = {member.filename: member.file_size for member in archive.infolist()}
-    parts = {name: size for name, size in sizes.items() if "/media/" not in name}
-    others = [size for name, size in parts.items() if name.endswith(("styles.xml", "workbook.xml", ".rels", "].xml"))]
-    others += [size for name, size in parts.items() if "theme" in name or name.startswith("docProps")]
+        parts = {member.filename: member.file_size for member in archive.infolist() if "/media/" not in member.filename}
+    others = [size for name, size in parts.items() if _HELD_AS_A_TREE.search(name)]
     if sum(parts.values()) > MAX_MEGABYTES * 10**6:
         raise NmtError(f"{path} unpacks to more than the limit of {MAX_MEGABYTES} MB. Save the sheet as CSV.")
     if sum(others) > MAX_OTHER_MEGABYTES * 10**6:
@@ -88,7 +86,7 @@ def _rows(sheet: Any, width: int | None = None) -> Iterator[NumberedRow]:
 
 
 def _text(value: Any) -> str:
-    """A formula's error, such as #N/A, is blank."""
+    """Returns a cell's value as text. A formula's error, such as #N/A, is blank."""
     from openpyxl.cell.cell import ERROR_CODES
     from openpyxl.utils.escape import unescape
 
