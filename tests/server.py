@@ -67,8 +67,11 @@ class Server:
             self.stop()
 
     def stop(self, by=signal.SIGINT):
-        """However it was used, it must end cleanly, with no word of failure. Returns the refusals that it printed."""
         os.kill(self.process.pid, by)
+        return self.wait()
+
+    def wait(self):
+        """However it was used, it must end cleanly, with no word of failure. Returns the refusals that it printed."""
         status, said = finish_program(self.process, self.streams)
         *refusals, last = said.splitlines()
         assert (status, last) == (0, "Stopped.") and all(" refus" in line for line in refusals), said

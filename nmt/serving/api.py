@@ -47,7 +47,7 @@ class Api:
         if asked_source.lower() == "auto":
             known = [model.source for model in models if model.target == target] or self.codes
             detected = [await asyncio.to_thread(detect_source, text, is_html, known, target) for text in texts]
-            sources = [one.language for one in detected]
+            sources = [one.language if one.language in known else target for one in detected]  # Others are copied.
             columns["detectedLanguage"] = [one._asdict() for one in detected]
         else:
             sources = [find_language(asked_source, self.codes)] * len(texts)

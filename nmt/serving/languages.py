@@ -1,6 +1,7 @@
 """The codes that clients use for the served languages, and which of those a text is in."""
 
 import re
+import textwrap
 import threading
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from langcodes import Language
 from starlette.exceptions import HTTPException
 
-from nmt.corpora.identify import identifier
+from nmt.corpora.identify import LINE_CHARACTERS, identifier, is_identifiable, other_language
 from nmt.display.names import shortened
 from nmt.support.languages import base_language, canonical, script_of
 
@@ -55,7 +56,13 @@ def detect_language(texts: Sequence[str], candidates: Sequence[str]) -> Detectio
 
 
 def detect_source(text: str, is_html: bool, sources: Sequence[str], target: str) -> Detection:
-    """Returns the language to translate from. That is the target only when sure, as the text is then left as it is."""
+    """Returns the likeliest of the sources, unless the text is plainly in the target or in another language."""
     text = " ".join(_MARKUP.sub(" ", text).split()) if is_html else text  # Markup reads as English.
     as_target = detect_language([text], [target])
-    return as_target if as_target.confidence > SURE_PERCENT or not sources else detect_language([text], sources)
+    if as_target.confidence > SURE_PERCENT:
+        return as_target
+    as_source = detect_language([text], sources)
+    if as_source.confidence > SURE_PERCENT or not is_identifiable(as_source.language):
+        return as_source
+    other = other_language(textwrap.wrap(text[:DETECTED_CHARACTERS], LINE_CHARACTERS), as_source.language)
+    return detect_language([text], [other]) if other else as_source

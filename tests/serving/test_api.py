@@ -73,7 +73,7 @@ def test_lists_and_line_breaks_keep_their_shape(server, best):
 
 
 def test_the_limit_on_characters_is_for_each_text(server, best):
-    padding = "\n" * 1200
+    padding = " " * 1200 + "\n"
     texts = [sentence + padding for sentence in [ENGLISH, OTHER] * 10]
     expected = [translation + padding for translation in best.translate([ENGLISH, OTHER]) * 10]
     assert server.post(q=texts)["translatedText"] == expected
@@ -91,6 +91,13 @@ def test_a_character_reference_of_any_length_is_no_failure(server, page):
 def test_the_language_of_html_is_that_of_its_text(server):
     page = f"<style>{'the header is white and the footer is black ' * 60}</style><p class='note'>{FRENCH}</p>"
     assert server.post(q=page, source="auto", format="html")["translatedText"] == page
+
+
+def test_text_in_a_language_that_no_model_reads_is_named_and_copied(server, best):
+    german = "Die Kinder spielen nach der Schule gern mit ihrem Hund im großen Garten."
+    answer = server.post(q=[german, ENGLISH], source="auto")
+    assert [one["language"] for one in answer["detectedLanguage"]] == ["de", "en"]
+    assert answer["translatedText"] == [german, *best.translate([ENGLISH])]
 
 
 def test_alternatives_are_the_next_best(server, best):

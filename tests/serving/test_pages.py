@@ -316,7 +316,7 @@ def test_the_page_goes_on_after_a_restart_in_the_middle_of_a_request(browser, ti
         with page.expect_response(lambda response: response.status == 503):
             os.kill(first.process.pid, signal.SIGTERM)
         hold.unlink()
-        first.stop()
+        first.wait()
 
         with restarted(*model, "--api-key", "new"):
             page.get_by_label("API key").fill("old")
