@@ -23,7 +23,7 @@ class Gold:
 
 @dataclass(frozen=True)
 class LinkScores:
-    """None where there is nothing to divide by."""
+    """How well links agree with gold links. A score is None where there is nothing to divide by."""
 
     precision: float | None
     recall: float | None
@@ -40,7 +40,7 @@ class GoldFile:
 def read_gold(
     path: str, texts: Sequence[tuple[str, str]], base: int | None = None, encoding: str | None = None
 ) -> GoldFile:
-    """Gold links for these sentence pairs.
+    """Reads the gold links for these sentence pairs.
 
     Without `base`, the file must show it, by an index of 0 or by one that equals a count of tokens.
     """
@@ -50,7 +50,7 @@ def read_gold(
     by_spaces = [(_TOKEN.findall(source), _TOKEN.findall(target)) for source, target in texts]
     fitting_words = [first for first in bases if not _first_misfit(lines, by_words, first)]
     fitting = [first for first in bases if not _first_misfit(lines, by_spaces, first)]
-    # Annotation tools cut at plain spaces alone. But people link no blank, if there is another reading.
+    # Annotation tools split at plain spaces only. If a link would then point at a blank token, split at any space.
     tokens = by_spaces
     if fitting_words and all(_links_a_blank(lines, by_spaces, first) for first in fitting):
         tokens, fitting = by_words, fitting_words
@@ -110,12 +110,12 @@ def _as_gold(links: list[MarkedLink], first: int) -> Gold:
 
 
 def diagonal(sources: int, targets: int) -> list[Link]:
-    """What needs no model: each target word to the source word that is as far through its sentence."""
+    """Returns the baseline's links: each target word goes to the source word at the same relative position."""
     return [((2 * target + 1) * sources // (2 * targets), target) for target in range(targets if sources else 0)]
 
 
 def score_links(found: Iterable[Iterable[Link]], gold: Sequence[Gold]) -> LinkScores:
-    """Counts are summed over all sentences before they are divided."""
+    """Returns precision, recall and the alignment error rate (AER), from counts summed over all sentences."""
     links = sure = sure_found = possible_found = 0
     for guessed, truth in zip(map(set, found), gold, strict=True):
         links += len(guessed)

@@ -23,8 +23,9 @@ class Alignment:
 
     @property
     def links(self) -> list[tuple[int, int]]:
-        """(source, target), from 0: for each target word, the source word of whose attention it has the largest share.
+        """Returns a (source, target) link for each target word, counted from 0.
 
+        Each source word's attention is normalised over the target words, and then a target word takes its maximum.
         By raw weight, a long or weighty source word would also win the links of the small words around it.
         """
         shares = self.weights / (self.weights.sum(0) + LEAST_ATTENTION)
@@ -35,7 +36,7 @@ class Alignment:
         return pharaoh(self.links)
 
     def _repr_svg_(self) -> str | None:
-        """For Jupyter, which shows the fields instead of a heatmap that would be empty or too large."""
+        """Returns a heatmap for Jupyter, or None if it would be empty or too large."""
         from nmt.display.heatmap_pictures import heatmap_figure
         from nmt.display.heatmaps import MAX_WORDS, Heatmap
         from nmt.display.pictures import picture_bytes, picture_style
@@ -58,7 +59,10 @@ def pharaoh(links: Sequence[tuple[int, int]]) -> str:
 
 
 def subword_attention(ids: tuple[list[int], list[int]], found: AttentionMap, shift: int) -> SubwordAttention:
-    """A `shift` of 0 takes a subword's attention from the step that writes it, 1 from the step that reads it back."""
+    """Returns a pair's attention without end marks and padding.
+
+    A `shift` of 0 takes a subword's attention from the step that writes it, and 1 from the step that reads it back.
+    """
     (source, target), (weights, window) = map(len, ids), found
     steps = np.clip(np.arange(target) + shift, 0, target)
     return SubwordAttention(ids, weights[steps, :source], None if window is None else window[steps, :source])
@@ -71,7 +75,7 @@ def merge_subwords(texts: tuple[str, str], pieces: Sequence[list[str]], attentio
 
 
 def word_overlap(words: int, pieces: list[str]) -> np.ndarray:
-    """(words, pieces): which lie in which. A bare space goes with the next word, and a span may have several."""
+    """Returns (words, pieces) which subword lies in which word. A protected span may cover several words."""
     first, last, word = list[int](), list[int](), -1
     for piece in pieces:
         first.append(word + piece.startswith(WORD_START) if piece or not first else first[-1])
@@ -82,7 +86,7 @@ def word_overlap(words: int, pieces: list[str]) -> np.ndarray:
 
 
 def regrouped(alignment: Alignment, tokens: Sequence[list[str]]) -> Alignment:
-    """The same attention between tokens that may hold several words, or none, as a lone U+3000 does."""
+    """Returns the same attention between `tokens`, each of which may hold several words, or none as U+3000 does."""
     word_counts = [np.array([len(token.split()) for token in side], int) for side in tokens]
     overlaps = [np.eye(len(counts), dtype=bool).repeat(counts, axis=1) for counts in word_counts]
     return merged(tokens, overlaps, alignment.weights, alignment.window)

@@ -31,12 +31,12 @@ class PlainText:
 
     @classmethod
     def of(cls, tokens: Sequence[str]) -> "PlainText":
-        """From tokens that are plain text already."""
+        """Joins tokens that are plain text already."""
         ends = list(accumulate(len(unicodedata.normalize("NFC", token).encode()) for token in tokens))
         return cls(" ".join(tokens), list(pairwise([0, *ends])))
 
     def overlap(self, pieces: Sequence[str]) -> np.ndarray:
-        """Tokens x subwords: whether the two share a byte. `pieces` are sentencepiece's, for `text`."""
+        """Returns (tokens, subwords) whether the two share a byte. `pieces` are sentencepiece's, for `text`."""
         spelled = [b"?" if _BYTE_PIECE.fullmatch(piece) else piece.replace("▁", "").encode() for piece in pieces]
         sizes = np.array(list(map(len, spelled)), int)
         starts = sizes.cumsum() - sizes
@@ -70,7 +70,7 @@ def detokenize(line: str, language: str) -> PlainText:
 
 
 def _written_french(tokens: list[str]) -> list[str]:
-    """As many tokens as before: the second of a contraction is left empty."""
+    """Restores elisions and contractions. The second token of a contraction becomes empty, so the count stays."""
     written = [
         f"{token[:-1]}'" if _FRENCH_ELIDES.fullmatch(token) and _FRENCH_VOWEL.match(following) else token
         for token, following in zip(tokens, [*tokens[1:], ""], strict=False)

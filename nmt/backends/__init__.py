@@ -1,4 +1,4 @@
-"""The model's operations again, for speed. Tests hold them equal to the plain ones, in outputs and gradients."""
+"""Faster versions of the operations in `model/ops.py`. Tests check that they give the same outputs and gradients."""
 
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from nmt.model.ops import Ops
 
 
 class Backend(NamedTuple):
-    """Which arithmetic a model is computed in."""
+    """Which operations a model is computed with, plain or fast, and in what precision."""
 
     name: Literal["plain", "fast"] = "fast"
     dtype: torch.dtype = torch.float32  # Of matrix products.
@@ -19,6 +19,6 @@ class Backend(NamedTuple):
         return cls("fast" if fast else "plain", dtype)
 
     def ops(self) -> Ops:
-        """For one pass over unchanged weights."""
+        """Returns new operations. They may keep copies of weights, so they are valid only until the next update."""
         kind = FastOps if self.name == "fast" else Ops
         return kind(None if self.dtype == torch.float32 else self.dtype)

@@ -1,4 +1,4 @@
-"""Tries the fast arithmetic where no test has: on this GPU, or on a user's own kind."""
+"""Compares the fast backend with the plain one where no test has: on this GPU, or with a user's plug-in."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ TOLERANCE_ON_CPU = 0.001  # There the check is in float32.
 
 
 def gradient(model: Model, backend: Backend, batch: Any) -> Tensor:
-    """Of all weights, as one vector. Dropout is off, and any other noise is the same in each call."""
+    """Returns the gradient of all weights as one vector. Dropout is off, and other noise is the same in each call."""
     weights = [weight for weight in model.parameters() if weight.requires_grad]
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(0)
@@ -33,7 +33,7 @@ def tolerance(device: torch.device) -> float:
 
 
 def checked(backend: Backend, model: Model, batch: Any) -> Backend:
-    """`backend`, or the plain one if it fails or gives another gradient. Running out of memory is the caller's."""
+    """Returns `backend`, or the plain one if it fails or gives another gradient. Running out of memory is raised."""
     if backend.name == "plain":
         return backend
     on_cpu = model.device.type == "cpu"

@@ -1,4 +1,4 @@
-"""Chooses the fast form of each operation."""
+"""Chooses the fast form of each operation. docs/performance.md says what each one gains."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -16,21 +16,26 @@ from nmt.model.cells import LSTM, Cell, Linear
 from nmt.model.ops import CellState, Ops, TokenFunction, is_plain
 from nmt.model.packing import Packed
 
-TABLES_KEPT_IN_SEARCH = 4
+SOURCE_OPERANDS_KEPT_IN_SEARCH = 4
 LARGEST_TOKEN_TABLE = 2**24  # Numbers.
 FUSED_CELL_DEVICES = {"cuda"}
 
 
 class FastOps(Ops):
+    """Computes what `Ops` does, faster. Each method is documented there."""
+
     def __init__(self, dtype: torch.dtype | None = None) -> None:
         super().__init__(dtype)
         self._weights: dict[Any, tuple[Operand, Tensor | None]] = {}
-        self._tables: dict[Any, tuple[Operand, Tensor | None]] = {}
+        self._sources: dict[Any, tuple[Operand, Tensor | None]] = {}
         self._token_tables: dict[TokenFunction, tuple[Tensor, ...]] = {}
         self._tokens_read: Counter[TokenFunction] = Counter()
 
     def _use(self, known: dict, kind: Callable[..., Operand], inputs: Tensor, *arguments: Any) -> Tensor:
-        """Applies the operand made of `arguments`, which holds on to them: their ids stay theirs."""
+        """Applies the operand `kind(*arguments)` to `inputs`.
+
+        Operands are cached in `known` by `id()`. An operand keeps its arguments alive, so their ids are not reused.
+        """
         key = (kind, torch.is_grad_enabled(), *map(id, arguments))
         if key not in known:
             operand = kind(*arguments)
@@ -38,10 +43,10 @@ class FastOps(Ops):
         operand, handle = known[key]
         return operand.forward(inputs)[0] if handle is None else Use.apply(operand, handle, inputs)
 
-    def _use_table(self, kind: Callable[..., Operand], inputs: Tensor, *arguments: Any) -> Tensor:
-        if not torch.is_grad_enabled() and len(self._tables) > TABLES_KEPT_IN_SEARCH:
-            self._tables.clear()  # Search goes through many sentences with one set of weights.
-        return self._use(self._tables, kind, inputs, *arguments)
+    def _use_source(self, kind: Callable[..., Operand], inputs: Tensor, *arguments: Any) -> Tensor:
+        if not torch.is_grad_enabled() and len(self._sources) > SOURCE_OPERANDS_KEPT_IN_SEARCH:
+            self._sources.clear()  # Search goes through many sentences with one set of weights.
+        return self._use(self._sources, kind, inputs, *arguments)
 
     def linear(self, inputs: Tensor, layer: nn.Linear) -> Tensor:
         if not is_plain(layer):
@@ -51,29 +56,30 @@ class FastOps(Ops):
         return self._use(self._weights, Weights, inputs, layer.weight, layer.bias, self.dtype)
 
     def additive(self, queries: Tensor, keys: Tensor, vector: Tensor) -> Tensor:
-        return self._use_table(AdditiveKeys, queries, keys, vector)
+        return self._use_source(AdditiveKeys, queries, keys, vector)
 
     def dot(self, queries: Tensor, keys: Tensor) -> Tensor:
-        return self._use_table(Keys, queries, keys)
+        return self._use_source(Keys, queries, keys)
 
     def mix(self, weights: Tensor, values: Tensor) -> Tensor:
-        return self._use_table(Values, weights, values)
+        return self._use_source(Values, weights, values)
 
     def gather(self, table: Tensor, positions: Tensor) -> Tensor:
-        return self._use_table(Windows, positions, table)
+        return self._use_source(Windows, positions, table)
 
     def tanh(self, inputs: Tensor) -> Tensor:
         return Tanh.apply(inputs) if inputs.is_cpu else torch.tanh(inputs)
 
     def lstm(self, from_input: Tensor, from_state: Tensor, memory: Tensor) -> CellState:
-        if from_input.device.type in FUSED_CELL_DEVICES:  # One launch each way.
+        # The fused cell is one kernel launch each way. It is private to torch, so it may be missing.
+        if from_input.device.type in FUSED_CELL_DEVICES and hasattr(torch.ops.aten, "_thnn_fused_lstm_cell"):
             return tuple(torch.ops.aten._thnn_fused_lstm_cell(from_input, from_state, memory)[:2])
         return LstmCell.apply(from_input, from_state, memory)
 
     def recur(
         self, cell: Cell, inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState
     ) -> tuple[Tensor, CellState]:
-        """Only for the built-in cells themselves: a subclass may compute anything."""
+        """Takes a faster route for the built-in cells only, since a subclass may compute anything."""
         if not all(map(is_plain, cell.children())):
             return super().recur(cell, inputs, fed, packed, state)
         if type(cell) is Linear:
@@ -86,13 +92,13 @@ class FastOps(Ops):
             dtype = torch.half if self.dtype == torch.half else inputs.dtype
             return by_kernel(cell, inputs, fed, packed, state, dtype)
         if type(cell) is LSTM:
-            shares = cell.from_inputs(self, inputs, fed, packed)
-            outputs, memory = LstmSequence.apply(shares, cell.state.weight, *state, packed, self.dtype)
+            projections = cell.from_inputs(self, inputs, fed, packed)
+            outputs, memory = LstmSequence.apply(projections, cell.state.weight, *state, packed, self.dtype)
             return outputs, (outputs.index_select(0, packed.last), memory)
         return super().recur(cell, inputs, fed, packed, state)
 
     def per_token(self, function: TokenFunction, tokens: Tensor, vocabulary_size: int) -> tuple[Tensor, ...]:
-        """Once it has read as many subwords as there are, a table of them all is the cheaper way."""
+        """Tabulates `function` for the whole vocabulary, once it has been called on more tokens than that has."""
         if function in self._token_tables:
             return tuple(part.index_select(0, tokens) for part in self._token_tables[function])
         rows = function(self, tokens)

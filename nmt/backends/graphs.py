@@ -1,4 +1,4 @@
-"""Records a step's kernels once, so that the host need not launch them one by one."""
+"""Records a step's kernels as a CUDA graph, so that the host need not launch them one by one."""
 
 import gc
 from collections.abc import Callable, Iterator
@@ -9,19 +9,19 @@ import torch
 
 
 class CaptureFailed(Exception):
-    """After this, the device's random numbers may stay in capture mode, and fail the next dropout."""
+    """Recording failed. The device's random numbers may stay in capture mode, and fail the next dropout."""
 
 
 class Recorder(Protocol):
     def warming_up(self) -> AbstractContextManager:
-        """For an ordinary run of the step, which must come first: it makes whatever is made only once."""
+        """Returns the context for an ordinary run of the step. That must come first, to do all one-time setup."""
 
     def record(self, step: Callable[[], None]) -> Callable[[], None]:
-        """A replay reads and writes the very tensors that `step` did, and runs none of its Python."""
+        """Returns a function that replays `step`: on the very same tensors, and with none of its Python code."""
 
 
 class CudaRecorder:
-    """All its graphs share one pool of memory. That is safe in any order, since a step leaves no tensor in it.
+    """Records CUDA graphs that share one memory pool. Any order of replay is safe, as a step leaves no tensor there.
 
     The pool starts as one block of `pool_bytes`, which every shape can cut up as it needs. Grown tensor by tensor, it
     would reach twice the size, since the blocks of one shape are too small for the tensors of the next.
@@ -33,7 +33,7 @@ class CudaRecorder:
 
     @contextmanager
     def warming_up(self) -> Iterator[None]:
-        """On the stream of the capture, for which cuBLAS keeps a workspace of its own."""
+        """Runs the block on the stream of the capture, for which cuBLAS keeps a workspace of its own."""
         usual = torch.cuda.current_stream()
         self.stream.wait_stream(usual)
         try:

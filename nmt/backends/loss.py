@@ -16,7 +16,7 @@ LOGITS_ON_GPU = 2**27
 
 
 class OutputLoss(torch.autograd.Function):
-    """`Ops.cross_entropy`"""
+    """Computes `Ops.cross_entropy`. With `learning`, the forward pass also takes the gradients."""
 
     @staticmethod
     def forward(

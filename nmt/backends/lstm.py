@@ -14,7 +14,7 @@ aten = torch.ops.aten
 
 @cache
 def _constants(size: int, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Minus one, and the factor per gate unit that lets one sigmoid serve the candidate's tanh too."""
+    """Returns minus one, and the factor per gate unit that lets one sigmoid serve the candidate's tanh too."""
     with torch.inference_mode(False):
         factors = torch.ones(4, size, dtype=dtype, device=device)
         factors[2] = 2
@@ -70,18 +70,18 @@ class LstmCell(torch.autograd.Function):
 
 
 class LstmSequence(torch.autograd.Function):
-    """`Cell.unroll` as one node. Backward takes the local derivatives of all steps at once, before its loop."""
+    """Computes `Cell.unroll` as one autograd node. Backward takes all local derivatives before its loop."""
 
     @staticmethod
     def forward(
-        ctx: Any, shares: Tensor, weight: Tensor, output: Tensor, memory: Tensor, packed: Packed, dtype: Any
+        ctx: Any, projections: Tensor, weight: Tensor, output: Tensor, memory: Tensor, packed: Packed, dtype: Any
     ) -> tuple[Tensor, Tensor]:
-        """(N, 4H), (4H, H) and the first state -> every output (N, H), and each sentence's last memory (B, H)."""
+        """Returns every output (N, H) and each sentence's last memory cell (B, H), from input projections (N, 4H)."""
         sizes, first = packed.sizes, packed.sizes[0]
         factors = _constants(memory.shape[1], memory.dtype, memory.device)[1]
-        gates, from_state = shares * factors, Product(weight * factors[:, None], None, dtype)
+        gates, from_state = projections * factors, Product(weight * factors[:, None], None, dtype)
         # Both begin with the first state, so that every step finds the one before it.
-        outputs, memories, squashes = (memory.new_empty(first + len(shares), memory.shape[1]) for _ in range(3))
+        outputs, memories, squashes = (memory.new_empty(first + len(projections), memory.shape[1]) for _ in range(3))
         outputs[:first], memories[:first] = output, memory
         wholes = (gates, *gates.chunk(4, dim=1), outputs[first:], memories[first:], squashes[first:])
         for rows, step in zip(sizes, zip(*(whole.split(sizes) for whole in wholes), strict=True), strict=True):

@@ -1,7 +1,7 @@
-"""Operands that every step of a loop uses: weights, keys and values.
+"""Deferred gradients for the operands that every step of a loop uses: weights, keys and values.
 
-Autograd would compute such an operand's whole gradient at each step and add them up. Here a step only notes what it
-saw, and the gradient is one large product at the end.
+Autograd would compute such an operand's whole gradient at each step and add them up. Here a step only saves the two
+factors of its term, and the gradient is one large matrix product at the end.
 """
 
 from typing import Any
@@ -13,31 +13,34 @@ from nmt.backends.products import Product, outer_sum
 
 
 class Operand:
+    """Tensors that one operation uses many times in a pass, each time with other inputs."""
+
     def __init__(self, *tensors: Tensor | None) -> None:
         self.tensors = tensors
-        self.notes: list[tuple[Tensor, Tensor]] = []
+        self.factors: list[tuple[Tensor, Tensor]] = []
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """The result, and what `backward` will need."""
+        """Returns the result, and what `backward` will need."""
         raise NotImplementedError
 
     def backward(self, grad: Tensor, saved: Tensor) -> Tensor | None:
-        """The gradient of this use's input."""
+        """Returns the gradient of this use's input, and saves what `gradients` will need."""
         raise NotImplementedError
 
     def gradients(self) -> tuple[Tensor | None, ...]:
-        """The gradients of `tensors`, over all uses."""
+        """Returns the gradients of `tensors`, summed over all uses."""
         raise NotImplementedError
 
-    def take_notes(self, dim: int) -> tuple[Tensor, Tensor]:
-        notes, self.notes = self.notes, []
-        if len(notes) == 1:
-            return notes[0]
-        return torch.cat([left for left, _ in notes], dim), torch.cat([right for _, right in notes], dim)
+    def take_factors(self, dim: int) -> tuple[Tensor, Tensor]:
+        """Returns the saved factors of all uses, joined along `dim`, and forgets them."""
+        factors, self.factors = self.factors, []
+        if len(factors) == 1:
+            return factors[0]
+        return torch.cat([left for left, _ in factors], dim), torch.cat([right for _, right in factors], dim)
 
 
 class Collect(torch.autograd.Function):
-    """Gives an empty handle that each use depends on, so that this backward runs after all of theirs."""
+    """Hands an operand's gradients to autograd. Each `Use` depends on its empty output, so its backward runs last."""
 
     @staticmethod
     def forward(ctx: Any, operand: Operand, *tensors: Tensor) -> Tensor:
@@ -51,6 +54,8 @@ class Collect(torch.autograd.Function):
 
 
 class Use(torch.autograd.Function):
+    """One use of an operand. Its backward gives the gradient of the inputs only."""
+
     @staticmethod
     def forward(ctx: Any, operand: Operand, handle: Tensor, inputs: Tensor) -> Tensor:
         ctx.operand = operand
@@ -60,12 +65,12 @@ class Use(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
-        # Detached: a note that held the graph would keep it alive for good if backward ran out of memory.
+        # Detached: a saved factor that held the graph would keep it alive for good if backward ran out of memory.
         return None, None, ctx.operand.backward(grad, ctx.saved_tensors[0].detach())
 
 
 class Weights(Operand):
-    """`Ops.linear`"""
+    """A layer's weight and bias, for `Ops.linear`."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype | None) -> None:
         super().__init__(weight, bias)
@@ -76,16 +81,16 @@ class Weights(Operand):
         return self.product(inputs), inputs
 
     def backward(self, grad: Tensor, saved: Tensor) -> Tensor:
-        self.notes.append((grad, saved))
+        self.factors.append((grad, saved))
         return self.transposed(grad)
 
     def gradients(self) -> tuple[Tensor | None, ...]:
-        grads, inputs = self.take_notes(0)
+        grads, inputs = self.take_factors(0)
         of_weight = outer_sum(grads, inputs, self.product.dtype).to(grads.dtype)
         return of_weight, None if self.product.bias is None else grads.sum(0)
 
 
-class Table(Operand):
+class SourceOperand(Operand):
     """An operand (B, S, width) with a row per source position."""
 
     def __init__(self, table: Tensor, *others: Tensor) -> None:
@@ -93,34 +98,34 @@ class Table(Operand):
         self.table = table.detach()
 
     def gradients(self) -> tuple[Tensor | None, ...]:
-        by_position, by_width = self.take_notes(1)
+        by_position, by_width = self.take_factors(1)
         return (by_position.mT * by_width if by_width.shape[1] == 1 else torch.bmm(by_position.mT, by_width),)
 
 
-class Keys(Table):
-    """`Ops.dot`"""
+class Keys(SourceOperand):
+    """Attention's keys, for `Ops.dot`."""
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         return torch.bmm(inputs, self.table.mT), inputs
 
     def backward(self, grad: Tensor, saved: Tensor) -> Tensor:
-        self.notes.append((grad, saved))
+        self.factors.append((grad, saved))
         return torch.bmm(grad, self.table)
 
 
-class Values(Table):
-    """`Ops.mix`"""
+class Values(SourceOperand):
+    """Attention's values, for `Ops.mix`."""
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
         return torch.bmm(inputs, self.table), inputs
 
     def backward(self, grad: Tensor, saved: Tensor) -> Tensor:
-        self.notes.append((saved, grad))
+        self.factors.append((saved, grad))
         return torch.bmm(grad, self.table.mT)
 
 
-class Windows(Table):
-    """`Ops.gather`"""
+class Windows(SourceOperand):
+    """Keys or values that local attention takes windows from, for `Ops.gather`."""
 
     total: Tensor | None = None
 
@@ -139,8 +144,8 @@ class Windows(Table):
         return (total,)
 
 
-class AdditiveKeys(Table):
-    """`Ops.additive`, by tanh(x) = 2 sigmoid(2x) - 1: torch's sigmoid is several times as fast on a CPU."""
+class AdditiveKeys(SourceOperand):
+    """Keys for `Ops.additive`. It uses tanh(x) = 2 sigmoid(2x) - 1, since torch's sigmoid is faster on a CPU."""
 
     totals: tuple[Tensor, Tensor] | None = None
 

@@ -1,40 +1,54 @@
-"""Matrix products, by the fastest route that torch ships."""
+"""Matrix products, by whichever of torch's two libraries, MKL or oneDNN, is faster on this processor."""
 
 import os
 
 import torch
 from torch import Tensor
 
-# oneDNN compiles a kernel for each shape, at 0.6 ms and 0.6 MB. So shapes must be few, and so must those it keeps.
+# oneDNN compiles a kernel for each shape, at 0.6 ms and 0.6 MB. This bounds the memory of those it keeps.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
 os.environ.setdefault("LRU_CACHE_CAPACITY", "256")  # torch holds on to the same kernels in a cache of its own.
 
+SMALLEST_FOR_ONEDNN = 500_000  # Multiplications. Below this, its call costs more than it saves.
+ROWS_TO_PACK_FOR = 64
+
+
+def _onednn(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Returns `inputs @ matrix.T + bias`, computed by oneDNN."""
+    return torch.ops.mkldnn._linear_pointwise.default(inputs, matrix, bias, "none", [], "")
+
+
+def _packed(matrix: Tensor) -> Tensor:
+    """Returns `matrix` in the memory layout that oneDNN's kernel reads."""
+    return torch.ops.mkldnn._reorder_linear_weight(matrix, ROWS_TO_PACK_FOR)
+
 
 def _onednn_types() -> set[torch.dtype]:
-    """On x86, torch's `@` calls MKL. It beats oneDNN on an Intel core, but leaves half of an AMD core unused."""
-    mkldnn = torch.ops.mkldnn
-    if not (torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(mkldnn, "_reorder_linear_weight")):
+    """Returns the types whose products go to oneDNN on this machine.
+
+    On x86, torch's `@` calls MKL. That beats oneDNN on an Intel core, but leaves half of a recent AMD core unused.
+    oneDNN's operations are private to torch, so they are tried once here. If they fail, `@` does all the work.
+    """
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return set()
     is_intel = hasattr(torch.cpu, "get_capabilities") and "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
-    wanted = {torch.float32: not is_intel, torch.bfloat16: mkldnn._is_mkldnn_bf16_supported()}
+    try:
+        _onednn(torch.ones(8, 8), _packed(torch.ones(8, 8)))
+        wanted = {torch.float32: not is_intel, torch.bfloat16: torch.ops.mkldnn._is_mkldnn_bf16_supported()}
+    except (AttributeError, RuntimeError):
+        return set()
     return {dtype for dtype, suits in wanted.items() if suits}
 
 
 ONEDNN_TYPES = _onednn_types()
-SMALLEST_FOR_ONEDNN = 500_000  # Multiplications. Below this, its call costs more than it saves.
-ROWS_TO_PACK_FOR = 64
 
 
 def _suits_onednn(matrix: Tensor, dtype: torch.dtype) -> bool:
     return matrix.is_cpu and dtype in ONEDNN_TYPES
 
 
-def _onednn(inputs: Tensor, matrix: Tensor, bias: Tensor | None = None) -> Tensor:
-    return torch.ops.mkldnn._linear_pointwise.default(inputs, matrix, bias, "none", [], "")
-
-
 def _with_round_rows(inputs: Tensor, dtype: torch.dtype) -> Tensor:
-    """Adds rows of zeros, up to the next of eight sizes an octave."""
+    """Pads with rows of zeros, so that oneDNN sees few shapes: eight row counts between one power of 2 and the next."""
     rows, width = inputs.shape
     extra = -rows % max(8, 1 << max(0, rows.bit_length() - 4))
     if not extra:
@@ -46,7 +60,7 @@ def _with_round_rows(inputs: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 class Product:
-    """x -> x W^T + b, for one W and many x. From its second use on, W lies in the layout that the kernel reads."""
+    """Computes x W^T + b for one W and many x. At its second use, it copies W into the layout of the kernel."""
 
     def __init__(self, matrix: Tensor, bias: Tensor | None = None, dtype: torch.dtype | None = None) -> None:
         self.matrix = matrix.detach()
@@ -56,7 +70,7 @@ class Product:
         self.prepared: Tensor | None = None
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        """(R, in) -> (R, out), in the type of W."""
+        """Returns the outputs (R, out) for inputs (R, in), in the type of W."""
         rows = inputs.shape[0]
         if self.onednn_from_rows is None:
             if self.prepared is None:
@@ -70,14 +84,14 @@ class Product:
             if self.prepared is None:
                 self.prepared = self.matrix.to(self.dtype)
             elif not self.prepared.is_mkldnn:
-                self.prepared = torch.ops.mkldnn._reorder_linear_weight(self.prepared, ROWS_TO_PACK_FOR)
+                self.prepared = _packed(self.prepared)
             outputs = _onednn(_with_round_rows(inputs, self.dtype), self.prepared, self.bias)
             return (outputs if outputs.shape[0] == rows else outputs[:rows]).float()
         return outputs if self.bias is None else outputs.add_(self.bias)
 
 
 def add_outer_sum(total: Tensor, left: Tensor, right: Tensor, dtype: torch.dtype) -> None:
-    """`total += outer_sum(...)`, in one pass where the kernel can."""
+    """Adds `outer_sum(left, right)` to `total`, in one pass where the kernel can."""
     if dtype == total.dtype and not _suits_onednn(total, dtype):
         total.addmm_(left.T, right)
     else:
@@ -85,7 +99,7 @@ def add_outer_sum(total: Tensor, left: Tensor, right: Tensor, dtype: torch.dtype
 
 
 def outer_sum(left: Tensor, right: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """(N, P), (N, Q) -> left^T right (P, Q), computed in `dtype`."""
+    """Returns left^T right (P, Q) for left (N, P) and right (N, Q), computed in `dtype`."""
     dtype = dtype or left.dtype
     if not _suits_onednn(left, dtype):
         return left.to(dtype).T @ right.to(dtype)

@@ -1,4 +1,4 @@
-"""Whole sequences without a step loop: torch's recurrent kernels, and a parallel scan."""
+"""Runs a cell over whole sequences without a Python loop: by torch's recurrent kernels, or by a parallel scan."""
 
 import warnings
 from typing import Any
@@ -16,7 +16,7 @@ KERNELS: dict[type[Cell], Any] = {LSTM: torch.lstm, GRU: torch.gru, Elman: torch
 def by_kernel(
     cell: Cell, inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState, dtype: torch.dtype
 ) -> tuple[Tensor, CellState]:
-    """`Ops.recur` as one call of torch's recurrent layer, which is cuDNN on a GPU."""
+    """Computes `Ops.recur` as one call of torch's recurrent layer, which is cuDNN on a GPU."""
     matrix = cell.input.weight
     if fed is not None and cell.feed is not None:
         inputs = torch.cat([inputs, fed.index_select(0, packed.sentence)], dim=1)
@@ -42,7 +42,7 @@ def by_kernel(
 
 
 def by_scan(factors: Tensor, terms: Tensor, packed: Packed, state: CellState) -> tuple[Tensor, CellState]:
-    """`Ops.recur` for a linear cell's coefficients, each (N, H)."""
+    """Computes `Ops.recur` from a linear cell's coefficients, each (N, H)."""
     first = packed.sizes[0]
     terms = torch.cat([terms[:first] + factors[:first] * state[0], terms[first:]])
     outputs = packed.unpad(scan(packed.pad(factors), packed.pad(terms)))
@@ -50,7 +50,7 @@ def by_scan(factors: Tensor, terms: Tensor, packed: Packed, state: CellState) ->
 
 
 def scan(factors: Tensor, terms: Tensor) -> Tensor:
-    """Every h_t = factors_t * h_(t-1) + terms_t from h = 0, along dimension 1, in 2 log T rounds and O(T) work.
+    """Returns every h_t = factors_t * h_(t-1) + terms_t from h = 0, along dimension 1, in 2 log T rounds.
 
     Two neighbouring steps make one step of the same form, so the odd positions are a scan of half the length.
     """

@@ -1,4 +1,4 @@
-"""A few fixed shapes that hold all batches with little padding. A graph serves one shape only."""
+"""Chooses a few fixed shapes that hold all batches with little padding, since a CUDA graph serves only one shape."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -11,11 +11,11 @@ SIZES_PER_OCTAVE = 16
 Shape = tuple[int, ...]
 """The sentences of a batch, then the steps of each side."""
 Bound = Callable[[np.ndarray], np.ndarray]
-"""(..., 1 + sides) -> (...): whether each shape is small enough."""
+"""Tells for each of the shapes (..., 1 + sides) whether it is small enough."""
 
 
 def slots(shapes: np.ndarray) -> np.ndarray:
-    """(..., 1 + sides) -> (...): the tokens that each holds, padding included."""
+    """Returns how many tokens each of the shapes (..., 1 + sides) holds, padding included."""
     return shapes[..., 0] * shapes[..., 1:].sum(-1)
 
 
@@ -47,11 +47,11 @@ def choose_shapes(needed: Iterable[Shape], most: int = MAX_SHAPES, fits: Bound |
 
 
 def _rounded_up(size: int) -> int:
-    """Leaves few shapes to merge, and a little room for the batches that were not looked at."""
+    """Rounds a size up a little. That leaves few shapes to merge, and room for batches that were not looked at."""
     step = max(1, (1 << size.bit_length()) // (2 * SIZES_PER_OCTAVE))
     return size + -size % step
 
 
 def fitting_shape(shapes: Sequence[Shape], needed: Shape) -> Shape | None:
-    """The first of `shapes` that holds such a batch."""
+    """Returns the first of `shapes` that holds a batch of the shape `needed`, or None."""
     return next((shape for shape in shapes if all(map(int.__ge__, shape, needed))), None)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from nmt.backends.fast import FastOps
 from nmt.model.language import rectangle
 from nmt.model.ops import linear_layer
-from nmt.probes.sweep import Measurement, Row, Sweep
+from nmt.probes.sweep import Measurement, Row, Sweep, clipped_step
 from nmt.settings.kinds import CELLS
 from nmt.settings.schema import ModelSettings
 
@@ -20,8 +20,8 @@ KEYS, VALUES = 256, 32
 CHANCE, RECALLED = 1 / VALUES, 0.9
 EMBEDDING_SIZE = 32
 ANSWERS_IN_A_BATCH, TEST_BATCHES = 256, 8
-RATE, CLIP, DECAY = 0.01, 1.0, 0.3
-GOOD_ACCURACY, GROWTH = 0.7, 1.05  # The number of pairs in training grows by this much after the most went well.
+RATE, DECAY = 0.01, 0.3
+GOOD_ACCURACY, GROWTH = 0.7, 1.05  # The curriculum's limit grows by this factor after a good batch near that limit.
 
 
 class AssociationModel(nn.Module):
@@ -39,14 +39,14 @@ class AssociationModel(nn.Module):
         self.hidden, self.answer = linear_layer(width + EMBEDDING_SIZE, 2 * width), linear_layer(2 * width, VALUES)
 
     def forward(self, keys: Tensor, values: Tensor, asked: Tensor) -> Tensor:
-        """Each (N, B) -> logits (N, B, VALUES)"""
+        """Returns logits (N, B, VALUES) for the keys `asked`, after reading `keys` with `values`. Each is (N, B)."""
         shown = torch.cat([values, torch.full_like(values, VALUES)])
         inputs = torch.cat([self.key(torch.cat([keys, asked])), self.value(shown)], dim=-1)
         found = torch.cat([self._read(inputs)[-len(asked) :], self.key(asked)], dim=-1)
         return self.answer(F.gelu(self.hidden(found)))
 
     def _read(self, inputs: Tensor) -> Tensor:
-        """(T, B, 2E) -> (T, B, width)"""
+        """Returns the outputs (T, B, width) of the cell or of attention, for inputs (T, B, 2E)."""
         if self.cell is None:
             queries, keys, values = self.projections(inputs).transpose(0, 1).chunk(3, dim=-1)
             return F.scaled_dot_product_attention(queries, keys, values, is_causal=True).transpose(0, 1)
@@ -55,12 +55,12 @@ class AssociationModel(nn.Module):
         return FastOps().recur(self.cell, inputs.flatten(0, 1), None, layout, state)[0].view(steps, streams, -1)
 
     def numbers_held(self, pairs: int) -> int:
-        """When the first question comes: a cell's whole state, or attention's key and value for each pair."""
+        """Returns how many numbers hold the pairs: a cell's whole state, or attention's keys and values."""
         return 2 * self.width * pairs if self.cell is None else sum(part.numel() for part in self.cell.zero_state(1))
 
 
 def draw_task(pairs: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Keys, their values, the keys in another order, and the values in that order: each (pairs, B)."""
+    """Returns keys, their values, the keys in another order, and the values in that order: each (pairs, B)."""
     streams = max(1, ANSWERS_IN_A_BATCH // pairs)
     keys, values = torch.rand(KEYS, streams).argsort(0)[:pairs], torch.randint(VALUES, (pairs, streams))
     order = torch.rand(pairs, streams).argsort(0)
@@ -97,24 +97,21 @@ class AssociationExperiment:
         return found | {"tests": tests, "most_recalled": max(recalled, default=None)}
 
     def _train(self, model: AssociationModel, device: torch.device) -> int:
-        """The number of pairs grows as it is mastered, so a model learns near its limit. Returns the last."""
+        """Trains with a curriculum, in which the number of pairs grows as it is mastered. Returns the last number."""
         optimizer, most = torch.optim.Adam(model.parameters(), RATE, fused=True), 2.0
         for update in range(self.updates):
             limit = min(int(most), max(self.pairs))
             pairs = int(torch.randint(1, limit + 1, (2,)).max())
             loss, accuracy = _attempt(model, pairs, device)
             optimizer.param_groups[0]["lr"] = RATE * min(1, (1 - update / self.updates) / DECAY)
-            optimizer.zero_grad()
-            loss.backward()
-            if nn.utils.clip_grad_norm_(model.parameters(), CLIP).isfinite():
-                optimizer.step()
+            clipped_step(optimizer, loss)
             if pairs >= 0.8 * limit and accuracy >= GOOD_ACCURACY:
                 most = min(most * GROWTH, KEYS)
         return limit
 
 
 def _attempt(model: AssociationModel, pairs: int, device: torch.device) -> tuple[Tensor, float]:
-    """The loss and the accuracy on a new batch. Only the answers count."""
+    """Returns the loss and the accuracy on a new batch. Only the answers count."""
     *task, answers = (part.to(device) for part in draw_task(pairs))
     logits = model(*task)
     loss = F.cross_entropy(logits.flatten(0, 1), answers.flatten())

@@ -55,7 +55,7 @@ class CopyExperiment:
         return found | {"copies": copies, "longest_carried": max(carried, default=None)}
 
     def _train(self, updater: Updater) -> int:
-        """Lengths grow as they are mastered, so a model spends its tokens near its limit. Returns the last."""
+        """Trains with a curriculum, in which the length grows as it is mastered. Returns the last length."""
         random = np.random.default_rng([self.seed, 0])
         longest, spent, step = 3.0, 0.0, 0
         while spent < 1:
@@ -73,7 +73,7 @@ class CopyExperiment:
         return limit
 
     def _test(self, ensemble: Ensemble, length: int) -> Row:
-        """By greedy search, so an error is carried on. A symbol counts in its own place only."""
+        """Scores copies made by greedy search, so an error affects what follows. A symbol must be in its place."""
         sources = random_sequences(np.random.default_rng([self.seed, length]), TEST_SEQUENCES, length).tolist()
         found = Search(ensemble.start(sources), sources, SearchSettings(beam=1, max_output_ratio=1)).run()
         return {"length": length, **score_copies(sources, [best[0].ids if best else [] for best in found])}
@@ -91,7 +91,7 @@ def score_copies(sources: Sequence[list[int]], outputs: Sequence[list[int]]) -> 
 def measure_capacity(
     sweep: Sweep, grid: Iterable[tuple[str, str, int]], lengths: list[int], max_tokens: int, seeds: list[int]
 ) -> Measurement:
-    """`grid` has each model's attention, cell and width."""
+    """Trains and tests a model for each seed and each entry of `grid`, an (attention, cell, width)."""
     experiments = [CopyExperiment(*point, seed, lengths, max_tokens) for point in grid for seed in seeds]
     settings = {"lengths": lengths, "max_tokens": max_tokens, "seeds": seeds, "chance": CHANCE}
     return Measurement("capacity", settings, sweep.map("capacity", sweep.result, experiments))

@@ -26,7 +26,7 @@ NEGLIGIBLE = 0.01  # Nats: 1% of the perplexity.
 def measure_context(
     predictor: Predictor, name: str, lines: Iterable[str], lengths: Sequence[int], predictions: int
 ) -> Measurement:
-    """The same tokens are predicted from each length of context, and from all the text before them."""
+    """Measures the loss of the same tokens, given each length of context and given all the text before them."""
     ids = chain.from_iterable(map(predictor.vocabulary.ids, lines))
     tokens = torch.tensor([LINE_END, *islice(ids, lengths[-1] + SPACING * predictions)], device=predictor.model.device)
     if len(tokens) < lengths[-1] + 2:
@@ -50,7 +50,7 @@ def measure_context(
 
 @torch.no_grad()
 def losses_given(predictor: Predictor, tokens: Tensor, places: Tensor, length: int) -> Tensor:
-    """The loss of the token at each of `places` (P,), after only the `length` tokens before it."""
+    """Returns the loss of the token at each of `places` (P,), after only the `length` tokens before it."""
     model, losses = predictor.model, []
     for group in places.split(max(1, TOKENS_AT_ONCE // min(length, 64))):
         window = tokens[group + torch.arange(-length, 1, device=tokens.device)[:, None]]  # (length + 1, streams)
@@ -63,14 +63,14 @@ def losses_given(predictor: Predictor, tokens: Tensor, places: Tensor, length: i
 
 @torch.no_grad()
 def gates_over(predictor: Predictor, tokens: Tensor) -> Row:
-    """For the end of `tokens` (T,): each layer's gates and output, in the units that vary most."""
+    """Returns each layer's gates and output over the end of `tokens` (T,), in the units that vary most."""
     model, ops, inputs = predictor.model, Ops(), list[Tensor]()
     model.read(ops, tokens[:, None], model.start_states(1), inputs)
     panels = []
     for layer, (cell, rows, state) in enumerate(zip(model.stack, inputs, model.start_states(1), strict=True), 1):
         steps = []
-        for share in ops.linear(rows, cell.input).split(1):
-            gates, state = gate_values(ops, cell, share, state), cell.step(ops, share, state)
+        for projection in ops.linear(rows, cell.input).split(1):
+            gates, state = gate_values(ops, cell, projection, state), cell.step(ops, projection, state)
             steps.append(gates | {"output": state[0]})
         for gate in steps[0]:
             values = torch.cat([step[gate] for step in steps[-PASSAGE:]]).T
@@ -81,18 +81,18 @@ def gates_over(predictor: Predictor, tokens: Tensor) -> Row:
     return {"passage": passage[-PASSAGE:], "gates": panels}
 
 
-def gate_values(ops: Ops, cell: Cell, share: Tensor, state: CellState) -> dict[str, Tensor]:
-    """Each (R, units), between 0 and 1, in the step that `share` drives. None for a cell of the user's."""
+def gate_values(ops: Ops, cell: Cell, projection: Tensor, state: CellState) -> dict[str, Tensor]:
+    """Returns each gate's values (R, units) in the step with this input projection. A plug-in's cell gives none."""
     if type(cell) is LSTM:
-        write, keep, _, show = (share + ops.linear(state[0], cell.state)).sigmoid().chunk(4, -1)
+        write, keep, _, show = (projection + ops.linear(state[0], cell.state)).sigmoid().chunk(4, -1)
         return {"write": write, "keep": keep, "show": show}
     if type(cell) is GRU:
-        reset, keep, _ = (share + ops.linear(state[0], cell.state)).sigmoid().chunk(3, -1)
+        reset, keep, _ = (projection + ops.linear(state[0], cell.state)).sigmoid().chunk(3, -1)
         return {"reset": reset, "keep": keep}
     if type(cell) is Linear:
-        return {"keep": cell.coefficients(share)[0]}
+        return {"keep": cell.coefficients(projection)[0]}
     if type(cell) is MemoryCell:
-        gates = cell.project(ops, share[:, None], state[1][:, None], share.new_ones(1, 1, 1))[0]
+        gates = cell.project(ops, projection[:, None], state[1][:, None], projection.new_ones(1, 1, 1))[0]
         by_head = {"write": gates.theta, "momentum": gates.log_eta.exp(), "keep": gates.log_keep.exp()}
         return {name: values[..., 0] for name, values in by_head.items()}
     return {}

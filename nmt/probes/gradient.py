@@ -36,7 +36,7 @@ class CellSetup:
 
 
 def choose_setups(cells: Sequence[str], radii: Sequence[float], memory_span: int | None) -> list[CellSetup]:
-    """Each cell as nmt initialises it, and after it its variations."""
+    """Returns each cell as nmt initialises it, followed by its variations."""
     setups = []
     for cell in cells:
         setups.append(CellSetup(cell))
@@ -48,8 +48,9 @@ def choose_setups(cells: Sequence[str], radii: Sequence[float], memory_span: int
 
 
 def gradient_sizes(cell: Cell, inputs: Tensor, direction: Tensor, truncation: int | None = None) -> Tensor:
-    """Inputs (T, B, E) and the last output's gradient (B, H) -> its norm k = 0 ... T steps back (T + 1, B).
+    """Returns the gradient's norm 0 to T steps back (T + 1, B), for inputs (T, B, E).
 
+    `direction` (B, H) is the gradient at the last output.
     The norm is over all parts of the state, such as an LSTM's output and its memory cell.
     """
     ops, state = Ops(), tuple(part.clone().requires_grad_() for part in cell.zero_state(inputs.shape[1]))
@@ -68,7 +69,10 @@ def gradient_sizes(cell: Cell, inputs: Tensor, direction: Tensor, truncation: in
 
 
 def summarize(sizes: Tensor, truncation: int | None) -> Row:
-    """(T + 1, B) -> geometric means, null from where float32 no longer holds one, and a fitted factor."""
+    """Returns the geometric mean of `sizes` (T + 1, B) at each step, and the factor per step that fits them.
+
+    A mean is None from the step at which float32 underflows or overflows.
+    """
     reached = sizes if truncation is None else sizes[: truncation + 1]
     held = (reached.isfinite() & (reached >= SMALLEST)).all(1).cumprod(0)
     count, end = int(held.sum()), None

@@ -25,10 +25,10 @@ LONGEST_SOURCE = 200  # Time grows with the cube of the length.
 
 
 def influence(model: EncoderDecoder, source: Ids, target: Ids) -> np.ndarray:
-    """(T, S): the norm of the gradient of target subword t's log-odds at the embedding of source subword j.
+    """Returns (T, S) the norm of the gradient of each target subword's log-odds at each source subword's embedding.
 
-    That of its log-probability would vanish wherever a model is sure. The pair is copied once for each output,
-    so that one backward pass serves many.
+    The gradient of the log-probability would vanish wherever a model is sure. The pair is copied once for each
+    output, so that one backward pass serves many.
     """
     rows, ops = [], Ops()
     for outputs in torch.arange(len(target) + 1, device=model.device).split(OUTPUTS_AT_ONCE):
@@ -46,7 +46,7 @@ def influence(model: EncoderDecoder, source: Ids, target: Ids) -> np.ndarray:
 def measure_influence(
     models: Sequence[str], length: int, count: int, device: torch.device, **files: Any
 ) -> Measurement:
-    """On the `count` pairs whose source is nearest to `length`. `files` name them, as for `read_texts`."""
+    """Measures each model on the `count` pairs whose source is nearest to `length`. `read_texts` gets `files`."""
     runs = {name: Run.open(path) for name, path in label_systems(models).items()}
     test_set, _ = read_texts([*runs.values()], **files)
     lengths, sources, targets = test_set.lengths, test_set.sources or [], test_set.references[0]
@@ -60,7 +60,7 @@ def measure_influence(
 
 
 def _measure_run(name: str, run: Run, pairs: Sequence[tuple[str, str]], device: torch.device) -> Row:
-    """The first pair's matrix, and means over all pairs, each cut into equal parts of source and output."""
+    """Returns the first pair's matrix, and means over all pairs, with each sentence cut into `PARTS` equal parts."""
     model, vocabulary = load_model(run, device)
     assert isinstance(model, EncoderDecoder)
     model.requires_grad_(False)
@@ -74,7 +74,7 @@ def _measure_run(name: str, run: Run, pairs: Sequence[tuple[str, str]], device: 
             show(len(matrices))
 
     def averaging(length: int) -> np.ndarray:
-        """(PARTS, length): the share of each part that each position fills."""
+        """Returns (PARTS, length) the share of each part that each position fills."""
         return np.eye(length).repeat(PARTS, axis=0).reshape(PARTS, length, length).mean(1)
 
     def by_output(values: list[np.ndarray]) -> np.ndarray:

@@ -15,7 +15,7 @@ from nmt.backends.sequences import by_kernel
 from nmt.model.cells import LSTM, Elman, Linear
 from nmt.model.language import rectangle
 from nmt.model.ops import CellState, Ops, linear_layer
-from nmt.probes.sweep import Measurement, Row, Sweep
+from nmt.probes.sweep import Measurement, Row, Sweep, clipped_step
 from nmt.settings.kinds import CELLS
 from nmt.settings.schema import ModelSettings
 
@@ -23,7 +23,6 @@ ITEMS = 8  # And as many distractors, which are other symbols.
 CHANCE, SOLVED = 1 / ITEMS, 0.9
 LEAD = 5  # Distractors before the item, so that it does not meet an empty state.
 EMBEDDING_SIZE, BATCH, TEST_BATCHES = 16, 32, 16
-CLIP = 1.0
 FLAWLESS_BATCHES = 10  # In a row. They end a training early.
 
 Point = tuple[str, str, int, int | None]  # A cell, its initialisation, its width and the truncation.
@@ -37,7 +36,7 @@ class RecallModel(nn.Module):
         self.answer = linear_layer(width, ITEMS)
 
     def forward(self, symbols: Tensor, truncation: int | None) -> Tensor:
-        """(T, B) -> logits (B, ITEMS). The state passes the cut, and the gradient does not."""
+        """Returns logits (B, ITEMS) for symbols (T, B). The gradient goes back only `truncation` steps."""
         state = self.cell.zero_state(symbols.shape[1])
         if truncation and truncation < len(symbols):
             with torch.no_grad():
@@ -46,7 +45,7 @@ class RecallModel(nn.Module):
         return self.answer(self._read(symbols, state)[0])
 
     def _read(self, symbols: Tensor, state: CellState) -> CellState:
-        """By the quickest route for a narrow cell. Tests hold the three equal."""
+        """Returns the state after `symbols`, by the route that is quickest for a narrow cell of this kind."""
         job = (self.cell, self.embedding(symbols.flatten()), None, rectangle(*symbols.shape, symbols.device), state)
         if type(self.cell) is LSTM:  # A subclass may have a step of its own.
             return by_kernel(*job, state[0].dtype)[1]
@@ -55,7 +54,7 @@ class RecallModel(nn.Module):
 
 
 def draw_task(distance: int, mixed: bool = False) -> tuple[Tensor, Tensor]:
-    """Symbols (LEAD + distance, B) and their items (B,): `distance` from the end, or if `mixed` nearer."""
+    """Returns symbols (LEAD + distance, B), and the item (B,) that is `distance` from the end, or nearer if `mixed`."""
     symbols = torch.randint(ITEMS, 2 * ITEMS, (LEAD + distance, BATCH))
     items = torch.randint(ITEMS, (BATCH,))
     back = torch.randint(1, distance + 1, (BATCH,)) if mixed else distance
@@ -100,36 +99,33 @@ class RecallExperiment:
         while updates < self.max_updates and sum(recent) < FLAWLESS_BATCHES:
             loss, accuracy = attempt(self.mixed)
             recent.append(attempt(False)[1] if self.mixed and accuracy == 1 else accuracy)
-            optimizer.zero_grad()
-            loss.backward()
-            if nn.utils.clip_grad_norm_(model.parameters(), CLIP).isfinite():
-                optimizer.step()
+            clipped_step(optimizer, loss)
             updates += 1
         with torch.no_grad():
             return {"accuracy": fmean(attempt(False)[1] for _ in range(TEST_BATCHES)), "updates": updates}
 
 
-def _climb(sweep: Sweep, distances: Sequence[int], seeds: Sequence[int], base: RecallExperiment) -> Row:
-    """Up the distances, until no seed gets to twice chance: failures take the whole budget."""
-    rungs = []
+def _try_distances(sweep: Sweep, distances: Sequence[int], seeds: Sequence[int], base: RecallExperiment) -> Row:
+    """Tries ever longer distances, until no seed reaches twice chance. Each failure would take the whole budget."""
+    results = []
     for distance in distances:
-        # A cut before the first symbol cuts nothing, and that experiment may be known already.
+        # A truncation beyond the first symbol changes nothing, and the untruncated result may be cached.
         cut = base.truncation if (base.truncation or 0) < LEAD + distance else None
         found = [sweep.result(replace(base, distance=distance, seed=seed, truncation=cut)) for seed in seeds]
-        rung = {key: [row[key] for row in found] for key in ("accuracy", "updates")}
-        rungs.append({"distance": distance, **rung})
-        if max(rung["accuracy"]) < 2 * CHANCE:
+        result = {key: [row[key] for row in found] for key in ("accuracy", "updates")}
+        results.append({"distance": distance, **result})
+        if max(result["accuracy"]) < 2 * CHANCE:
             break
     facts = {key: getattr(base, key) for key in ("cell", "init", "width", "truncation")}
-    return facts | find_cliff(rungs) | {"distances": rungs}
+    return facts | find_cliff(results) | {"distances": results}
 
 
-def find_cliff(rungs: Sequence[Row]) -> Row:
-    """The cliff lies between these two distances. By the median over seeds."""
-    solved = len(list(takewhile(lambda rung: median(rung["accuracy"]) >= SOLVED, rungs)))
+def find_cliff(results: Sequence[Row]) -> Row:
+    """Returns the last distance that is solved and the first that is not, by the median accuracy over seeds."""
+    solved = len(list(takewhile(lambda result: median(result["accuracy"]) >= SOLVED, results)))
     return {
-        "solved_up_to": rungs[solved - 1]["distance"] if solved else None,
-        "fails_at": rungs[solved]["distance"] if solved < len(rungs) else None,
+        "solved_up_to": results[solved - 1]["distance"] if solved else None,
+        "fails_at": results[solved]["distance"] if solved < len(results) else None,
     }
 
 
@@ -137,6 +133,6 @@ def measure_recall(
     sweep: Sweep, grid: Iterable[Point], distances: list[int], seeds: list[int], updates: int, rate: float, mixed: bool
 ) -> Measurement:
     experiments = [RecallExperiment(*point, updates, rate, mixed) for point in grid]
-    rows = sweep.map("recall", partial(_climb, sweep, distances, seeds), experiments)
+    rows = sweep.map("recall", partial(_try_distances, sweep, distances, seeds), experiments)
     settings = {"distances": distances, "seeds": seeds, "updates": updates, "rate": rate, "mixed": mixed}
     return Measurement("recall", settings | {"chance": CHANCE}, rows)

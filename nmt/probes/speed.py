@@ -24,7 +24,7 @@ METHODS = {
 def measure_speed(
     lengths: Sequence[int], tokens: int, width: int, repeats: int, seed: int, device: torch.device
 ) -> Measurement:
-    """Median seconds for a forward and backward pass. The methods take turns, after an uncounted round."""
+    """Measures the median seconds for a forward and backward pass. The methods take turns, after a warm-up."""
     torch.manual_seed(seed)
     cells = {name: CELLS[name](width, width).to(device) for name in ("linear", "lstm")}
     rows: list[Row] = []

@@ -16,6 +16,8 @@ from nmt.support.files import cache_folder
 from nmt.support.hardware import use_threads
 from nmt.support.processes import ProcessPool
 
+CLIP_NORM = 1.0
+
 Row = dict[str, Any]
 
 
@@ -61,6 +63,15 @@ class Sweep:
             found = experiment.run(self.device)
             save_result(path, key, found)
         return found
+
+
+def clipped_step(optimizer: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    """Takes one step down `loss` with the gradient clipped, or none if the gradient is not finite."""
+    optimizer.zero_grad()
+    loss.backward()
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    if torch.nn.utils.clip_grad_norm_(weights, CLIP_NORM).isfinite():
+        optimizer.step()
 
 
 def _in_worker(work: Callable[..., Row], experiment: Any) -> Row:

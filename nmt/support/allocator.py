@@ -1,4 +1,4 @@
-"""The C library's memory allocator."""
+"""Tunes the C library's memory allocator."""
 
 import ctypes
 import platform
@@ -7,7 +7,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def keep_freed_memory() -> None:
-    """glibc hands each large tensor's pages back to the kernel, and the next step faults them in again."""
+    """Makes glibc keep freed memory. Otherwise it returns each large tensor's pages, and every step faults them in."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 << 20)

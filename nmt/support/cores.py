@@ -11,12 +11,14 @@ BUSY_SHARE = 0.3  # A core that others use for more than this share of the time 
 
 
 def usable_cores() -> int:
-    """Those that this process may run on, within a container's limit."""
+    """Returns how many cores this process may run on, within a container's limit."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _quota() or cores)
 
 
 class FreeCores:
+    """Counts the cores that other programs have left free lately, up to `most`."""
+
     def __init__(self, most: int) -> None:
         self.last = self.most = min(most, usable_cores())
         self.looked_at = math.inf
@@ -36,7 +38,7 @@ class FreeCores:
 
 
 def _available_seconds() -> float:
-    """The time that our cores have spent idle, or on this process."""
+    """Returns the time that our cores have spent idle, or on this process."""
     ours = {f"cpu{core}" for core in os.sched_getaffinity(0)}
     rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
     idle = sum(int(row[4]) + int(row[5]) for row in rows if row and row[0] in ours)
@@ -44,7 +46,7 @@ def _available_seconds() -> float:
 
 
 def _quota() -> int | None:
-    """A container's limit, in cores."""
+    """Returns a container's limit in cores, or None if there is none."""
     try:
         allowed, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
         return max(1, int(allowed) // int(period))

@@ -21,7 +21,7 @@ class UsageError(NmtError):
 
 @contextmanager
 def as_usage() -> Iterator[None]:
-    """For checks that flags share with files: a bad flag is wrong usage."""
+    """Turns an `NmtError` into a `UsageError`, for a check that serves both files and flags."""
     try:
         yield
     except NmtError as error:
@@ -38,18 +38,18 @@ def first_line(error: BaseException) -> str:
 
 
 def first_cause(error: BaseException) -> BaseException:
-    """The error that led to this one. A failed capture, for one, says only that an earlier error came before it."""
+    """Returns the earliest error in the chain that led to this one."""
     while earlier := error.__cause__ or error.__context__:
         error = earlier
     return error
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """On a CPU, torch has no class of its own for this."""
+    """Tells whether memory ran out. On a CPU, torch says so only in the message."""
     said = re.search("out of memory|can't allocate memory|not enough memory", str(error))
     return bool(said) or type(error).__name__.endswith("MemoryError")
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The choice that is nearest to a mistyped word."""
+    """Returns the choice that is nearest to a mistyped word."""
     return get_close_matches(word, list(choices), n=1, cutoff=0)[0]

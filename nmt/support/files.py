@@ -20,7 +20,7 @@ _PARTIAL = re.compile(r"\.(.+)\.\d+\.partial")
 
 
 def full_path(path: str | Path) -> Path:
-    """With `~` and links resolved as far as they lead. What is wrong with it shows when it is opened."""
+    """Returns the absolute path, with `~` and links resolved. It need not exist."""
     if "\0" in str(path):
         raise NmtError(f"{str(path)!r} cannot name a file")
     return Path(os.path.realpath(os.path.expanduser(path)))
@@ -36,7 +36,7 @@ def cache_folder() -> Path:
 
 @contextmanager
 def scratch_cache() -> Iterator[None]:
-    """Meanwhile `cache_folder` is an empty one, which is deleted afterwards."""
+    """Points `cache_folder` at an empty folder for the block, and deletes that afterwards."""
     from tempfile import TemporaryDirectory
 
     usual = os.environ.get("NMT_CACHE", "")
@@ -97,7 +97,7 @@ def _put_in_place(partial: Path, target: Path, stream: int | None) -> None:
 
 
 def _replace(partial: Path, target: Path) -> None:
-    """Windows refuses while another process has the file open, as one that is loading a model has for a moment."""
+    """Renames `partial` to `target`. On Windows it retries, since that fails while another process reads `target`."""
     for _ in range(REPLACE_TRIES):
         try:
             return os.replace(partial, target)
@@ -109,7 +109,7 @@ def _replace(partial: Path, target: Path) -> None:
 
 
 def _cut_to_whole_lines(path: Path) -> bool:
-    """Whether any are left."""
+    """Cuts off an unfinished last line, and tells whether any lines are left."""
     with suppress(OSError), path.open("r+b") as file:
         size = sum(len(line) for line in file if line.endswith(b"\n"))
         return file.truncate(size) > 0
@@ -118,7 +118,7 @@ def _cut_to_whole_lines(path: Path) -> bool:
 
 @contextmanager
 def termination_unwinds() -> Iterator[None]:
-    """These signals would otherwise end the process on the spot, and leave its scratch behind."""
+    """Turns SIGTERM and SIGHUP into `SystemExit` for the block, so that scratch files are cleaned up."""
 
     def stop(number: int, _: object) -> None:
         raise SystemExit(f"error: stopped by {signal.Signals(number).name}")
@@ -133,7 +133,7 @@ def termination_unwinds() -> Iterator[None]:
 
 
 def _standard_stream(path: Path) -> int | None:
-    """The descriptor of stdout or stderr, if that leads to this file."""
+    """Returns the descriptor of stdout or stderr, if that leads to this file."""
     for descriptor in (1, 2):
         with suppress(OSError):
             if os.path.samestat(os.fstat(descriptor), path.stat()):
@@ -148,7 +148,7 @@ def write_atomic(path: Path, content: str | bytes | bytearray) -> None:
 
 @contextmanager
 def locked(folder: Path, refusal: str) -> Iterator[None]:
-    """The system frees the lock when the process ends, however it ends."""
+    """Locks `folder` for the block, or raises `refusal`. The lock ends with the process, however that ends."""
     from filelock import FileLock, Timeout  # It imports asyncio, which help should not wait for.
 
     folder.mkdir(parents=True, exist_ok=True)
@@ -164,7 +164,7 @@ def locked(folder: Path, refusal: str) -> Iterator[None]:
 
 
 def is_partial(path: Path) -> bool:
-    """Whether this is scratch that a killed `atomic` left behind."""
+    """Tells whether this is a scratch file that a killed `atomic` left behind."""
     return _PARTIAL.fullmatch(path.name) is not None
 
 

@@ -44,7 +44,7 @@ def _best_device() -> str:
 
 
 def _cuda_failure() -> str:
-    """Why CUDA cannot start on a machine that has a driver, and the remedy. torch counts its GPUs all the same."""
+    """Returns why CUDA cannot start on a machine that has a driver, with the remedy, or "" if nothing is wrong."""
     if not torch.backends.cuda.is_built():
         return ""
     with warnings.catch_warnings(action="ignore"):
@@ -60,7 +60,7 @@ def _cuda_failure() -> str:
 
 
 def _old_driver(version: int) -> str:
-    """`version` is the newest CUDA that the driver runs: 12080 for 12.8."""
+    """Returns the message for an old driver. `version` is the newest CUDA that it runs: 12080 for 12.8."""
     major, minor = version // 1000, version % 1000 // 10
     needed = torch.version.cuda
     cause = f"the NVIDIA driver runs CUDA up to {major}.{minor}, and this torch is built for CUDA {needed}"
@@ -80,7 +80,7 @@ def _missing_gpu(index: int) -> str:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """In hardware: emulated, it is slower than float32."""
+    """Tells whether the device has bf16 in hardware. Emulated bf16 is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
@@ -96,7 +96,7 @@ def find_precision(name: str, device: torch.device) -> torch.dtype:
 
 
 def peak_memory_gb(device: torch.device) -> float | None:
-    """The most that this process has held so far: on a GPU what torch has reserved there. Windows does not tell."""
+    """Returns this process's peak memory, or on a GPU the most that torch has reserved. Windows gives None."""
     if device.type == "cuda":
         return torch.cuda.max_memory_reserved(device) / 1e9
     if sys.platform == "win32":
@@ -108,7 +108,7 @@ def peak_memory_gb(device: torch.device) -> float | None:
 
 
 def use_threads(threads: int | None) -> None:
-    """A fixed number of threads, or for None as many as there are free cores, from moment to moment."""
+    """Sets torch's number of threads. With None, `adapt_threads` keeps it at the number of free cores."""
     global _free_cores
     keep_freed_memory()
     _free_cores = None if threads else _free_cores or FreeCores(_ALL_THREADS)
@@ -117,6 +117,6 @@ def use_threads(threads: int | None) -> None:
 
 
 def adapt_threads() -> None:
-    """Threads wait for each other after every operation, so one that has lost its core stalls them all."""
+    """Sets the threads to the cores that are free now. One thread without a core would stall all the others."""
     if _free_cores and _free_cores.count() != torch.get_num_threads():
         torch.set_num_threads(_free_cores.last)

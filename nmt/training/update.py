@@ -96,8 +96,8 @@ class Updater:
 
     @torch.no_grad()
     def _average(self, averaged: Model, share: Any) -> None:
-        weights: list[Tensor] = list(self.model.parameters())
-        torch._foreach_lerp_(list(averaged.parameters()), weights, [share] * len(weights))
+        for mean, weight in zip(averaged.parameters(), self.model.parameters(), strict=True):
+            mean.lerp_(weight, share)
         for kept, current in zip(averaged.buffers(), self.model.buffers(), strict=True):
             kept.copy_(current)
 
@@ -140,10 +140,9 @@ class Updater:
         gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients) / divisor
         finite = norm.isfinite()
-        factor = (self.settings.clip_norm / norm).clamp(max=1) / divisor
-        torch._foreach_mul_(gradients, torch.where(finite, factor, 0))
+        factor = torch.where(finite, (self.settings.clip_norm / norm).clamp(max=1) / divisor, 0)
         for gradient in gradients:
-            gradient.nan_to_num_(0.0, 0.0, 0.0)
+            gradient.mul_(factor).nan_to_num_(0.0, 0.0, 0.0)
         return norm, finite
 
     def check_backend(self, examples: Examples) -> None:
