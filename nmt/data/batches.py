@@ -24,7 +24,7 @@ class Draw(NamedTuple):
 
     lines: list[np.ndarray]  # For each line, the pairs that it joins.
     length_rank: float  # From 0 for the shortest batch of its pool towards 1 for the longest.
-    following: Position
+    next_position: Position
     shape: tuple[int, int, int]  # Its lines, and the tokens of its longest source and target, with their end marks.
 
 

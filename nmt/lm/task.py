@@ -57,11 +57,11 @@ class Windows:
 
 
 class LanguageTask:
-    quicker = "a smaller budget: --max-tokens 10000000"
+    advice_if_slow = "a smaller budget: --max-tokens 10000000"
 
     def __init__(self, config: Config, files: TextFiles, text: PreparedText) -> None:
         self.config, self.text_files, self.text, self.vocabulary = config, files, text, text.vocabulary
-        self.fingerprint, self.epoch_size, self.facts = text.fingerprint, len(text.train), dict[str, object]()
+        self.fingerprint, self.epoch_size, self.metadata = text.fingerprint, len(text.train), dict[str, object]()
         self.files = {HELD_OUT_FILE: text.valid.encode()}
         self.steps = min(config.training.truncation, config.training.batch_tokens, self.epoch_size)
         self.streams = min(config.training.batch_tokens, self.epoch_size) // self.steps
@@ -75,7 +75,7 @@ class LanguageTask:
     def initialize(self, model: Model) -> None:
         pass
 
-    def carry_for(self, model: Model) -> dict[str, Tensor]:
+    def carried_state(self, model: Model) -> dict[str, Tensor]:
         first = cast(LanguageModel, model).start_states(self.streams)
         self.before, self.after = copy.deepcopy(first), first
         return {str(number): part for number, part in enumerate(parts_of(self.after))}

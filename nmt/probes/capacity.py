@@ -12,8 +12,8 @@ from nmt.decoding.search import Search
 from nmt.model.build import build_model
 from nmt.probes.sweep import Measurement, Row, Sweep
 from nmt.settings.schema import ModelSettings, SearchSettings, TrainingSettings
-from nmt.training.distributed import World
-from nmt.training.optimizers import rate_factor
+from nmt.training.distributed import Processes
+from nmt.training.optimizers import learning_rate_factor
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
 
@@ -46,7 +46,7 @@ class CopyExperiment:
     def run(self, device: torch.device) -> Row:
         torch.manual_seed(self.seed)
         model = build_model(self.model, FIRST_SYMBOL + SYMBOLS).to(device)
-        updater = Updater(model, TRAINING, torch.float32, World())
+        updater = Updater(model, TRAINING, torch.float32, Processes())
         found: Row = {key: getattr(self, key) for key in ("attention", "cell", "width", "seed")}
         found["trained_up_to"] = self._train(updater)
         ensemble = Ensemble([model.eval()], updater.backend)
@@ -66,7 +66,7 @@ class CopyExperiment:
             spent += len(sequences) * (length + 1) / self.max_tokens
             examples = Pairs([(sequence, sequence) for sequence in sequences])
             updater.check_backend(examples)
-            updater.update(examples, TRAINING.learning_rate * rate_factor(TRAINING, before, spent), step)
+            updater.update(examples, TRAINING.learning_rate * learning_rate_factor(TRAINING, before, spent), step)
             loss = updater.take_report()["loss"]
             if length >= 0.9 * limit and loss is not None and loss < GOOD_LOSS:
                 longest *= GROWTH

@@ -37,7 +37,7 @@ def _spelled(crc: int) -> str:
     return f"crc32:{crc:08x}"
 
 
-def meaning(config: Config, vocabulary_digest: str, *further_keys: str) -> dict[str, Any]:
+def training_record(config: Config, vocabulary_digest: str, *further_keys: str) -> dict[str, Any]:
     """Returns what a checkpoint records of the vocabulary and settings that its weights were trained with."""
     settings = {key: as_layer(config)[key] for key in (*keys_with(defines_weights=True), *further_keys)}
     return {"vocabulary": vocabulary_digest, "settings": settings}

@@ -26,7 +26,7 @@ class Progress:
     finished: list[float | None] | None = None  # The budgets under which the run ended.
     legacy_spans: bool = False  # Whether it began before 0.3.0, when other spans were found in a line.
 
-    def share_of(self, budgets: Sequence[float | None], epoch_size: float) -> float:
+    def fraction_spent(self, budgets: Sequence[float | None], epoch_size: float) -> float:
         """How much is spent of the first to run out of these budgets: in tokens, in steps and in epochs."""
         used = (self.target_tokens, self.step, self.pairs / epoch_size)
         return min(1.0, max(amount / budget for amount, budget in zip(used, budgets, strict=True) if budget))

@@ -12,7 +12,7 @@ from nmt.model.build import build_model
 from nmt.settings.schema import Config
 from nmt.studies.plan import Job, StudyPlan
 from nmt.support.hardware import find_precision
-from nmt.training.distributed import World
+from nmt.training.distributed import Processes
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
 
@@ -51,7 +51,7 @@ def trained_tokens(job: Job) -> int:
 def _seconds_per_token(config: Config, data: Prepared, device: torch.device) -> float:
     settings = config.training
     model = build_model(config.model, len(data.vocabulary)).to(device)
-    updater = Updater(model, settings, find_precision(settings.precision, device), World())
+    updater = Updater(model, settings, find_precision(settings.precision, device), Processes())
     batches = Batches(data.train, settings.batch_tokens, settings.seed, config.data.join)
     tokens, start = 0, 0.0
     for step, draw in enumerate(islice(batches.draws(Position()), 1 + TIMED_STEPS)):

@@ -25,7 +25,7 @@ from nmt.settings.shipped import study_files
 from nmt.studies.study import Study, read_study, validated_file
 from nmt.support.errors import NmtError
 from nmt.support.files import write_atomic
-from nmt.training.plan import Plan, plan_request
+from nmt.training.plan import RunPlan, plan_request
 
 STUDIES_FOLDER = Path("studies")
 SCORE = "model.score"
@@ -73,7 +73,7 @@ class Recipe:
     """The user's `--score`, which goes to each variant that takes a score and sets none."""
     afresh: bool
 
-    def resolve(self, *layers: Layer) -> Plan:
+    def resolve(self, *layers: Layer) -> RunPlan:
         """Plans a run with `layers` laid over the common settings."""
         plan = plan_request(self.request.with_choices(*layers))
         sets_score = any(SCORE in layer for layer in layers)

@@ -1,1 +1,1 @@
-"""The training loop, its optimizers and its reports."""
+"""Training: the plan of a run, the loop, the update of the weights, and the optimizers."""

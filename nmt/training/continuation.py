@@ -13,14 +13,17 @@ from nmt.support.files import full_path
 
 
 def resuming(request: Request, run: Run) -> Request:
-    """Returns the request for going on with `run`."""
+    """Returns the request for resuming `run`, after checking that its task fits and its plug-ins are loaded."""
     run.require_task(request.task)
     run.require_plugins()
     return request.resuming(run.config)
 
 
 def check_resumable(run: Run, config: Config) -> None:
-    """Refuses settings under which the run would not be the same run. The corpus is checked once it is read."""
+    """Refuses to resume with other values for the settings that are fixed for a run.
+
+    A changed corpus is noticed later, once it has been read.
+    """
     moved = _moved_paths(run, config)
     if changed := changes(run.config, config, (key for key in keys_with(fixed=True) if key not in moved)):
         raise NmtError(f"cannot resume {run.path} with other settings: {changed}. Use another --out, or --overwrite.")
@@ -28,17 +31,19 @@ def check_resumable(run: Run, config: Config) -> None:
 
 def _moved_paths(run: Run, config: Config) -> set[str]:
     """Returns the keys of paths that may differ from the run's, because they lead to the same content."""
-    moved, first, init = set(), run.config.training.init, config.training.init
+    moved = set()
+    old_init, new_init = run.config.training.init, config.training.init
     if run.config.data.monolingual and config.data.monolingual:
         moved |= {"data.monolingual", "data.reverse"}  # The back-translations are checked with the corpus.
     if not (config.data.vocabulary and _differ(run.vocabulary_file, Path(config.data.vocabulary))):
         moved.add("data.vocabulary")
-    if first and init and not _differ(Run(Path(first)).weights_file, Run(Path(init)).weights_file):
+    if old_init and new_init and not _differ(Run(Path(old_init)).weights_file, Run(Path(new_init)).weights_file):
         moved.add("training.init")
     return moved
 
 
 def _differ(first: Path, second: Path) -> bool:
+    """Tells whether both files exist and have different content."""
     return first.is_file() and second.is_file() and not filecmp.cmp(first, second, shallow=False)
 
 

@@ -1,4 +1,4 @@
-"""Taking charge of a run folder without harming what is in it."""
+"""Locks a run folder for training, and writes and deletes a run's files without harming any others."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,10 +14,14 @@ from nmt.training.tasks import Task
 
 @contextmanager
 def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
+    """Locks the run's folder for the block, and deletes the half-written files that a crash left there.
+
+    It refuses a folder that another process is training in, or that holds a run unless `may_hold_run` allows it.
+    """
     check_writable(run.config_file)
     if run.holds_export:
         raise NmtError(f"{run.path} holds an export. Name another --out.")
-    made = [folder for folder in (run.path, *run.path.parents) if not folder.exists()]
+    new_folders = [folder for folder in (run.path, *run.path.parents) if not folder.exists()]
     refusal = f"a run is live in {run.path}. Use another --out, or stop it and then use --resume or --overwrite."
     with ExitStack() as lock:
         lock.enter_context(locked(run.path, refusal))
@@ -31,15 +35,15 @@ def claimed(run: Run, may_hold_run: bool) -> Iterator[None]:
             yield
         finally:
             lock.close()
-            if made and not run.exists:  # A refused start leaves nothing behind.
+            if new_folders and not run.exists:  # A refused start leaves nothing behind.
                 with suppress(OSError):
                     (run.path / LOCK).unlink(missing_ok=True)
-                    for folder in made:
+                    for folder in new_folders:
                         folder.rmdir()
 
 
 def start_afresh(run: Run, config: Config, task: Task) -> None:
-    """Deletes the files of an earlier run, and no others, then writes those that never change."""
+    """Deletes the files of an earlier run, and no others. Then writes the new run's config, vocabulary and data."""
     contents = {run.vocabulary_file: task.vocabulary.model, run.log_file: b""}
     contents |= {run.path / name: content for name, content in task.files.items()}
     contents[run.config_file] = dump_config(config).encode()
@@ -58,7 +62,7 @@ def start_afresh(run: Run, config: Config, task: Task) -> None:
 
 
 def keep_checkpoint(run: Run, step: int, count: int, save_weights: Callable[[Path], None]) -> None:
-    """Makes a run folder of this step's weights, and deletes all but the last `count` such folders."""
+    """Saves this step's weights as a run folder under `checkpoints/`, and deletes all but the last `count` of those."""
     checkpoint = Run(run.path / CHECKPOINTS / f"step-{step}")
     for file in run.own_files():
         if file.is_file() and file not in (run.resume_file, run.weights_file, run.finished_file):
@@ -69,7 +73,7 @@ def keep_checkpoint(run: Run, step: int, count: int, save_weights: Callable[[Pat
 
 
 def _delete_checkpoint(checkpoint: Run) -> None:
-    """Its own files, and its folder if nothing else is in it."""
+    """Deletes the checkpoint's own files, and its folder if nothing else is in it."""
     for path in [*checkpoint.cache_folder.glob("*-*.json"), *checkpoint.own_files()]:
         path.unlink(missing_ok=True)
     for folder in (checkpoint.cache_folder, checkpoint.path):

@@ -1,4 +1,4 @@
-"""`nmt train --dry-run`: what a run will take on this machine, from a sample of its corpus and a few real updates."""
+"""`nmt train --dry-run`: estimates a run's time, memory and disk from a sample of its corpus and a few real updates."""
 
 import math
 import time
@@ -25,7 +25,7 @@ from nmt.settings.schema import Config, TrainingSettings
 from nmt.support.console import duration, note, warn
 from nmt.support.files import scratch_cache
 from nmt.support.hardware import find_device, find_precision, peak_memory_gb, use_threads
-from nmt.training.distributed import World
+from nmt.training.distributed import Processes
 from nmt.training.graphs import GraphUpdater, build_updater
 from nmt.training.tasks import TrainingBatch
 from nmt.training.tasks.translation import TranslationTask
@@ -34,18 +34,20 @@ from nmt.training.update import Updater
 
 SAMPLE_PAIRS = 30_000
 TIMED_PAIRS = 3000
-READINGS = 4  # Of the corpus, while it is prepared.
-STAGES = 10  # Of the budget. With a length curriculum, batches differ from one to the next.
-BATCHES_A_STAGE = 40
+CORPUS_PASSES = 4  # How often the corpus is read while it is prepared.
+STAGES = 10  # The budget is sampled in so many stages, since a length curriculum changes the batches over time.
+BATCHES_PER_STAGE = 40
 TIMING_SECONDS = 15
 VALIDATED_PAIRS = 300
-# A run on a CPU grows by this share in its first minutes, and then stays: see "Growth" in docs/performance.md.
+# On a CPU, a run's memory grows by this fraction at first, and then stays: see "Growth" in docs/performance.md.
 MEMORY_GROWTH = 0.28
 GROWTH_SECONDS = 21 * 60
 
 
 @dataclass(frozen=True)
 class Forecast:
+    """The estimates for one run, with its resolved settings."""
+
     config: Config
     path: str
     why_preset: str
@@ -55,7 +57,7 @@ class Forecast:
     target_tokens: int
     preparation_seconds: float
     training_seconds: float
-    """With the validations."""
+    """This includes the validations."""
     memory_gb: float | None
     disk_gb: float
 
@@ -85,13 +87,13 @@ class Forecast:
 
 class _Sample(NamedTuple):
     data: Prepared
-    scale: float  # The run's pairs for each one of these.
-    seconds: float  # That all of them will take to prepare.
+    scale: float  # How many of the run's pairs each pair of the sample stands for.
+    seconds: float  # The time that the whole corpus will take to prepare.
     weight: float = 1  # How often a pair comes in an epoch, on average, if the sample has no weights of its own.
 
 
 def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Forecast:
-    """With `resume`, for what is left of a run that has begun."""
+    """Estimates what the planned run will take on this machine. With `resume`, it estimates the rest of the run."""
     config, settings, device = plan.config, plan.config.training, find_device(plan.device)
     use_threads(threads)
     if config.data.monolingual:
@@ -101,36 +103,38 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
     with _sampled(plan, vocabulary, threads) as sample:
         note("Timing a few updates.")
         task = TranslationTask(config, sample.data, plan.corpus.languages)
-        model, began = build_model(config.model, len(task.vocabulary)), time.monotonic()
+        model = build_model(config.model, len(task.vocabulary))
+        began = time.monotonic()
         if settings.count_embeddings and not settings.init:
             task.initialize(model)
         set_up = time.monotonic() - began
         dtype = find_precision(settings.precision, device)
-        updater = build_updater(model.to(device), settings, dtype, World(), task.shapes)
+        updater = build_updater(model.to(device), settings, dtype, Processes(), task.shapes)
         stages = _stages(task)
         epoch_size = task.epoch_size * sample.scale * sample.weight
         steps, tokens = _budget(settings, stages, epoch_size)
-        seconds = tokens * _seconds_a_token(updater, stages) + settings.validations * _validation_seconds(task, updater)
+        seconds = tokens * _seconds_per_token(updater, stages)
+        seconds += settings.validations * _validation_seconds(task, updater)
         disk = _disk_bytes(sample, updater)
-    left = 1 - progress.share_of(settings.budgets, epoch_size) if progress else 1
+    fraction_left = 1 - progress.fraction_spent(settings.budgets, epoch_size) if progress else 1
     return Forecast(
         config=config,
         path=str(plan.run.path),
         why_preset=plan.why_preset,
         hardware=f"{str(dtype).removeprefix('torch.')} on {device}",
         parameters=model.parameter_count,
-        steps=round(left * steps),
-        target_tokens=round(left * tokens),
+        steps=round(fraction_left * steps),
+        target_tokens=round(fraction_left * tokens),
         preparation_seconds=sample.seconds + (0 if progress else set_up),
-        training_seconds=left * seconds,
-        memory_gb=_memory_gb(updater, left * seconds),
+        training_seconds=fraction_left * seconds,
+        memory_gb=_memory_gb(updater, fraction_left * seconds),
         disk_gb=disk / 1e9,
     )
 
 
 @contextmanager
 def _sampled(plan: TranslationPlan, vocabulary: Vocabulary | None, threads: int | None) -> Iterator[_Sample]:
-    """The prepared corpus if that is in the cache, and else pairs from all over it, prepared in a scratch folder."""
+    """Yields the prepared corpus if it is cached, and else evenly spaced pairs of it, prepared in a scratch folder."""
     corpus, settings = plan.corpus, plan.config.data
     if corpus.prepared or is_prepared(corpus, settings, vocabulary):
         yield _Sample(prepare(corpus, settings, vocabulary, threads), 1, 0)
@@ -139,23 +143,24 @@ def _sampled(plan: TranslationPlan, vocabulary: Vocabulary | None, threads: int 
     stride = max(1, total // SAMPLE_PAIRS)
     pairs = list(islice(corpus.pairs("train"), 0, None, stride))
     reading = time.monotonic() - began
-    share = min(1, (settings.max_pairs or total) / max(total, 1))
+    fraction = min(1, (settings.max_pairs or total) / max(total, 1))
     part = replace(corpus, splits=corpus.splits | {"train": [Reader(corpus.languages, lambda: pairs)]})
     whole = stride == 1
     with scratch_cache():
         began = time.monotonic()
-        on_part = settings.model_copy(update={"weights": None} | ({} if whole else {"max_pairs": None}))
-        data = prepare(part, on_part, vocabulary, threads)
+        max_pairs = settings.max_pairs if whole else None
+        part_settings = settings.model_copy(update={"weights": None, "max_pairs": max_pairs})
+        data = prepare(part, part_settings, vocabulary, threads)
         seconds = time.monotonic() - began
         if whole:
             yield _Sample(data, 1, seconds, _mean_weight(corpus, settings.weights))
             return
         scale = min(stride, (settings.max_pairs or math.inf) / len(data.train))
-        work = _seconds_a_pair(part, data, plan.config) * max(0, share * total - len(pairs))
+        work = _seconds_per_pair(part, data, plan.config) * max(0, fraction * total - len(pairs))
         yield _Sample(
             data,
             scale,
-            seconds + READINGS * reading + work / worker_count(round(share * total), threads),
+            seconds + CORPUS_PASSES * reading + work / worker_count(round(fraction * total), threads),
             _mean_weight(corpus, settings.weights),
         )
 
@@ -167,8 +172,8 @@ def _mean_weight(corpus: Corpus, weights: list[float] | None) -> float:
     return sum(weighted) / corpus.count()
 
 
-def _seconds_a_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
-    """To clean and tokenize it, once most of its words have been seen."""
+def _seconds_per_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
+    """Measures the time to clean and tokenize one pair, once most words are in the tokenizer's cache."""
     pairs, settings = list(corpus.pairs("train")), config.data
     lessons = Lessons(data.vocabulary.model, pairs[:TIMED_PAIRS]) if settings.has_marks else None
     timed, began = pairs[-TIMED_PAIRS:], time.monotonic()
@@ -180,31 +185,36 @@ def _seconds_a_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
 
 
 def _stages(task: TranslationTask) -> list[list[TrainingBatch]]:
-    """Batches as they will come, in each tenth of the budget."""
+    """Returns some batches from each stage of the budget, as training would draw them."""
     stages: list[list[TrainingBatch]] = []
     batches = task.batches((), lambda: (len(stages) + 0.5) / STAGES)
     while len(stages) < STAGES:
-        stages.append(list(islice(batches, BATCHES_A_STAGE)))
+        stages.append(list(islice(batches, BATCHES_PER_STAGE)))
     return stages
 
 
 def _budget(settings: TrainingSettings, stages: list[list[TrainingBatch]], epoch_size: float) -> tuple[float, float]:
-    """The steps and the target tokens until the first budget is spent."""
+    """Returns the steps and the target tokens that the run takes until one of its limits is reached."""
     budgets = np.array([budget or math.inf for budget in settings.budgets])
     used = np.zeros(3)  # Tokens, steps and epochs, in the order of the budgets.
     for number, batches in enumerate(stages, 1):
-        each = np.mean([(one.examples.target_tokens, 1, one.corpus_items / epoch_size) for one in batches], axis=0)
-        used += each * ((budgets * number / STAGES - used) / each).min()
+        per_step = np.mean([(one.examples.target_tokens, 1, one.corpus_items / epoch_size) for one in batches], axis=0)
+        steps_in_stage = ((budgets * number / STAGES - used) / per_step).min()
+        used += per_step * steps_in_stage
     return used[1], used[0]
 
 
-def _seconds_a_token(updater: Updater, stages: list[list[TrainingBatch]]) -> float:
-    """Times batches from all stages in turn. The largest goes first, to warm up and to show the peak of memory."""
+def _seconds_per_token(updater: Updater, stages: list[list[TrainingBatch]]) -> float:
+    """Measures the training time per target token, on batches from all stages in turn.
+
+    The largest batch goes first and is not counted. It warms up the device, and shows the peak of memory.
+    """
 
     def timed(batch: TrainingBatch) -> float:
         updater.check_backend(batch.examples)
-        for _ in range(2 * isinstance(updater, GraphUpdater)):  # A shape's first two steps record and check its graph.
-            updater.update(batch.examples, 0.0, 1)
+        if isinstance(updater, GraphUpdater):
+            for _ in range(2):  # A shape's first two steps record and check its CUDA graph.
+                updater.update(batch.examples, 0.0, 1)
         updater.take_report()  # It waits for the device.
         began = time.monotonic()
         updater.update(batch.examples, 0.0, 1)
@@ -214,23 +224,31 @@ def _seconds_a_token(updater: Updater, stages: list[list[TrainingBatch]]) -> flo
     timed(max(stages[-1], key=lambda batch: batch.examples.size))
     seconds, tokens = 0.0, 0
     for batch in (batch for column in zip(*(stages[::-1]), strict=True) for batch in column):
-        seconds, tokens = seconds + timed(batch), tokens + batch.examples.target_tokens
+        seconds += timed(batch)
+        tokens += batch.examples.target_tokens
         if seconds > TIMING_SECONDS:
             break
     return seconds / tokens
 
 
 def _validation_seconds(task: TranslationTask, updater: Updater) -> float:
-    """An untrained model writes until its limit, so that is set to about the length of a real translation."""
-    count, task.validation = len(task.validation), task.validation[:VALIDATED_PAIRS]
+    """Estimates the time of one validation from a part of the validation set.
+
+    An untrained model writes until the length limit, so that is set to about the length of a real translation.
+    """
+    count = len(task.validation)
+    task.validation = task.validation[:VALIDATED_PAIRS]
     task.greedy = task.greedy.model_copy(update={"max_output_ratio": 0.7})
     began = time.monotonic()
-    task.validate(updater.result, updater.backend)
+    task.validate(updater.kept_model, updater.backend)
     return (time.monotonic() - began) * count / max(len(task.validation), 1)
 
 
 def _memory_gb(updater: Updater, training_seconds: float) -> float | None:
-    """The peak so far. On a CPU, a save adds two copies of the state, and the process grows for a while."""
+    """Estimates the run's peak memory from the peak so far.
+
+    On a CPU, saving a checkpoint adds two copies of the state, and the process grows for a while.
+    """
     peak = peak_memory_gb(updater.device)
     if peak is None or updater.device.type != "cpu":
         return peak
@@ -243,7 +261,11 @@ def _state_bytes(updater: Updater) -> int:
 
 
 def _disk_bytes(sample: _Sample, updater: Updater) -> float:
-    """A save is written beside the one that it replaces, and a store beside the parts that it is made of."""
+    """Estimates the peak use of the disk.
+
+    The resume state counts twice, since a new one is written beside the old one. So does a token store that is still to
+    be built, since it is written beside its parts.
+    """
     store = sum(file.stat().st_size for file in sample.data.folder.glob("*.bin")) * sample.scale
     weights = updater.model.parameter_count * torch.float32.itemsize * (1 + updater.settings.keep_checkpoints)
     return weights + 2 * _state_bytes(updater) + (2 * store if sample.seconds else store)

@@ -15,16 +15,18 @@ def check_tensorboard() -> None:
         raise NmtError("training.tensorboard needs TensorBoard: pip install tensorboard")
 
 
-def strict(value: Any) -> Any:
+def finite_or_none(value: Any) -> Any:
     """Returns `value` with None in place of NaN and infinity, which JSON lacks."""
     if isinstance(value, dict):
-        return {key: strict(inner) for key, inner in value.items()}
+        return {key: finite_or_none(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return [strict(inner) for inner in value]
+        return [finite_or_none(inner) for inner in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class Log:
+    """A run's log, open for writing."""
+
     def __init__(self, run: Run, from_step: int, tensorboard: bool) -> None:
         """Opens the log and drops its rows after `from_step`: a resumed run takes those steps again."""
         self.run, self.board = run, None
@@ -38,7 +40,7 @@ class Log:
         """Appends a row, which must have a `step`."""
         try:
             with self.run.log_file.open("a", encoding="utf-8", newline="\n") as log:
-                log.write(json.dumps(strict(row)) + "\n")
+                log.write(json.dumps(finite_or_none(row)) + "\n")
         except OSError as error:
             raise NmtError(f"cannot write {self.run.log_file}: {error.strerror}") from error
         if self.board is not None:

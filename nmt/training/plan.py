@@ -20,7 +20,9 @@ from nmt.training.presets import Hardware, choose_preset
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
+    """The resolved settings of a translation run, with its corpus, its folder and its preset."""
+
     config: Config
     corpus: Corpus
     run: Run
@@ -37,8 +39,8 @@ def make_plan(
     out: str | Path | None,
     resume: bool,
     hardware: Hardware | None = None,
-) -> Plan:
-    """Plans a run from `config`, which is a preset's name or a file, with `choices` laid over it in order.
+) -> RunPlan:
+    """Plans a run from `config`, which is a preset's name or a file. Each of `choices` overrides what precedes it.
 
     Where no preset is named, the corpus's size and `hardware` choose one.
     """
@@ -51,7 +53,7 @@ def make_plan(
     return plan_request(request, out, hardware)
 
 
-def plan_request(request: Request, out: str | Path | None = None, hardware: Hardware | None = None) -> Plan:
+def plan_request(request: Request, out: str | Path | None = None, hardware: Hardware | None = None) -> RunPlan:
     """Opens the request's inputs, chooses a preset if it has none, and resolves the settings."""
     data, why_preset = request.preview().data, ""
     if data.weights and len(data.weights) != len(data.sources):
@@ -65,13 +67,13 @@ def plan_request(request: Request, out: str | Path | None = None, hardware: Hard
     if preset is None:
         preset, why_preset = choose_preset(corpus, data.max_pairs, hardware)
     found = {"data.sources": corpus.sources, "data.langs": join_langs(*corpus.languages)}
-    brought = {} if request.is_resumed else _brought_by_inputs(corpus, data)
-    config = resolve(replace(request, preset=preset), found, init.config if init else None, brought)
+    of_inputs = {} if request.is_resumed else _settings_of_inputs(corpus, data)
+    config = resolve(replace(request, preset=preset), found, init.config if init else None, of_inputs)
     run = Run(RUNS_FOLDER / run_name(corpus, config, preset) if out is None else Path(out))
     if init:
         check_init(init, config, run)
-    _check_apart(corpus, run)
-    return Plan(config, corpus, run, preset, _ignored(request, config), why_preset)
+    _check_corpus_is_safe(corpus, run)
+    return RunPlan(config, corpus, run, preset, _ignored_keys(request, config), why_preset)
 
 
 def _check_score(request: Request, score: str | None, resume: bool) -> None:
@@ -95,22 +97,24 @@ def _begun_run(request: Request, out: str | Path | None, hardware: Hardware | No
     return next((run for run in candidates if run.exists), None)
 
 
-def _brought_by_inputs(corpus: Corpus, data: DataSettings) -> Layer:
+def _settings_of_inputs(corpus: Corpus, data: DataSettings) -> Layer:
     """Returns the settings with which a prepared corpus or a given vocabulary was made."""
-    brought = corpus.prepared.layer if corpus.prepared else {}
+    of_inputs = corpus.prepared.layer if corpus.prepared else {}
     if data.vocabulary and full_path(data.vocabulary).is_file():
         vocabulary = load_vocabulary(full_path(data.vocabulary))
-        brought |= {f"data.{name}": getattr(vocabulary, name) for name in MARK_SETTINGS}
-    return brought
+        of_inputs |= {f"data.{name}": getattr(vocabulary, name) for name in MARK_SETTINGS}
+    return of_inputs
 
 
-def _check_apart(corpus: Corpus, run: Run) -> None:
+def _check_corpus_is_safe(corpus: Corpus, run: Run) -> None:
+    """Refuses a run folder in which the run's test files would overwrite the corpus."""
     tests = {full_path(run.path / f"test.{language}") for language in corpus.languages}
     if str(full_path(run.path)) in corpus.sources or tests & {file.resolve() for file in corpus.files}:
         raise NmtError(f"{run.path} holds the corpus, and a run would replace its test files. Name another --out.")
 
 
-def _ignored(request: Request, config: Config) -> list[str]:
+def _ignored_keys(request: Request, config: Config) -> list[str]:
+    """Returns the settings that were asked for, but that have no effect on this model."""
     keys = unused_keys(request.asked, config.model.attention)
     if not request.is_complete:
         return keys
@@ -122,15 +126,16 @@ def _ignored(request: Request, config: Config) -> list[str]:
 def run_name(corpus: Corpus, config: Config, preset: Preset) -> str:
     """Names a run's folder after its corpus and attention, and after whatever else sets it apart."""
     model, seed, join = config.model, config.training.seed, config.data.join
-    parts = [
-        corpus.name,
-        *corpus.languages,
-        model.attention,
-        model.score not in (model.kind.score, preset.by_attention.get(model.attention, {}).get("model.score"))
-        and model.score,
-        model.cell != "lstm" and model.cell,
-        config.data.monolingual and "back-translated",
-        join > 1 and f"join{join}",
-        seed != 1 and f"seed{seed}",
-    ]
+    parts = [corpus.name, *corpus.languages, model.attention]
+    default_scores = (model.kind.score, preset.by_attention.get(model.attention, {}).get("model.score"))
+    if model.score and model.score not in default_scores:
+        parts.append(model.score)
+    if model.cell != "lstm":
+        parts.append(model.cell)
+    if config.data.monolingual:
+        parts.append("back-translated")
+    if join > 1:
+        parts.append(f"join{join}")
+    if seed != 1:
+        parts.append(f"seed{seed}")
     return "-".join(part for part in parts if part)

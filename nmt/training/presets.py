@@ -21,13 +21,18 @@ PRESET_BELOW_PAIRS: dict[Hardware | None, dict[str, float]] = {
     "gpu": {"small": 60_000, "gpu-medium": 600_000, "gpu-large": 2_500_000, **_WMT},
     None: {"small": 60_000, "medium": 150_000, "europarl": 2_500_000, **_WMT},
 }
-"""None is for studies, whose results must not depend on the machine."""
+"""For each kind of hardware, the presets in order. A corpus gets the first whose limit is above its number of pairs.
+
+The key None is for studies, whose results must not depend on the machine.
+"""
 
 
 def hardware_of(device: "torch.device") -> Hardware:
     from nmt.support.hardware import has_bf16
 
-    return "gpu" if device.type == "cuda" else "cpu with bf16" if has_bf16(device) else "cpu"
+    if device.type == "cuda":
+        return "gpu"
+    return "cpu with bf16" if has_bf16(device) else "cpu"
 
 
 def choose_preset(corpus: Corpus, max_pairs: int | None, hardware: Hardware | None) -> tuple[Preset, str]:

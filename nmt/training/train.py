@@ -1,4 +1,4 @@
-"""`nmt train`: its arguments, and the way from its plan to its task."""
+"""`nmt train`: turns its arguments into a plan, and the plan into a translation task with prepared data."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -25,6 +25,7 @@ from nmt.training.plan import make_plan
 from nmt.training.presets import hardware_of
 from nmt.training.tasks.translation import TranslationTask
 
+# The setting that each argument of `train` stands for.
 FLAGS = {
     "data": "data.sources",
     **{
@@ -78,54 +79,56 @@ def plan_training(
     device: str,
     **arguments: Any,
 ) -> "TranslationPlan":
-    """Resolves the arguments of `train`. It writes nothing but the count of the corpus's pairs, in the cache."""
+    """Turns the arguments of `train` into a plan. It writes nothing, except that it caches the corpus's size."""
     arguments["data"] = as_given([data] if isinstance(data, str | Path) else data)
-    arguments |= {name: arguments[name] and str(arguments[name]) for name in ("init", "monolingual", "reverse")}
+    for name in ("init", "monolingual", "reverse"):
+        if arguments[name]:
+            arguments[name] = str(arguments[name])
     flags = {key: arguments[name] for name, key in FLAGS.items() if arguments[name] is not None}
-    with as_usage():
+    with as_usage():  # A flag with a wrong value is wrong usage. `make_plan` checks the score against the attention.
         build_config({key: value for key, value in flags.items() if key != "model.score"})
-    assigned = {key: _as_text(value) for key, value in flattened(settings or {}, "").items()}
+    assigned = {key: _paths_as_text(value) for key, value in flattened(settings or {}, "").items()}
     plan = make_plan(config, [flags, assigned], out, resume, hardware_of(find_device(device)))
     refuse_unused(plan.ignored, plan.config.model.attention)
     return TranslationPlan(plan.config, plan.corpus, plan.run, device, plan.why_preset)
 
 
-def _as_text(value: Any) -> Any:
+def _paths_as_text(value: Any) -> Any:
     if isinstance(value, list):
-        return list(map(_as_text, value))
+        return list(map(_paths_as_text, value))
     return str(value) if isinstance(value, Path) else value
 
 
 @dataclass(frozen=True)
 class TranslationPlan:
+    """A translation run that is ready to start: its resolved settings, its corpus and its folder."""
+
     config: Config
     corpus: Corpus
     run: Run
-    device: str = "auto"  # For back-translation.
+    device: str = "auto"  # The device that back-translation runs on.
     why_preset: str = ""
 
     def prepare_into(self, folder: Path, threads: int | None) -> None:
-        """Cleans and tokenizes the corpus, and leaves it in a folder that `--data` takes on any machine."""
+        """Cleans and tokenizes the corpus, and writes it to a folder that `--data` accepts on any machine."""
         check_destination(folder)
         note(", ".join(filter(None, [f"Preparing for the preset {self.config.preset}", self.why_preset])))
         data = prepare(self.corpus, self.config.data, self.given_vocabulary(), threads)
         write_prepared(folder, self.corpus.name, self.config, data.folder, data.facts)
-        start = f"nmt train --data {shlex.quote(str(folder))}"
-        note(
-            "\n".join(
-                [*data.report.lines(), f"Next, on any machine, with your flags for the model and the budget: {start}"]
-            )
-        )
+        command = f"nmt train --data {shlex.quote(str(folder))}"
+        advice = f"Next, on any machine, with your flags for the model and the budget: {command}"
+        note("\n".join([*data.report.lines(), advice]))
 
     def given_vocabulary(self) -> Vocabulary | None:
-        """That of `--init` or of `data.vocabulary`."""
+        """Returns the vocabulary of `--init` or of `data.vocabulary`, or None if a new one is to be learned."""
         init = self.config.training.init
         given = Run.open(init).vocabulary_file if init else self.config.data.vocabulary
         return load_vocabulary(Path(given)) if given else None
 
     def load_task(self, origin: Run | None, threads: int | None) -> TranslationTask:
+        """Prepares the data. `origin` is the run that this one resumes or fine-tunes, if any."""
         if self.config.training.tokenize is not None:
-            load_bleu(self.config.training.tokenize)  # Refuses one that is unknown or not installed.
+            load_bleu(self.config.training.tokenize)  # Refuses a tokenizer that is unknown or not installed.
         reverse = reverse_run(self.config.data, self.corpus.languages)
         vocabulary = load_vocabulary(origin.vocabulary_file) if origin else self.given_vocabulary()
         progress = self.run.read_progress() if origin == self.run else None
@@ -140,10 +143,10 @@ class TranslationPlan:
 
 
 def _fine_tuning_warnings(data: Prepared, corpus: Corpus, init: Run) -> list[str]:
-    """Where validation cannot tell whether the new weights are better."""
+    """Returns a warning if validation cannot tell whether the fine-tuned weights are better than those of `init`."""
     earlier = init.config.data.sources
     if not data.valid:
         return [f"with no validation set, the last weights are kept even if they are worse than those of {init.path}."]
     if data.report.held_out and set(earlier) > set(corpus.sources):
-        return [f"{init.path} may have trained on the pairs that are held out here, which flatters its weights."]
+        return [f"{init.path} may have trained on the pairs that are held out here, so it may score too well."]
     return []

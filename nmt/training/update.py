@@ -1,4 +1,8 @@
-"""One update of the weights. Nothing in it reads a tensor back to the host, so a GPU never waits."""
+"""One update of the weights: the backward pass, gradient clipping, the optimizers' step and the moving average.
+
+An update never reads a tensor's value into Python, because that would make the CPU wait for the GPU. So its decisions,
+such as skipping a step, are written as arithmetic on tensors.
+"""
 
 import copy
 import math
@@ -18,81 +22,93 @@ from nmt.settings.plugins import uses_plugins
 from nmt.settings.schema import TrainingSettings
 from nmt.support.console import note
 from nmt.support.errors import NmtError, is_out_of_memory
-from nmt.training.distributed import World
+from nmt.training.distributed import Processes
 from nmt.training.optimizers import build_optimizers
-from nmt.training.sampled import sampling
+from nmt.training.sampled import with_sampled_softmax
 from nmt.training.tasks import Examples
 
-TOKENS_AT_ONCE_ON_CPU = 4096  # More is no faster there, and a CPU gives no warning before memory runs out.
-SCALE_GROWTH = 2 ** (1 / 2000)  # The fp16 loss scale doubles in 2,000 good steps, and halves at a bad one.
-CHECKED_EXAMPLES = 16
-SUMS = ("loss", "tokens", "gradient_norm", "clipped", "steps")
+MICRO_BATCH_TOKENS_ON_CPU = 4096  # Larger ones are no faster, and a CPU gives no warning before memory runs out.
+LOSS_SCALE_GROWTH = 2 ** (1 / 2000)  # In fp16 the loss scale doubles in 2,000 steps, and halves at a skipped one.
+CHECKED_EXAMPLES = 16  # The fast backend's gradient is compared with the plain one's on so many examples.
+SUMS = ("loss", "tokens", "gradient_norm", "clipped", "steps")  # The counters that each report resets.
 
 
 class Scalars(NamedTuple):
-    """What differs from step to step, beside the batch: numbers, or for a graph tensors."""
+    """The numbers that change from step to step. Inside a CUDA graph they are tensors."""
 
-    rate: Any
-    tokens: Any
-    divisor: Any  # Of the summed loss.
-    averaging: Any  # The new weights' share in the moving average.
+    learning_rate: Any
+    tokens: Any  # The target tokens in the batch.
+    divisor: Any  # What the summed loss is divided by: the number of tokens or of sentences.
+    averaging: Any  # The fraction of the moving average that comes from the new weights.
 
 
 class StopAfterUpdate(NmtError):
-    """The update was made, and the run can be saved, but this process cannot make another."""
+    """The update was made and the run can be saved, but this process cannot make another update."""
 
 
 class Updater:
-    def __init__(self, model: Model, settings: TrainingSettings, dtype: torch.dtype, world: World) -> None:
-        self.model, self.settings, self.world, self.device = model, settings, world, model.device
+    """Updates a model's weights, one batch at a time. It owns the optimizers and the running statistics."""
+
+    def __init__(self, model: Model, settings: TrainingSettings, dtype: torch.dtype, processes: Processes) -> None:
+        self.model, self.settings, self.processes, self.device = model, settings, processes, model.device
         self.backend = Backend.of(settings.fast, dtype)
-        self.needs_check = self.device.type != "cpu" or uses_plugins(model.settings)  # Tests cover the rest.
-        self.pieces = settings.accumulate or 1
+        # The tests check the fast backend only for built-in models on a CPU.
+        self.needs_check = self.device.type != "cpu" or uses_plugins(model.settings)
+        self.micro_batches = settings.accumulate or 1
         if not settings.accumulate and self.device.type == "cpu":
-            self.pieces = -(-settings.batch_tokens // (world.size * TOKENS_AT_ONCE_ON_CPU))
-        self.largest_piece = math.inf  # In `Examples.size`.
-        updater = weakref.proxy(self)  # In a reference cycle, its graphs would hold their memory until a collection.
-        self.optimizers = build_optimizers(model, settings, lambda: updater.backend.ops())  # The backend may change.
+            self.micro_batches = math.ceil(settings.batch_tokens / (processes.size * MICRO_BATCH_TOKENS_ON_CPU))
+        self.largest_micro_batch = math.inf  # A limit on `Examples.size`, lowered whenever memory runs out.
+        # The optimizers look the backend up at each step, since `check_backend` may replace it. The reference is weak
+        # because a reference cycle would keep GPU memory in use until the garbage collector runs.
+        updater = weakref.proxy(self)
+        self.optimizers = build_optimizers(model, settings, lambda: updater.backend.ops())
         self.averaged = copy.deepcopy(model).eval() if settings.average else None
         counters = (*SUMS, "skipped", "skipped_in_a_row")
         self.counters = {name: torch.zeros((), device=self.device) for name in counters}
         self.counters["loss_scale"] = torch.ones((), device=self.device)
-        self.latest_loss = torch.zeros((), device=self.device)  # A token, on this process's share of the last batch.
+        self.latest_loss = torch.zeros((), device=self.device)  # Per token, on this process's part of the last batch.
 
     @property
-    def result(self) -> Model:
-        """The model to validate and keep."""
+    def kept_model(self) -> Model:
+        """The model that is validated and saved: the moving average of the weights, if there is one."""
         return self.model if self.averaged is None else self.averaged
 
-    def update(self, examples: Examples, rate: float, step: int) -> None:
-        """Learns from the batch of all processes, of which this one computes its share."""
+    def update(self, examples: Examples, learning_rate: float, step: int) -> None:
+        """Takes one training step. Every process is given the whole batch, and computes its own part of it."""
         self.model.train()
-        self.apply(self._gradients(examples, step), self.scalars(examples, rate, step))
+        loss = self._compute_gradients(examples, step)
+        self.apply_gradients(loss, self.scalars(examples, learning_rate, step))
 
-    def scalars(self, examples: Examples, rate: float, step: int) -> Scalars:
+    def scalars(self, examples: Examples, learning_rate: float, step: int) -> Scalars:
         divisor = examples.target_tokens if self.settings.normalize_by == "tokens" else len(examples)
-        averaging = max(1 - self.settings.average, 9 / (10 + step))  # Early on, the past is worth little.
-        return Scalars(rate, examples.target_tokens, divisor, averaging)
+        # The average follows the weights closely at first, so that it soon forgets their random start.
+        averaging = max(1 - self.settings.average, 9 / (10 + step))
+        return Scalars(learning_rate, examples.target_tokens, divisor, averaging)
 
-    def apply(self, loss: Tensor, scalars: Scalars) -> None:
-        """Clips the gradients, takes the optimizers' step unless they are not finite, and counts."""
+    def apply_gradients(self, loss: Tensor, scalars: Scalars) -> None:
+        """Clips the gradient, steps the optimizers, and updates the moving average and the counters.
+
+        The step is skipped if the gradient is not finite.
+        """
         norm, finite = self._clip(self.counters["loss_scale"] * scalars.divisor)
-        taken = finite.float()
+        skipped = 1 - finite.float()
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = scalars.rate
-            optimizer.found_inf = 1 - taken  # type: ignore[attr-defined]
+                group["lr"] = scalars.learning_rate
+            # torch's fused optimizers, and our Muon, leave the weights alone if this is 1.
+            optimizer.found_inf = skipped  # type: ignore[attr-defined]
             optimizer.step()
         self.model.zero_grad()
         if self.averaged is not None:
             self._average(self.averaged, scalars.averaging)
-        addends: list[Any] = [loss, scalars.tokens, norm, norm > self.settings.clip_norm, 1]
+        was_clipped = norm > self.settings.clip_norm
+        addends: list[Any] = [loss, scalars.tokens, norm, was_clipped, 1]
         for name, value in zip(SUMS, addends, strict=True):
             self.counters[name] += torch.where(finite, value, 0)
-        self.counters["skipped"] += 1 - taken
-        self.counters["skipped_in_a_row"].add_(1).mul_(1 - taken)
+        self.counters["skipped"] += skipped
+        self.counters["skipped_in_a_row"].add_(1).mul_(skipped)  # A step that is taken resets it to 0.
         if self.backend.dtype == torch.float16:
-            self.counters["loss_scale"] *= torch.where(finite, SCALE_GROWTH, 0.5)
+            self.counters["loss_scale"] *= torch.where(finite, LOSS_SCALE_GROWTH, 0.5)
 
     @torch.no_grad()
     def _average(self, averaged: Model, share: Any) -> None:
@@ -101,42 +117,54 @@ class Updater:
         for kept, current in zip(averaged.buffers(), self.model.buffers(), strict=True):
             kept.copy_(current)
 
-    def _gradients(self, examples: Examples, step: int) -> Tensor:
-        """Fills every `.grad`, in smaller pieces if memory runs out. Returns the summed cross-entropy."""
-        share = examples[self.world.rank :: self.world.size]
+    def _compute_gradients(self, examples: Examples, step: int) -> Tensor:
+        """Fills every `.grad` by gradient accumulation, and returns this process's summed cross-entropy.
+
+        If GPU memory runs out, it starts again with twice as many micro-batches.
+        """
+        own = examples[self.processes.rank :: self.processes.size]
         while True:
-            seed_step(self.device, self.settings.seed, step, self.world.rank)
+            seed_step(self.device, self.settings.seed, step, self.processes.rank)
             self.model.zero_grad()
-            count = max(self._planned_pieces(examples), math.ceil(share.size / self.largest_piece))
-            count = min(count, len(share))  # 0 for a process that is left without an example.
+            count = max(self._planned_micro_batches(examples), math.ceil(own.size / self.largest_micro_batch))
+            count = min(count, len(own))  # This is 0 for a process that is left without an example.
             try:
-                losses = [self.backward(share[piece::count].batch(self.device)) for piece in range(count)]
+                losses = [self.backward(own[first::count].batch(self.device)) for first in range(count)]
                 break
             except torch.OutOfMemoryError:
-                if count >= len(share):
+                if count >= len(own):
                     raise NmtError("out of memory on one sentence: lower data.max_length or the model's size") from None
-            self.largest_piece = share.size / (2 * count) + 1
+            self.largest_micro_batch = own.size / (2 * count) + 1
             torch.cuda.empty_cache()
-            note(f"Out of memory: computing batches like this one in {2 * count} pieces. The update stays the same.")
-        self.world.sum_gradients(list(self.model.parameters()))
+            note(f"Out of memory: splitting batches like this into {2 * count} micro-batches, for the same update.")
+        self.processes.sum_gradients(list(self.model.parameters()))
         loss = torch.stack(losses).sum() if losses else torch.zeros_like(self.latest_loss)
-        self.latest_loss.copy_(loss / max(1, share.target_tokens))
+        self.latest_loss.copy_(loss / max(1, own.target_tokens))
         return loss
 
-    def _planned_pieces(self, examples: Examples) -> int:
-        """Fewer for a batch far below its set size, as a whole small corpus can be."""
-        enough = math.ceil(2 * examples.target_tokens / (self.world.size * TOKENS_AT_ONCE_ON_CPU))
-        return self.settings.accumulate or min(self.pieces, enough)
+    def _planned_micro_batches(self, examples: Examples) -> int:
+        """Returns the number of micro-batches that this batch is split into, as long as memory suffices."""
+        if self.settings.accumulate:
+            return self.settings.accumulate
+        # A batch far below `batch_tokens`, such as the whole of a small corpus, needs fewer than usual.
+        enough = math.ceil(2 * examples.target_tokens / (self.processes.size * MICRO_BATCH_TOKENS_ON_CPU))
+        return min(self.micro_batches, enough)
 
     def backward(self, batch: Any) -> Tensor:
-        """Adds to every `.grad`, and returns the summed cross-entropy."""
-        ops = sampling(self.backend.ops(), self.settings.output_samples)
+        """Runs the forward and backward pass of one micro-batch, which adds to every `.grad`.
+
+        Returns the summed cross-entropy, without label smoothing.
+        """
+        ops = with_sampled_softmax(self.backend.ops(), self.settings.output_samples)
         loss, log_probs = self.model(ops, batch, self.settings.label_smoothing)
         (loss * self.counters["loss_scale"]).backward()
         return -log_probs.sum()
 
     def _clip(self, divisor: Tensor) -> tuple[Tensor, Tensor]:
-        """Divides and clips the gradient, or zeroes one that is not finite. Returns its norm, and whether it was."""
+        """Divides the gradient by `divisor` and clips its norm. A gradient that is not finite is set to zero.
+
+        Returns the norm before clipping, and whether that norm is finite.
+        """
         gradients = [parameter.grad for parameter in self.model.parameters() if parameter.grad is not None]
         norm = torch.nn.utils.get_total_norm(gradients) / divisor
         finite = norm.isfinite()
@@ -146,7 +174,10 @@ class Updater:
         return norm, finite
 
     def check_backend(self, examples: Examples) -> None:
-        """Once, on as many of these as fit the memory. If not even one does, the next batch is tried."""
+        """Checks once that the fast backend gives the plain one's gradient, and else switches to the plain one.
+
+        The check uses fewer examples if memory runs out. If not even one fits, it waits for the next batch.
+        """
         count = CHECKED_EXAMPLES
         while self.needs_check and count:
             try:
@@ -158,11 +189,14 @@ class Updater:
                 count //= 4
 
     def take_report(self) -> dict[str, Any]:
-        """Means since the last report. This waits for the device."""
+        """Returns the log's statistics for the steps since the last report, and resets their sums.
+
+        `skipped_steps` counts over the whole run. Unlike an update, a report waits for the GPU.
+        """
         sums = {name: self.counters[name].item() for name in SUMS}
         for name in SUMS:
             self.counters[name].zero_()
-        loss = self.world.total(sums["loss"])
+        loss = self.processes.total(sums["loss"])
         steps = sums["steps"]
         return {
             "loss": loss / sums["tokens"] if steps else None,
@@ -172,11 +206,14 @@ class Updater:
         }
 
     def _models(self) -> dict[str, Model]:
-        return {"model": self.model} | ({} if self.averaged is None else {"average": self.averaged})
+        if self.averaged is None:
+            return {"model": self.model}
+        return {"model": self.model, "average": self.averaged}
 
     def live_state(self) -> dict[str, dict[str, Tensor]]:
-        """The very tensors that an update changes, in groups."""
-        groups = {name: weights_of(model) for name, model in self._models().items()} | {"counter": self.counters}
+        """Returns the tensors that an update changes, not copies of them, by group and by name."""
+        groups = {name: weights_of(model) for name, model in self._models().items()}
+        groups["counter"] = self.counters
         for number, optimizer in enumerate(self.optimizers):
             group = groups[f"optimizer.{number}"] = {}
             for index, state in optimizer.state_dict()["state"].items():
@@ -184,19 +221,22 @@ class Updater:
         return groups
 
     def state(self) -> dict[str, Tensor]:
-        """All that an exact resume needs. Every process of the world must ask."""
+        """Returns all tensors that an exact resume needs. Every process must call it, since it sums their losses."""
         groups = self.live_state()
-        groups["counter"] = self.counters | {"loss": torch.tensor(self.world.total(self.counters["loss"].item()))}
+        total_loss = self.processes.total(self.counters["loss"].item())
+        groups["counter"] = self.counters | {"loss": torch.tensor(total_loss)}
         return {f"{group}.{name}": tensor for group, tensors in groups.items() for name, tensor in tensors.items()}
 
     def restore(self, tensors: dict[str, Tensor], origin: Path) -> None:
+        """Loads the tensors that `state` returned. `origin` is their file, for error messages."""
+
         def under(group: str) -> dict[str, Tensor]:
             return {key.removeprefix(group): tensor for key, tensor in tensors.items() if key.startswith(group)}
 
         for name, model in self._models().items():
             load_weights(model, under(f"{name}."), origin)
         copy_tensors(self.counters, under("counter."), origin)
-        if not self.world.leads:
+        if not self.processes.is_rank_0:  # The saved loss is the sum over all processes, and must count only once.
             self.counters["loss"].zero_()
         for number, optimizer in enumerate(self.optimizers):
             saved = optimizer.state_dict()
@@ -207,6 +247,9 @@ class Updater:
 
 
 def seed_step(device: torch.device, *keys: int) -> None:
-    """Dropout depends on the seed and the step alone, not on the steps that this process has seen."""
+    """Seeds torch from `keys`: the run's seed, the step and the rank. A resumed run thus draws the same dropout."""
     seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
-    (torch.default_generator.manual_seed if device.type == "cpu" else torch.manual_seed)(seed)
+    if device.type == "cpu":
+        torch.default_generator.manual_seed(seed)
+    else:
+        torch.manual_seed(seed)

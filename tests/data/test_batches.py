@@ -27,9 +27,9 @@ class Numbered:
 def test_an_epoch_holds_each_pair_once_and_any_position_resumes(count, tokens, join, seed):
     batches = Batches(Numbered(count), tokens, seed, join)
     draws, seen, position = batches.draws(Position()), [], Position()
-    while (draw := next(draws)).following.epoch == 0:
+    while (draw := next(draws)).next_position.epoch == 0:
         assert repr(next(batches.draws(position))) == repr(draw)
-        position = draw.following
+        position = draw.next_position
         for source, target in batches.read(draw):
             members = list(dict.fromkeys(source.tolist()))
             assert members == list(dict.fromkeys(target.tolist())) and len(members) <= join

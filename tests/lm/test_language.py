@@ -149,7 +149,7 @@ def test_streams_go_on_where_they_stopped_with_their_state(tmp_path, lm):
     task = plan.load_task(None, 1)
     model = build_model(plan.config.model, len(task.vocabulary))
     first, read = model.start_states(task.streams), []
-    task.carry_for(model)
+    task.carried_state(model)
     for examples, *_ in islice(task.batches((), None), 80):
         for piece in (examples[0::2], examples[1::2], examples[0::2]):  # As after running out of memory.
             model(Ops(), piece.batch(CPU))
@@ -179,7 +179,7 @@ def test_two_processes_or_fixed_shapes_carry_the_same_state(lm, tmp_path):
     command = ["train", "text.txt", *FLAGS, "--set=model.dropout=0", "--set=training.optimizer=sgd", "--max-steps", 3]
     assert [status for status, _ in two_workers(["lm", *command, "--out", "two"], tmp_path)] == [0, 0]
     lm(*command, "--out", "one")
-    assert "without graphs" not in lm(*command, "--out", "fixed", "--set=training.graphs=true").stderr
+    assert "without CUDA graphs" not in lm(*command, "--out", "fixed", "--set=training.graphs=true").stderr
     one, *others = (weights_in(tmp_path / name, "resume.safetensors") for name in ("one", "two", "fixed"))
     for other in others:
         for name in ("carried.0", "model.embedding"):

@@ -38,7 +38,7 @@ from nmt.runs.folder import Run
 from nmt.settings.layers import build_config, parse_assignments
 from nmt.settings.presets import load_preset
 from nmt.settings.schema import TrainingSettings
-from nmt.training.distributed import World
+from nmt.training.distributed import Processes
 from nmt.training.graphs import GraphUpdater, build_updater, memory_bound, shapes_within
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
@@ -68,7 +68,7 @@ def traced(monkeypatch):
 def updaters(kind=None, shape=SHAPE, **options):
     training = TrainingSettings(**{"weight_decay": 0.1, "average": 0.5, "clip_norm": 2} | options)
     graphed = GraphUpdater(random_model(**kind or {}), training, torch.float32, [shape])
-    return graphed, Updater(random_model(**kind or {}), training, torch.float32, World())
+    return graphed, Updater(random_model(**kind or {}), training, torch.float32, Processes())
 
 
 def assert_same_updates(graphed, ordinary, batches=BATCHES):
@@ -177,7 +177,7 @@ def test_a_model_that_cannot_be_replayed_is_trained_as_usual(score, said, traced
         assert graphed.take_report()["skipped_steps"] == 0
     else:
         assert_same_updates(graphed, ordinary)
-    assert re.fullmatch(f"Going on without graphs, from step {said}.*\n", capsys.readouterr().err)
+    assert re.fullmatch(f"Going on without CUDA graphs, from step {said}.*\n", capsys.readouterr().err)
     assert graphed.steps["ordinary"] >= 3 and not graphed.steps["replayed"]
 
 
@@ -190,7 +190,7 @@ def test_running_out_of_memory_in_a_shape_ends_in_the_ordinary_update(capsys):
 
     graphed.model.register_forward_pre_hook(check)
     assert_same_updates(graphed, ordinary)
-    assert "without graphs" in (said := capsys.readouterr().err) and "in 2 pieces" in said
+    assert "without CUDA graphs" in (said := capsys.readouterr().err) and "into 2 micro-batches" in said
 
 
 def test_short_of_memory_it_keeps_the_graphs_that_it_has_and_reports_that(traced, capsys):
@@ -205,7 +205,7 @@ def test_short_of_memory_it_keeps_the_graphs_that_it_has_and_reports_that(traced
     long = Pairs(random_pairs([(9, 2)]))
     assert_same_updates(graphed, ordinary, [*BATCHES[:2], long, long, *BATCHES[2:]])
     assert graphed.steps == {"padded": 2, "ordinary": 2, "replayed": 2}
-    assert capsys.readouterr().err == "Going on with the 1 graph so far, from step 3: no room\n"
+    assert capsys.readouterr().err == "Going on with the 1 CUDA graph so far, from step 3: no room\n"
     first, second = graphed.take_report(), graphed.take_report()
     assert (first["replayed_steps"], first["graphs_failure"], second["replayed_steps"]) == (2, "no room", 0)
 
@@ -255,7 +255,7 @@ def test_a_batch_that_is_too_large_for_one_shape_is_replayed_in_pieces(traced):
     model, needed = build_config(load_preset("wmt14-en-de").layer()).model, [(700, 70, 36), (1400, 36, 18)]
     assert [shapes_within(model, memory, needed)[1] for memory in (150e9, 85e9)] == [1, 2]
     graphed, ordinary = updaters(shape=(2, 3, 3), optimizer="sgd", average=0)
-    graphed.graph_pieces = 2
+    graphed.graph_micro_batches = 2
     assert_same_updates(graphed, ordinary)
     assert graphed.steps == {"padded": 2, "ordinary": 1, "replayed": 1}
 
@@ -279,7 +279,7 @@ def test_no_shape_is_larger_than_the_memory_allows():
     ],
 )
 def test_graphs_are_used_on_request_or_it_says_why_not(options, kind, said, capsys):
-    updater = build_updater(random_model(), TrainingSettings(**options), torch.float32, World(), lambda: [SHAPE])
+    updater = build_updater(random_model(), TrainingSettings(**options), torch.float32, Processes(), lambda: [SHAPE])
     notes = capsys.readouterr().err
     assert type(updater) is kind and said in notes and bool(said) == bool(notes)
 
@@ -299,7 +299,7 @@ def test_a_run_in_fixed_shapes_resumes_exactly_and_ends_as_an_ordinary_one(short
     assert_same_run(train("stopped", {}, resume=True), train("whole", {"training.graphs": True}))
     runs = [train(f"{graphs}", {"training.graphs": graphs, "model.dropout": 0}) for graphs in (True, False)]
     torch.testing.assert_close(*map(weights_in, runs), atol=1e-4, rtol=0)
-    assert "without graphs" not in capsys.readouterr().err
+    assert "without CUDA graphs" not in capsys.readouterr().err
 
 
 @given(st.lists(st.tuples(*[st.integers(1, 900)] * 3), min_size=1, max_size=30), st.integers(1, 8))

@@ -29,7 +29,7 @@ def test_weights_set_how_often_each_corpus_comes(tmp_path, nmt, short_corpus):
     data = prepare(open_corpus(sources, None, None), DataSettings(weights=[3, 0.5]))
     batches, drawn = Batches(data.train, 50, 1, weights=data.weights), []
     for epoch in (0, 1):
-        draws = takewhile(lambda draw, epoch=epoch: draw.following.epoch == epoch, batches.draws(Position(epoch)))
+        draws = takewhile(lambda draw, epoch=epoch: draw.next_position.epoch == epoch, batches.draws(Position(epoch)))
         seen = Counter(data.vocabulary.decode(source) for draw in draws for source, _ in batches.read(draw))
         assert Counter((line.split()[0], times) for line, times in seen.items()) == {("often", 3): 6, ("seldom", 1): 4}
         drawn.append(set(seen))

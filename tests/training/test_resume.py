@@ -190,7 +190,7 @@ def run_out_of_memory_late():
 
     def cramped(updater, batch):
         loss = backward(updater, batch)
-        if updater.world.rank == 1 and updater.largest_piece == float("inf"):
+        if updater.processes.rank == 1 and updater.largest_micro_batch == float("inf"):
             raise torch.OutOfMemoryError
         return loss
 
@@ -217,7 +217,7 @@ def test_one_of_two_processes_runs_out_of_memory_with_a_plugin_or_fails(short_co
     command = ["train", *toy_flags(short_corpus, settings), "--max-steps", 3, "--plugin", plugin, "--cell", "mine"]
     graphs = ["--set", "training.graphs=true"]
     leader, other = two_workers([*command, *graphs, "--out", "two"], tmp_path, run_out_of_memory_late)
-    assert (leader[0], other[0]) == (0, 0) and "in 2 pieces" in other[1] and "without graphs" in leader[1]
+    assert (leader[0], other[0]) == (0, 0) and "into 2 micro-batches" in other[1] and "without CUDA graphs" in leader[1]
     one = train_toy(short_corpus, tmp_path / "one", settings, max_steps=3, cell="gru")
     torch.testing.assert_close(weights_in(tmp_path / "two"), weights_in(one), atol=1e-6, rtol=0)
     _, (status, said) = two_workers([*command, "--out", "failing"], tmp_path, fail_alone)

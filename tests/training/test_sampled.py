@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from nmt.backends import Backend
 from nmt.runs.folder import Run
-from nmt.training.sampled import draw, sampling
+from nmt.training.sampled import draw, with_sampled_softmax
 
 
 def task(rows=24, subwords=60):
@@ -41,7 +41,10 @@ def test_a_weighted_sum_over_the_drawn_is_unbiased():
 @pytest.mark.parametrize("fast", [False, True])
 def test_on_average_loss_and_gradient_are_the_whole_softmaxs(fast):
     features, layer, targets = task()
-    losses = (sampling(Backend.of(fast).ops(), 30).cross_entropy(features, layer, targets, 0.1)[0] for _ in range(300))
+    losses = (
+        with_sampled_softmax(Backend.of(fast).ops(), 30).cross_entropy(features, layer, targets, 0.1)[0]
+        for _ in range(300)
+    )
     losses, gradients = map(torch.stack, zip(*(with_gradient(loss, features, layer) for loss in losses), strict=True))
     loss, gradient = exact(features, layer, targets)
     assert losses.std() > 0.1 and losses.mean().item() == pytest.approx(loss.item(), rel=0.01)
@@ -53,18 +56,20 @@ def test_on_average_loss_and_gradient_are_the_whole_softmaxs(fast):
 def test_any_count_gives_every_real_target_a_probability_and_padding_no_gradient(count, rows, fast):
     features, layer, targets = task(rows)
     real = torch.arange(rows) % 3 != 2
-    loss, log_probs = sampling(Backend.of(fast).ops(), count).cross_entropy(features, layer, targets, 0.0, real)
+    loss, log_probs = with_sampled_softmax(Backend.of(fast).ops(), count).cross_entropy(
+        features, layer, targets, 0.0, real
+    )
     (gradient,) = torch.autograd.grad(loss, features)
     assert (log_probs[real] < 0).all() and log_probs.isfinite().all()
     assert loss.item() == pytest.approx(-log_probs.sum().item())
     assert gradient.abs().sum(1).bool().tolist() == real.tolist()
-    smoothed, _ = sampling(Backend.of(fast).ops(), count).cross_entropy(features, layer, targets, 0.1, real)
+    smoothed, _ = with_sampled_softmax(Backend.of(fast).ops(), count).cross_entropy(features, layer, targets, 0.1, real)
     assert torch.autograd.grad(smoothed, features)[0].abs().sum(1).bool().tolist() == real.tolist()
 
 
 def test_a_count_past_the_vocabulary_is_the_whole_softmax():
     features, layer, targets = task()
-    loss, _ = sampling(Backend().ops(), 60).cross_entropy(features, layer, targets, 0.1)
+    loss, _ = with_sampled_softmax(Backend().ops(), 60).cross_entropy(features, layer, targets, 0.1)
     torch.testing.assert_close(with_gradient(loss, features, layer), exact(features, layer, targets))
 
 

@@ -23,9 +23,9 @@ from nmt.settings.presets import load_preset
 from nmt.settings.schema import ModelSettings, SearchSettings, TrainingSettings
 from nmt.settings.shipped import preset_files
 from nmt.support.errors import NmtError
-from nmt.training.distributed import World
+from nmt.training.distributed import Processes
 from nmt.training.graphs import GraphUpdater
-from nmt.training.optimizers import orthogonalize, orthogonalize_in_bf16, rate_factor
+from nmt.training.optimizers import learning_rate_factor, orthogonalize, orthogonalize_in_bf16
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
 
@@ -34,7 +34,7 @@ EXAMPLES = Pairs(PAIRS)
 
 
 def updater_for(model=None, dtype=torch.float32, **settings):
-    return Updater(model or random_model(dtype=torch.float32), TrainingSettings(**settings), dtype, World())
+    return Updater(model or random_model(dtype=torch.float32), TrainingSettings(**settings), dtype, Processes())
 
 
 def copy_of(updater):
@@ -191,7 +191,7 @@ def test_every_preset_builds_and_takes_a_step(name):
     # Muon's cost grows with the cube of the width: minutes on a CPU. `scripts/gpu-check` runs it at full size.
     wide = config.training.optimizer == "muon" and config.model.hidden_size > 512
     settings = config.training.model_copy(update={"optimizer": "adam"} if wide else {})
-    updater, before = Updater(model, settings, torch.float32, World()), model.decoder.stack[-1].state.weight.clone()
+    updater, before = Updater(model, settings, torch.float32, Processes()), model.decoder.stack[-1].state.weight.clone()
     updater.update(Pairs(PAIRS[:2]), settings.learning_rate, 1)
     assert updater.take_report()["loss"] == pytest.approx(np.log(model.output.out_features), rel=0.4)
     assert not torch.equal(before, model.decoder.stack[-1].state.weight)
@@ -256,7 +256,7 @@ def test_a_batch_that_runs_out_of_memory_is_split_and_gives_the_same_update(caps
         updater.update(EXAMPLES, 0.5, 1)
     torch.testing.assert_close(copy_of(cramped), copy_of(whole))
     torch.testing.assert_close(copy_of(accumulating), copy_of(whole))
-    assert "in 4 pieces" in capsys.readouterr().err
+    assert "into 4 micro-batches" in capsys.readouterr().err
     limit_memory(cramped.model, 0)
     with pytest.raises(NmtError, match="out of memory on one sentence"):
         cramped.update(EXAMPLES, 0.5, 2)
@@ -319,7 +319,7 @@ def test_the_kept_average_follows_its_formula():
     for step in range(100, 104):
         updater.update(EXAMPLES, 0.05, step)
         expected = 0.75 * expected + 0.25 * updater.model.output.weight
-    torch.testing.assert_close(updater.result.output.weight, expected)
+    torch.testing.assert_close(updater.kept_model.output.weight, expected)
 
 
 @pytest.mark.parametrize("ops", [Ops(), FastOps()], ids=["plain", "fast"])
@@ -335,5 +335,5 @@ def test_orthogonalize_keeps_the_singular_vectors_and_levels_the_values(shape, o
 
 def test_the_rate_rises_holds_and_falls():
     settings = TrainingSettings(warmup=0.2, decay=0.5)
-    factors = [rate_factor(settings, step / 10, (step + 1) / 10) for step in range(10)]
+    factors = [learning_rate_factor(settings, step / 10, (step + 1) / 10) for step in range(10)]
     assert factors == pytest.approx([0.5, 1, 1, 1, 1, 1, 0.8, 0.6, 0.4, 0.2])

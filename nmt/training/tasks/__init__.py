@@ -1,4 +1,4 @@
-"""What a model is trained to do. The loop and the update know only these two interfaces."""
+"""The interfaces `Task` and `Examples`. They are all that the training loop knows of what a model learns."""
 
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, Protocol, Self
@@ -16,60 +16,69 @@ Scores = dict[str, Any]
 
 
 class Examples(Protocol):
-    """What one update learns from. A slice of it is a process's share, or a piece that fits the memory."""
+    """The examples of one batch, before they become tensors. A slice is one process's part, or a micro-batch."""
 
     target_tokens: int
     source_tokens: int
-    shape: Shape  # The smallest that holds it.
-    size: int  # Grows with the memory that it needs.
+    shape: Shape  # The number of examples, and the longest length of each side.
+    size: int  # A number that grows with the memory that the batch needs.
 
     def __len__(self) -> int: ...
 
     def __getitem__(self, part: slice) -> Self: ...
 
     def batch(self, device: torch.device, shape: Shape | None = None) -> Any:
-        """What the model computes its loss on. Padded to a shape, it differs from others only in its `tensors()`."""
+        """Returns the tensors that the model computes its loss on, padded to `shape` if one is given.
+
+        Batches of one shape differ only in the values of their `tensors()`, so that a CUDA graph can be reused.
+        """
 
 
 class TrainingBatch(NamedTuple):
     examples: Examples
-    corpus_items: int  # How many it uses up, of the task's `epoch_size`.
-    following: tuple[int, ...]  # The position from which `batches` goes on after it.
+    corpus_items: int  # The pairs or tokens that the batch uses up, in the unit of `Task.epoch_size`.
+    next_position: tuple[int, ...]  # Given this position, `Task.batches` continues with the next batch.
 
 
 class Task(Protocol):
-    fingerprint: str  # Of its data.
-    epoch_size: int
-    facts: dict[str, Any]  # Of what it has trained on so far, to be saved with the weights.
-    files: dict[str, bytes]  # That its run folder gets, by name.
-    introduction: list[str]  # Lines about its data.
-    quicker: str  # What to advise when it would take very long.
+    """What a model is trained to do, such as translation: its data, its batches and its validation."""
+
+    fingerprint: str  # A digest of the data, by which a resumed run notices a changed corpus.
+    epoch_size: int  # The pairs or tokens in one epoch.
+    metadata: dict[str, Any]  # What to save with the weights, such as the longest source so far.
+    files: dict[str, bytes]  # The files to write into the run folder, by name.
+    introduction: list[str]  # The lines that describe the data before training starts.
+    advice_if_slow: str  # Completes "Use a GPU, or ..." when the run would take very long.
 
     @property
     def vocabulary(self) -> Vocabulary: ...
 
     def initialize(self, model: Model) -> None:
-        """Gives a new model what can be known from the data without training."""
+        """Sets those of a new model's initial weights that the task derives from its data, if any."""
 
-    def carry_for(self, model: Model) -> dict[str, torch.Tensor]:
-        """Makes what goes from one batch to the next. A process fills in its share, and leaves the rest at zero."""
+    def carried_state(self, model: Model) -> dict[str, torch.Tensor]:
+        """Creates the tensors that pass from one batch to the next, such as a language model's hidden state.
+
+        At each step a process fills in the rows of its own examples, and leaves the others at zero.
+        """
 
     def batches(self, position: tuple[int, ...], spent: Callable[[], float]) -> Iterator[TrainingBatch]:
-        """Endless. `spent` gives the share of the budget that is used so far."""
+        """Yields batches without end, from `position` on. `spent` returns the fraction of the budget spent so far."""
 
     def shapes(self) -> Iterator[Shape]:
-        """Those of its batches, or of a fair sample."""
+        """Yields the shapes of the batches, or of a representative sample of them."""
 
     def validate(self, model: Model, backend: Backend) -> Scores:
-        """Empty if nothing is held out."""
+        """Returns the model's scores on the validation set. They are empty if there is no such set."""
 
     def rank(self, scores: Scores) -> tuple[float, ...]:
-        """Higher is better."""
+        """Returns a key by which validations are compared. Higher is better."""
 
-    def describe(self, scores: Scores) -> str: ...
+    def describe(self, scores: Scores) -> str:
+        """Returns the scores as a phrase for the console."""
 
     def sample(self, model: Model, backend: Backend) -> str:
-        """What to show beside a validation, if anything."""
+        """Returns an example of the model's output to show after a validation, or an empty string."""
 
     def conclude(self, run: Run, progress: Progress, training_loss: float | None) -> None:
-        """Says what has come of the run, and what to do next."""
+        """Prints the outcome of the run, and the commands to try next."""

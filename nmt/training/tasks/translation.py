@@ -1,4 +1,4 @@
-"""Translation: batches of pairs, and validation by BLEU."""
+"""The translation task: batches of sentence pairs, and validation by BLEU."""
 
 import math
 import shlex
@@ -31,16 +31,17 @@ from nmt.training.tasks import Scores, TrainingBatch
 
 SYNTHETIC = "Using the built-in corpus, which is synthetic. For real data: --data wmt14 --langs en-de"
 SHOWN_CHARACTERS = 200
-SHORTEST_SHARE = 0.1  # Of the batches, that `training.short_first` starts with.
-SURVEYED_PAIRS, SURVEYED_EPOCHS = 1_000_000, 5  # For the shapes of their batches.
+CURRICULUM_START = 0.1  # The length curriculum starts with this fraction of the batches: the shortest.
+SURVEYED_PAIRS, SURVEYED_EPOCHS = 1_000_000, 5  # `shapes` looks at no more of the corpus than either of these.
 
 
 class Pairs:
-    """`Examples` of a source and its target."""
+    """The `Examples` of translation: pairs of source ids and target ids. Their token counts include EOS."""
 
     def __init__(self, pairs: Sequence[tuple[Ids, Ids]]) -> None:
         self.pairs = pairs
-        source_lengths, target_lengths = ([len(pair[side]) + 1 for pair in pairs] for side in (0, 1))
+        source_lengths = [len(source) + 1 for source, _ in pairs]
+        target_lengths = [len(target) + 1 for _, target in pairs]
         self.source_tokens, self.target_tokens = sum(source_lengths), sum(target_lengths)
         self.shape: Shape = (len(pairs), max(source_lengths, default=0), max(target_lengths, default=0))
         self.size = self.target_tokens * self.shape[1]  # One long source widens a whole batch.
@@ -56,10 +57,12 @@ class Pairs:
 
 
 class TranslationTask:
-    quicker = "the preset for a CPU: -c large"
+    """The `Task` of translating. `Task` says what each of its methods is for."""
+
+    advice_if_slow = "the preset for a CPU: -c large"
 
     def __init__(self, config: Config, data: Prepared, languages: tuple[str, str], origin: Run | None = None) -> None:
-        """`origin` is the run that this one resumes or starts from."""
+        """Sets up batches and validation. `origin` is the run that this one resumes or fine-tunes, if any."""
         self.settings, self.vocabulary = config.training, data.vocabulary
         self.training = Batches(
             data.train, self.settings.batch_tokens, self.settings.seed, config.data.join, data.weights
@@ -69,42 +72,49 @@ class TranslationTask:
         self.greedy = SearchSettings(beam=1, max_output_ratio=config.search.max_output_ratio)
         self.source_language, target_language = languages
         self.bleu = bleu_metric(target_language, [target for _, target in self.validation], self.settings.tokenize)
-        learned = origin.max_training_length if origin and origin.weights_file.exists() else 0
-        self.facts = {"longest_source": max(learned, data.report.lengths[0]["longest"])}
-        tests = ("".join(pair[side] + "\n" for pair in data.test).encode() for side in (0, 1))
-        self.files = {f"test.{language}": text for language, text in zip(languages, tests, strict=True)}
+        longest_before = origin.max_training_length if origin and origin.weights_file.exists() else 0
+        self.metadata = {"longest_source": max(longest_before, data.report.lengths[0]["longest"])}
+        test_texts = ("".join(pair[side] + "\n" for pair in data.test).encode() for side in (0, 1))
+        self.files = {f"test.{language}": text for language, text in zip(languages, test_texts, strict=True)}
         self.is_demo = config.data.is_demo
-        self.introduction = [SYNTHETIC] * self.is_demo + data.report.lines()
+        self.introduction = data.report.lines()
+        if self.is_demo:
+            self.introduction = [SYNTHETIC, *self.introduction]
 
     def initialize(self, model: Model) -> None:
         if self.settings.count_embeddings:
-            note("Starting the embeddings from counts.")
+            note("Initializing the embeddings from co-occurrence counts.")
             start_from_counts(cast(EncoderDecoder, model), self.training.store)
 
-    def carry_for(self, model: Model) -> dict[str, torch.Tensor]:
+    def carried_state(self, model: Model) -> dict[str, torch.Tensor]:
         return {}
 
     def batches(self, position: tuple[int, ...], spent: Callable[[], float]) -> Iterator[TrainingBatch]:
-        growing_until = self.settings.short_first
+        """Yields batches without end. The length curriculum skips those that are still too long."""
+        curriculum_end = self.settings.short_first
         for draw in self.training.draws(Position(*position)):
-            longest_rank = max(SHORTEST_SHARE, spent() / growing_until) if growing_until else 1
-            if draw.length_rank <= longest_rank:
+            max_length_rank = max(CURRICULUM_START, spent() / curriculum_end) if curriculum_end else 1
+            if draw.length_rank <= max_length_rank:
                 pairs = self.training.read(draw)
                 if self.training.join > 1:
                     self._measure_joined(pairs)
-                yield TrainingBatch(Pairs(pairs), sum(map(len, draw.lines)), draw.following)
+                yield TrainingBatch(Pairs(pairs), sum(map(len, draw.lines)), draw.next_position)
 
     def _measure_joined(self, pairs: Sequence[IdPair]) -> None:
-        """Joined lines are drawn at random, so the corpus does not say how long they get."""
-        longest = self.facts["longest_source"]
+        """Updates the length of the longest source trained on, in words or characters.
+
+        With `data.join`, pairs are joined at random, so the corpus alone does not say how long a source gets.
+        """
+        longest = self.metadata["longest_source"]
         in_words = length_unit(self.source_language) == "words"
         for source, _ in pairs:
-            if len(source) > longest or not in_words:  # A word has at least one subword.
+            # A word has at least one subword, so a source with few subwords need not be decoded.
+            if len(source) > longest or not in_words:
                 longest = max(longest, text_length(self.vocabulary.decode(source.tolist()), self.source_language))
-        self.facts["longest_source"] = longest
+        self.metadata["longest_source"] = longest
 
     def shapes(self) -> Iterator[Shape]:
-        """From the first batches, whatever the step, so that a resumed run pads as it did before."""
+        """Yields the shapes of the run's first batches, so that a resumed run pads as it did before."""
         pairs = 0
         for draw in self.training.draws(Position()):
             yield draw.shape
@@ -113,7 +123,7 @@ class TranslationTask:
                 return
 
     def validate(self, model: Model, backend: Backend) -> Scores:
-        """Cross-entropy a token, BLEU by greedy search, and the share of the commonest output."""
+        """Returns the cross-entropy per token, BLEU by greedy search, and how often the commonest output repeats."""
         if not self.validation:
             return {}
         sources, references = zip(*self.validation, strict=True)
@@ -121,7 +131,7 @@ class TranslationTask:
         try:
             forced = translator.score(sources, references)
             outputs = [best.text for best, *_ in translator.search_whole(sources)]
-        except Diverged:  # That is a very bad score, not the end of the run.
+        except Diverged:  # This counts as a very bad score, and does not end the run.
             return {"valid_loss": math.nan, "valid_bleu": 0.0, "valid_same_output": 0.0}
         return {
             "valid_loss": -sum(one.log_prob for one in forced) / sum(len(one.tokens) for one in forced),
@@ -130,20 +140,22 @@ class TranslationTask:
         }
 
     def rank(self, scores: Scores) -> tuple[float, float]:
-        """By BLEU. While that is still below 1 it is noise, and the loss decides."""
+        """Ranks by BLEU, and then by the loss. BLEU below 1 is noise, so there the loss alone decides."""
         loss = scores["valid_loss"]
-        return max(scores["valid_bleu"], 1.0), -loss if loss is not None and math.isfinite(loss) else -math.inf
+        if loss is None or not math.isfinite(loss):
+            loss = math.inf
+        return max(scores["valid_bleu"], 1.0), -loss
 
     def describe(self, scores: Scores) -> str:
         return f"validation loss {scores['valid_loss']:.3g}, BLEU {scores['valid_bleu']:.1f}"
 
     def sample(self, model: Model, backend: Backend) -> str:
-        """The same source each time, of middling length, so that one can watch it get better."""
+        """Returns a source and its translation. The source is always the same, so that one can watch the progress."""
         if not self.validation:
             return ""
         source, _ = sorted(self.validation, key=lambda pair: len(pair[0]))[len(self.validation) // 3]
-        ((found, *_),) = self._translator(model, backend).search_whole([source])
-        return f"{shortened(source, SHOWN_CHARACTERS)}\n  {shortened(found.text, SHOWN_CHARACTERS)}"
+        best = self._translator(model, backend).search_whole([source])[0][0]
+        return f"{shortened(source, SHOWN_CHARACTERS)}\n  {shortened(best.text, SHOWN_CHARACTERS)}"
 
     def _translator(self, model: Model, backend: Backend) -> SentenceTranslator:
         ensemble = Ensemble([model.eval()], backend, self.vocabulary.unwritable)
@@ -154,7 +166,8 @@ class TranslationTask:
             score = f"validation BLEU {best['valid_bleu']:.1f} by greedy search"
             note(f"Kept the weights of step {best['step']:,}: {score}.")
         if progress.finished and (symptom := self.symptom(best, training_loss)):
-            warn(f"this model has not learned to translate: {symptom}. Try a larger budget, more data or another rate.")
+            advice = "Try a larger budget, more data or another learning rate."
+            warn(f"this model has not learned to translate: {symptom}. {advice}")
         folder, test = shlex.quote(str(run.path)), shlex.quote(str(run.test_files[0]))
         if self.is_demo and run.config.model.attention == "none":
             note("Next: nmt train --attention bahdanau")
@@ -163,10 +176,12 @@ class TranslationTask:
         note("Then: nmt eval --by-length" + ("" if run.path.parent == Path("runs") else f" -m {folder}"))
 
     def symptom(self, best: Scores, training_loss: float | None) -> str | None:
-        """Why the model has evidently not learned to translate."""
+        """Returns the evidence that the model has not learned to translate, or None if there is none."""
         loss = best["valid_loss"] if best else training_loss
         if loss is None or loss >= math.log(len(self.vocabulary)):
             return "its loss is no better than guessing"
         if best and best["valid_same_output"] >= 0.5:
             return "it gives one sentence for most inputs"
-        return "its BLEU is below 1" if best and best["valid_bleu"] < 1 else None
+        if best and best["valid_bleu"] < 1:
+            return "its BLEU is below 1"
+        return None
