@@ -35,8 +35,10 @@ def test_the_installed_wheel_trains_translates_and_evaluates(short_corpus, tmp_p
     program = site / "bin" / "nmt"
     assert nmt.__version__ in run(program, "--version")
     run(program, "train", "-c", "demo", "--data", short_corpus, "--max-steps", 40, "--threads", 1)
-    translations = run(program, "translate", short_corpus / "test.en").splitlines()
-    references = (short_corpus / "test.fr").read_text("utf-8").splitlines()
-    assert sum(found == wanted for found, wanted in zip(translations, references, strict=True)) >= 6
-    assert json.loads(run(program, "eval", "--json", "--by-length"))["systems"][0]["bleu"] > 50
+    source, reference = short_corpus / "train.en", short_corpus / "train.fr"
+    translations = run(program, "translate", source, "--beam", 1).splitlines()
+    references = reference.read_text("utf-8").splitlines()
+    assert sum(found == wanted for found, wanted in zip(translations, references, strict=True)) >= 360
+    scores = run(program, "eval", "--src", source, "--ref", reference, "--beam", 1, "--json", "--by-length")
+    assert json.loads(scores)["systems"][0]["bleu"] > 90
     assert (tmp_path / "bleu-by-length.png").read_bytes().startswith(b"\x89PNG")
