@@ -1,1 +1,1 @@
-"""Search, and the Translator that turns text into text."""
+"""Beam search and sampling, and the `Translator`, which uses them to translate text."""

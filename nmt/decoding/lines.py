@@ -1,4 +1,4 @@
-"""The result for a line of input, and the forms that it is written in."""
+"""The result of translating or scoring one line, and its output formats: plain text, Moses's n-best list and JSON."""
 
 import json
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from nmt.decoding.sentences import ForcedScore
 from nmt.text.translation import Translation
 
 SEPARATOR = " ||| "  # As in Moses.
-_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}  # To some readers.
+# JSON allows these characters unescaped, but some programs take them for the end of a line.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 @dataclass(frozen=True)
@@ -17,28 +18,37 @@ class TranslatedLine:
     number: int  # From 0.
     source: str
     translation: Translation
-    links: list[tuple[int, int]] | None = None
+    links: list[tuple[int, int]] | None = None  # (source word, target word), if an alignment was asked for.
 
     def as_text(self, with_score: bool) -> str:
-        found = self.translation
-        scores = [f"{found.score:.6f}"] if with_score else []
-        return self._with_links([found.text, *scores]) if found.text.strip() else found.text
+        if not self.translation.text.strip():
+            return self.translation.text
+        fields = [self.translation.text]
+        if with_score:
+            fields.append(f"{self.translation.score:.6f}")
+        return self._with_links(fields)
 
     def as_moses(self) -> str:
-        found = self.translation
-        return self._with_links([str(self.number), found.text, f"log_prob= {found.log_prob:.6f}", f"{found.score:.6f}"])
+        translation = self.translation
+        return self._with_links(
+            [str(self.number), translation.text, f"log_prob= {translation.log_prob:.6f}", f"{translation.score:.6f}"]
+        )
 
     def as_json(self) -> str:
-        found = self.translation
-        row = {"id": self.number, "source": self.source, "translation": found.text}
-        row |= {"score": found.score, "log_prob": found.log_prob, "hit_limit": found.hit_limit}
-        return _json_line(row if self.links is None else row | {"links": self.links})
+        translation = self.translation
+        row = {"id": self.number, "source": self.source, "translation": translation.text}
+        row |= {"score": translation.score, "log_prob": translation.log_prob, "hit_limit": translation.hit_limit}
+        if self.links is not None:
+            row["links"] = self.links
+        return _json_line(row)
 
     def _with_links(self, fields: list[str]) -> str:
         return SEPARATOR.join(fields if self.links is None else [*fields, pharaoh(self.links)])
 
 
 class RefusedLine(NamedTuple):
+    """A line that could not be translated, and the reason."""
+
     number: int
     error: str
 

@@ -1,4 +1,4 @@
-"""The word links of a whole line, from those of its sentences."""
+"""Builds the word alignment of a whole line from the alignments of its sentences."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -12,35 +12,47 @@ from nmt.text.spans import TAG
 from nmt.text.words import without_invisibles
 
 _TAG = regex.compile(TAG)
-SEARCHED_CHARACTERS = 3000  # More than any markup between two words.
+SEARCHED_CHARACTERS = 3000  # How far ahead to look for the next word: more than any markup between two words.
 
 
 def line_links(source: str, translation: str, alignments: Sequence[Alignment]) -> list[tuple[int, int]]:
-    """A link for each word of the translation. What was copied, such as a bullet, links to itself."""
+    """Returns a link (source word, target word) for each word of the translation.
+
+    A word that was copied past the model, such as a bullet, is linked to its original.
+    """
     source_words, target_words = source.split(), translation.split()
     if not source_words:
         return []
     sources = _word_numbers(source_words, chain.from_iterable(one.source_words for one in alignments))
     targets = _word_numbers(target_words, chain.from_iterable(one.target_words for one in alignments))
-    linked: dict[int, int] = {}
-    read = written = 0
+    source_of: dict[int, int] = {}
+    source_offset = target_offset = 0
     for alignment in alignments:
-        linked |= {targets[written + target]: sources[read + word] for word, target in alignment.links}
-        read, written = read + len(alignment.source_words), written + len(alignment.target_words)
-    copied, last = iter(sorted(set(range(len(source_words))) - set(sources))), 0
+        for word, target in alignment.links:
+            source_of[targets[target_offset + target]] = sources[source_offset + word]
+        source_offset += len(alignment.source_words)
+        target_offset += len(alignment.target_words)
+    copied = iter(sorted(set(range(len(source_words))) - set(sources)))
+    previous = 0
     for target in range(len(target_words)):
-        last = linked[target] if target in linked else linked.setdefault(target, next(copied, last))
-    return sorted((word, target) for target, word in linked.items())
+        if target not in source_of:
+            source_of[target] = next(copied, previous)
+        previous = source_of[target]
+    return sorted((word, target) for target, word in source_of.items())
 
 
 def _word_numbers(line_words: list[str], words: Iterable[str]) -> list[int]:
-    """For each word that a model read or wrote, the number of the word of the line that it lies in."""
+    """Returns, for each of the `words` that a model read or wrote, the index of the line's word that holds it."""
     plain = [composed(without_invisibles(word)) for word in line_words]
     text = _TAG.sub(lambda tag: "\0" * len(tag[0]), " ".join(plain))
-    ends, position, numbers = list(accumulate(len(word) + 1 for word in plain)), 0, []
+    ends = list(accumulate(len(word) + 1 for word in plain))
+    position, numbers = 0, []
     for word in words:
         first_token = regex.match(r"\w+|.", word)[0]  # Markup may stand inside the word.
         start = text.find(first_token, position, position + SEARCHED_CHARACTERS)
-        numbers.append(min(bisect_right(ends, position if start < 0 else start), len(plain) - 1))
-        position = position if start < 0 else start + len(word)
+        if start < 0:
+            start = position
+        else:
+            position = start + len(word)
+        numbers.append(min(bisect_right(ends, start), len(plain) - 1))
     return numbers

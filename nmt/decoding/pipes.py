@@ -1,4 +1,4 @@
-"""The lines of a pipe or a terminal, where whoever writes is waiting for the answer."""
+"""Reads lines from a pipe or a terminal, whose writer may wait for each translation before it sends more."""
 
 import queue
 import re
@@ -8,17 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
-from nmt.decoding.limits import WINDOW_LINES
+from nmt.decoding.limits import CHUNK_LINES
 
 PATIENCE_SECONDS = 0.05  # How long a line waits for others to share a batch with.
-
 
 T = TypeVar("T")
 
 
-def arriving_windows(lines: Iterable[T]) -> Iterator[list[T]]:
-    """The lines of a pipe or a terminal, grouped as they arrive: no line waits for one that is not yet written."""
-    arrived: queue.Queue[T | Exception | None] = queue.Queue(WINDOW_LINES)
+def arriving_chunks(lines: Iterable[T]) -> Iterator[list[T]]:
+    """Yields lines in chunks as they arrive. A chunk waits at most `PATIENCE_SECONDS` for more lines."""
+    arrived: queue.Queue[T | Exception | None] = queue.Queue(CHUNK_LINES)  # None marks the end of the input.
 
     def read() -> None:
         try:
@@ -30,12 +29,13 @@ def arriving_windows(lines: Iterable[T]) -> Iterator[list[T]]:
 
     threading.Thread(target=read, daemon=True).start()
     while True:
-        items, deadline = [arrived.get()], time.monotonic() + PATIENCE_SECONDS
+        items = [arrived.get()]
+        deadline = time.monotonic() + PATIENCE_SECONDS
         with suppress(queue.Empty):
-            while not isinstance(items[-1], Exception | None) and len(items) < WINDOW_LINES:
+            while not isinstance(items[-1], Exception | None) and len(items) < CHUNK_LINES:
                 items.append(arrived.get(timeout=max(0, deadline - time.monotonic())))
-        if window := [item for item in items if item is not None and not isinstance(item, Exception)]:
-            yield window
+        if chunk := [item for item in items if item is not None and not isinstance(item, Exception)]:
+            yield chunk
         if isinstance(items[-1], Exception):
             raise items[-1]
         if items[-1] is None:
@@ -43,5 +43,8 @@ def arriving_windows(lines: Iterable[T]) -> Iterator[list[T]]:
 
 
 def has_bad_bytes(line: str) -> bool:
-    """Of a line that was decoded with `surrogateescape`. NUL is what UTF-16 looks like to other codecs."""
+    """Returns whether a line that was decoded with `surrogateescape` has bytes that do not fit its encoding.
+
+    NUL counts too, since UTF-16 read as another encoding is full of it.
+    """
     return bool(re.search("[\0\udc80-\udcff]", line))

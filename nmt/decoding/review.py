@@ -1,4 +1,4 @@
-"""Counts the lines of a translation that are to be distrusted, and lists them in a table."""
+"""Counts the translated lines that a person should check, and lists them in the table of `--review`."""
 
 import math
 from collections import Counter
@@ -15,43 +15,49 @@ from nmt.text.review import Doubt, Reviewer
 from nmt.text.translation import Rules, Translation
 
 HEADER = ("line", "reason", "source", "translation")
-DOUBTFUL_SHARE = 0.6  # Of the run's validation loss, which is how unsure the model is as a rule.
-DOUBTFUL_LOSS = 1.3  # Nats a subword. So unsure an output is doubtful from any model.
-SUSPICIOUS_SHARE = 0.2
+# A translation has low confidence if its loss per subword is above either of these two limits.
+DOUBTFUL_LOSS_RATIO = 0.6  # Times the run's validation loss, which says how unsure this model usually is.
+DOUBTFUL_LOSS = 1.3  # In nats, for any model.
+SUSPICIOUS_FRACTION = 0.2  # If more of the lines than this are in doubt, the input may be in another language.
 
 
 class Review:
+    """Checks the translations of one input as they are made, and writes the doubtful ones to `table`, if given."""
+
     def __init__(self, run: Run, rules: Rules, table: TextIO | None = None) -> None:
-        least_log_prob = -min(DOUBTFUL_LOSS, DOUBTFUL_SHARE * (run.facts.get("valid_loss") or math.inf))
+        valid_loss = run.facts.get("valid_loss") or math.inf
+        least_log_prob = -min(DOUBTFUL_LOSS, DOUBTFUL_LOSS_RATIO * valid_loss)
         self.reviewer = Reviewer(rules, least_log_prob, run.max_training_length, partial(_is_foreign, rules.language))
         self.table, self.lines, self.doubted = table, 0, 0
         self.reasons: Counter[str] = Counter()
         self._write([HEADER])
 
     def check(self, translated: Sequence[tuple[Draft, Sequence[Translation]]]) -> None:
-        """Takes drafts, each with a translation of each of its sentences.
+        """Checks drafts, each of which comes with the translations of its sentences.
 
-        The language identifier takes a second to load. So without a table, it is asked about every line only if
-        many are in doubt.
+        The language identifier takes a second to load. So without a table, it checks every line only if many lines are
+        already in doubt.
         """
         lines = len({sentence.line for draft, _ in translated for sentence in draft.sentences})
         doubts = self._doubts(translated, identifies=self.table is not None)
-        if self.table is None and len(doubts) > SUSPICIOUS_SHARE * lines:
+        if self.table is None and len(doubts) > SUSPICIOUS_FRACTION * lines:
             doubts = self._doubts(translated, identifies=True)
-        self.lines, self.doubted = self.lines + lines, self.doubted + len(doubts)
+        self.lines += lines
+        self.doubted += len(doubts)
         self.reasons.update(reason for doubt in doubts for reason in doubt.reasons)
         self._write([(doubt.line, "; ".join(doubt.reasons), doubt.source, doubt.translation) for doubt in doubts])
 
     def conclude(self, table: Path | None) -> None:
+        """Tells the user how many lines to check, and why."""
         if self.doubted:
             reasons = ", ".join(f"{reason} ({count:,})" for reason, count in self.reasons.most_common())
             where = f"They are listed in {table}." if table else "--review FILE.tsv lists them."
             warn(f"check {self.doubted:,} of {counted(self.lines, 'line')}: {reasons}. {where}")
         elif table:
-            note("No line gives cause for doubt.")
+            note("The review found no line to check.")
 
     def _doubts(self, translated: Sequence[tuple[Draft, Sequence[Translation]]], identifies: bool) -> list[Doubt]:
-        """One for each line, with those of its sentences that are in doubt."""
+        """Returns a `Doubt` for each line that has doubtful sentences, holding only those sentences."""
         found = [
             Doubt(sentence.line, reasons, draft.readable(sentence.text, index), draft.readable(translation.text, index))
             for draft, translations in translated
@@ -59,7 +65,7 @@ class Review:
             if (reasons := self.reviewer.reasons(sentence, translation, identifies))
         ]
         found.sort(key=lambda doubt: doubt.line)
-        return [_together(list(doubts)) for _, doubts in groupby(found, lambda doubt: doubt.line)]
+        return [_merged(list(doubts)) for _, doubts in groupby(found, lambda doubt: doubt.line)]
 
     def _write(self, rows: Sequence[Sequence[object]]) -> None:
         if self.table:
@@ -69,13 +75,15 @@ class Review:
             self.table.flush()
 
 
-def _together(doubts: list[Doubt]) -> Doubt:
+def _merged(doubts: list[Doubt]) -> Doubt:
+    """Merges the doubtful sentences of one line into one row of the table."""
     lines, reasons, sources, translations = zip(*doubts, strict=True)
     distinct = dict.fromkeys(reason for own in reasons for reason in own)
     return Doubt(lines[0], list(distinct), " ".join(sources), " ".join(translations))
 
 
 def _is_foreign(language: str | None, text: str) -> bool:
+    """Returns whether the text is clearly in another language than `language`."""
     from nmt.corpora.identify import wrong_language
 
     return language is not None and wrong_language(text, language) is not None

@@ -1,4 +1,7 @@
-"""Translates, scores and aligns sentences, each taken whole: the model's side of the `Translator`."""
+"""Translates, scores and aligns lines with a model, taking each line as one sequence.
+
+`Translator` builds on this: it first cuts a text into sentences and takes off its markup.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +14,7 @@ from nmt.alignment.links import Alignment, SubwordAttention, merge_subwords, mer
 from nmt.alignment.tokenized import PlainText
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Reading, Vocabulary
-from nmt.decoding.limits import MAX_SEARCH_SIZE, LineTooLong, check_lengths, numbered_as, windows, within_limit
+from nmt.decoding.limits import MAX_SEARCH_SIZE, LineTooLong, check_lengths, chunks, numbered_as, within_limit
 from nmt.decoding.search import Hypothesis, Search, beam_width
 from nmt.decoding.spelling import Spelling
 from nmt.decoding.terms import Terms, read_glossary
@@ -30,39 +33,46 @@ if TYPE_CHECKING:
 
     Engine = Ensemble | ExportedModel
 
-ROWS_PER_PAIR = 4  # A known target needs about the memory of this many hypotheses.
-SUBWORDS_PER_ROW = 32
-LARGEST_BATCH = 8  # Times the usual one. `batch_size` times a wide beam could fill any memory.
-WIDENINGS = (1, 2, 4)  # Of an n-best search, while it finds too few different texts.
+# The size of a batch is counted in rows. In beam search, each hypothesis takes one row.
+ROWS_PER_PAIR = 4  # Teacher forcing one sentence pair needs about as much memory as this many hypotheses.
+SUBWORDS_PER_SENTENCE = 32  # A batch holds fewer sentences if they are longer than this.
+MAX_BATCH_FACTOR = 8  # `batch_size` can raise the rows by at most this factor, or a wide beam could fill any memory.
+N_BEST_FACTORS = (1, 2, 4)  # A search that finds too few different texts is repeated for these multiples of `n_best`.
 
 T = TypeVar("T")
-Found = TypeVar("Found")
+Result = TypeVar("Result")
 Target = str | Sequence[int]
 
 
 class Diverged(NmtError):
+    """The model gave NaN or infinite scores."""
+
     def __init__(self, message: str = "the model's scores are not finite numbers: its training diverged") -> None:
         super().__init__(message)
 
 
 def translate_within_limit(translator: "SentenceTranslator", lines: Iterable[str]) -> list[str]:
-    """Translates each line whole. One that is too long gets an empty translation, and costs the others nothing."""
+    """Translates each line as one sequence. A line that is too long gets an empty translation instead of an error."""
     return translator.translate_whole([line if within_limit(translator.vocabulary, line) else "" for line in lines])
 
 
 @dataclass(frozen=True)
 class ForcedScore:
-    """Natural log-probabilities of a target's subwords, the end mark last."""
+    """The natural log-probability of each subword of a given target, by teacher forcing. The last token is `</s>`."""
 
     tokens: list[str]
     token_log_probs: list[float]
 
     @classmethod
     def of(cls, pieces: list[str], log_probs: list[float]) -> "ForcedScore":
-        """An empty piece is a mark, and counts towards the subword before it."""
-        edges = [0, *(place for place, piece in enumerate(pieces) if piece and place), len(pieces)]
-        groups = [slice(*edge) for edge in pairwise(edges)]
-        return cls(["".join(pieces[group]) for group in groups], [math.fsum(log_probs[group]) for group in groups])
+        """Builds the score from the text (`pieces`) and the log-probability of each target id.
+
+        An id with no text of its own, such as a case mark, adds its log-probability to the subword before it.
+        """
+        starts = [index for index, piece in enumerate(pieces) if piece and index > 0]
+        groups = [slice(start, end) for start, end in pairwise([0, *starts, len(pieces)])]
+        tokens = ["".join(pieces[group]) for group in groups]
+        return cls(tokens, [math.fsum(log_probs[group]) for group in groups])
 
     @property
     def log_prob(self) -> float:
@@ -74,11 +84,17 @@ class ForcedScore:
 
 
 def perplexity(log_prob: float, tokens: int) -> float:
-    return math.exp(min(-log_prob / max(tokens, 1), 700))  # Beyond 709 a float overflows.
+    """Returns the perplexity of this many tokens, given the sum of their log-probabilities."""
+    mean_loss = -log_prob / max(tokens, 1)
+    return math.exp(min(mean_loss, 700))  # Beyond 709 a float overflows.
 
 
 class SentenceTranslator:
-    """Takes each line as one sequence. Evaluation uses it, since it must not cut lines."""
+    """A model or an ensemble, with its vocabulary and its search settings.
+
+    The model gets each line as one sequence, whatever sentences or markup the line holds. Evaluation relies on that.
+    The vocabulary turns a line into a `Reading`: its subword ids, and what is needed to spell out a translation.
+    """
 
     def __init__(
         self, ensemble: "Engine", vocabulary: Vocabulary, settings: SearchSettings, batch_size: int | None = None
@@ -98,13 +114,17 @@ class SentenceTranslator:
         glossary: Terms | None = None,
         **search: Any,
     ) -> Self:
-        """Opens a run, an export, or a list of runs as an ensemble. `search` overrides settings, as `beam=1` does."""
+        """Loads a run, an export, or a list of runs as an ensemble.
+
+        Other keyword arguments override the run's search settings, such as `beam=1`.
+        """
         runs = [Run.open(one, or_export=True) for one in ([path] if isinstance(path, str | Path) else path)]
         if not runs:
             raise NmtError("an ensemble needs at least one run")
         settings = search_settings(runs, search)
         terms = read_glossary(glossary, runs[0])
-        translator = cls(*_load_engine(runs, settings.fast, device, threads), settings, batch_size)
+        engine, vocabulary = _load_engine(runs, settings.fast, device, threads)
+        translator = cls(engine, vocabulary, settings, batch_size)
         translator.run, translator._glossary = runs[0], terms
         return translator
 
@@ -113,97 +133,132 @@ class SentenceTranslator:
         return bool(self._ensemble.attending)
 
     def translate_whole(self, lines: Iterable[str]) -> list[str]:
-        """One translation for each line, in order."""
+        """Returns the best translation of each line, in order."""
         return best_texts(self.search_whole, lines)
 
     def search_whole(
         self, lines: Iterable[str], n_best: int = 1, glossary: Terms | None = None, **search: Any
     ) -> list[list[Translation]]:
-        """Up to `n_best` different translations of each line, best first. A line with no letters is copied."""
+        """Returns up to `n_best` translations of each line, best first. A line with no words is copied.
+
+        Beam search gives different texts, whereas samples may repeat.
+        """
         if not 1 <= n_best <= MAX_BEAM:
             raise NmtError(f"n_best cannot be {n_best}: it must be 1 to {MAX_BEAM:,}")
-        lines, settings = as_lines(lines), self._settings_with(search)
-        readings, width = self._read(lines, glossary), beam_width(settings, n_best)
+        lines = as_lines(lines)
+        settings = self._settings_with(search)
+        readings = self._read(lines, glossary)
+        width = beam_width(settings, n_best)
         results = [[Translation(reading.copy)] for reading in readings]
-        lacking = [index for index, reading in enumerate(readings) if reading.has_words]
-        for index in lacking:
+        pending = [index for index, reading in enumerate(readings) if reading.has_words]
+        for index in pending:
             if len(readings[index].ids) * width > MAX_SEARCH_SIZE:
                 raise LineTooLong(index, len(readings[index].ids), width)
 
-        for wanted in dict.fromkeys(min(factor * n_best, MAX_BEAM) for factor in WIDENINGS):
-            fitting = [index for index in lacking if len(readings[index].ids) * wanted <= MAX_SEARCH_SIZE]
-            found = self._hypotheses([readings[index] for index in fitting], settings, wanted)
-            lacking = []
-            for index, hypotheses in zip(fitting, found, strict=True):
+        # Different subwords can spell the same text, so `n_best` hypotheses may give fewer than `n_best` texts.
+        for wanted in sorted({min(factor * n_best, MAX_BEAM) for factor in N_BEST_FACTORS}):
+            searched = [index for index in pending if len(readings[index].ids) * wanted <= MAX_SEARCH_SIZE]
+            n_best_lists = self._hypotheses([readings[index] for index in searched], settings, wanted)
+            pending = []
+            for index, hypotheses in zip(searched, n_best_lists, strict=True):
                 translations = [self._translation(hypothesis, readings[index]) for hypothesis in hypotheses]
-                results[index] = translations if settings.sample else _different(translations)[:n_best]
+                results[index] = translations if settings.sample else _without_duplicates(translations)[:n_best]
                 if len(results[index]) < min(n_best, len(translations)):
-                    lacking.append(index)
+                    pending.append(index)
         return results
 
     def _hypotheses(self, readings: list[Reading], settings: SearchSettings, wanted: int) -> list[list[Hypothesis]]:
+        """Searches the sources in batches, and returns up to `wanted` hypotheses for each, best first."""
+
         def search_batch(batch: list[Reading]) -> list[list[Hypothesis]]:
-            sources, spelling = [reading.ids for reading in batch], Spelling(list(map(self.vocabulary.quotas, batch)))
+            sources = [reading.ids for reading in batch]
+            spelling = Spelling([self.vocabulary.quotas(reading) for reading in batch])
             return Search(self._ensemble.start(sources), sources, settings, wanted, spelling).run()
 
-        found = self._in_batches(search_batch, readings, lambda reading: len(reading.ids), beam_width(settings, wanted))
-        if not all(found):
+        width = beam_width(settings, wanted)
+        n_best_lists = self._in_batches(search_batch, readings, lambda reading: len(reading.ids), width)
+        if not all(n_best_lists):
             raise Diverged
-        return found
+        return n_best_lists
 
-    def _translation(self, found: Hypothesis, reading: Reading) -> Translation:
-        """The copy of the source stands in for an output of nothing but spaces."""
-        text = self.vocabulary.write(found.ids, reading) or reading.copy
-        unplaced = self.vocabulary.unplaced(found.ids, reading)
-        return Translation(text, found.log_prob, found.score, tuple(found.ids), found.hit_limit, unplaced)
+    def _translation(self, hypothesis: Hypothesis, reading: Reading) -> Translation:
+        """Turns a hypothesis into text. If that text is blank, the source is copied instead."""
+        ids = hypothesis.ids
+        text = self.vocabulary.write(ids, reading) or reading.copy
+        unplaced = self.vocabulary.unplaced(ids, reading)
+        return Translation(text, hypothesis.log_prob, hypothesis.score, tuple(ids), hypothesis.hit_limit, unplaced)
 
     def score(self, sources: Iterable[str], targets: Iterable[Target]) -> list[ForcedScore]:
-        """How likely each target is, given its source. A target is text, or the `ids` of a `Translation`."""
+        """Returns how likely each target is, given its source. A target is text, or the `ids` of a `Translation`."""
         readings = self._read(as_lines(sources))
-        pairs = self._pairs(readings, as_lines(targets))
-        found = self._in_batches(self._ensemble.force, pairs, _longer_side, ROWS_PER_PAIR)
-        if not all(math.isfinite(sum(log_probs)) for log_probs in found):
+        pairs = self._encode_pairs(readings, as_lines(targets))
+        all_log_probs = self._in_batches(self._ensemble.force, pairs, _longer_side, ROWS_PER_PAIR)
+        if not all(math.isfinite(sum(log_probs)) for log_probs in all_log_probs):
             raise Diverged
-        return [
-            ForcedScore.of([*self.vocabulary.shown(reading, target)[1], "</s>"], log_probs)
-            for reading, (_, target), log_probs in zip(readings, pairs, found, strict=True)
-        ]
+        scores = []
+        for reading, (_, target_ids), log_probs in zip(readings, pairs, all_log_probs, strict=True):
+            _, target_pieces = self.vocabulary.shown(reading, target_ids)
+            scores.append(ForcedScore.of([*target_pieces, "</s>"], log_probs))
+        return scores
 
     def align(self, sources: Iterable[str], targets: Iterable[str] | None = None, shift: int = 0) -> list[Alignment]:
-        """What each word of the targets, or of the model's own translations, attends to."""
+        """Returns the attention from each target word to each source word. For `shift`, see `attend`.
+
+        Without `targets`, the sources are aligned with the model's own translations.
+        """
         sources = as_lines(sources)
-        targets = self.translate_whole(sources) if targets is None and self.has_attention else as_lines(targets or [])
-        found = zip(sources, targets, self._read(sources), self.attend(sources, targets, shift), strict=True)
-        return [
-            merge_subwords((source, target), self.vocabulary.shown(reading, attention.ids[1]), attention)
-            for source, target, reading, attention in found
-        ]
+        if targets is None and self.has_attention:  # Without attention, `attend` refuses: do not translate first.
+            targets = self.translate_whole(sources)
+        targets = as_lines(targets or [])
+        readings = self._read(sources)
+        attentions = self.attend(sources, targets, shift)
+        alignments = []
+        for source, target, reading, attention in zip(sources, targets, readings, attentions, strict=True):
+            _, target_ids = attention.ids
+            pieces = self.vocabulary.shown(reading, target_ids)
+            alignments.append(merge_subwords((source, target), pieces, attention))
+        return alignments
 
     def align_tokens(
         self, sources: list[str], targets: list[str], cut: Callable[[str], list[str]], glossary: Terms | None = None
     ) -> list[Alignment]:
-        """`align`, between the parts that `cut` makes of each text. They must hold all of it but its spaces."""
-        readings, found = self._read(sources, glossary), []
-        for *texts, reading, attention in zip(sources, targets, readings, self._attend(readings, targets), strict=True):
-            sides, pieces = list(map(cut, texts)), self.vocabulary.shown(reading, attention.ids[1])
-            overlaps = [PlainText.of(tokens).overlap(own) for tokens, own in zip(sides, pieces, strict=True)]
-            found.append(merged(sides, overlaps, attention.weights, attention.window))
-        return found
+        """Aligns as `align` does, but between the tokens that the function `cut` makes of each text.
+
+        The tokens must hold every character of the text except its spaces.
+        """
+        readings = self._read(sources, glossary)
+        attentions = self._attend(readings, targets)
+        alignments = []
+        for source, target, reading, attention in zip(sources, targets, readings, attentions, strict=True):
+            _, target_ids = attention.ids
+            source_pieces, target_pieces = self.vocabulary.shown(reading, target_ids)
+            source_tokens, target_tokens = cut(source), cut(target)
+            overlaps = [
+                PlainText.of(source_tokens).overlap(source_pieces),
+                PlainText.of(target_tokens).overlap(target_pieces),
+            ]
+            alignments.append(merged([source_tokens, target_tokens], overlaps, attention.weights, attention.window))
+        return alignments
 
     def attend(self, sources: list[str], targets: list[str], shift: int = 0) -> list[SubwordAttention]:
-        """`align`, before subwords are merged into words. An ensemble gives its members' mean, and no window."""
+        """Returns the attention from each target subword to each source subword.
+
+        With `shift=0` a subword gets the attention of the step that predicts it, and with `shift=1` that of the next
+        step, which reads it. An ensemble gives the mean of its members' weights, and no window of local attention.
+        """
         return self._attend(self._read(sources), targets, shift)
 
     def _attend(self, readings: list[Reading], targets: list[str], shift: int = 0) -> list[SubwordAttention]:
         if not self.has_attention:
             raise NmtError("this model has no attention (--attention none), so there is nothing to align")
-        pairs = self._pairs(readings, targets)
-        found = self._in_batches(self._ensemble.attend, pairs, _longer_side, ROWS_PER_PAIR)
-        if not all(math.isfinite(weights.sum()) for weights, _ in found):
+        pairs = self._encode_pairs(readings, targets)
+        maps = self._in_batches(self._ensemble.attend, pairs, _longer_side, ROWS_PER_PAIR)
+        if not all(math.isfinite(weights.sum()) for weights, _ in maps):
             raise Diverged
-        return [subword_attention(pair, weights, shift) for pair, weights in zip(pairs, found, strict=True)]
+        return [subword_attention(pair, attention, shift) for pair, attention in zip(pairs, maps, strict=True)]
 
     def _settings_with(self, overrides: dict[str, Any]) -> SearchSettings:
+        """Returns the search settings for one call: the translator's own, with `overrides` applied."""
         settings = validated(SearchSettings, dict(self.settings) | overrides, "search.")
         if settings.fast != self.settings.fast:
             raise NmtError("search.fast is chosen once, in Translator.load")
@@ -212,15 +267,20 @@ class SentenceTranslator:
         return settings
 
     def _glossary_for(self, given: Terms | None) -> Glossary | None:
-        return self._glossary if given is None or self.run is None else read_glossary(given, self.run)
+        """Returns the glossary for one call: the one that is given, or else the translator's own."""
+        if given is None or self.run is None:
+            return self._glossary
+        return read_glossary(given, self.run)
 
     def _read(self, lines: list[str], glossary: Terms | None = None) -> list[Reading]:
+        """Encodes source lines as subword ids, and refuses a line that is too long."""
         terms = self._glossary_for(glossary)
         readings = [self.vocabulary.read(line, terms) for line in lines]
         check_lengths(reading.ids for reading in readings)
         return readings
 
-    def _pairs(self, readings: list[Reading], targets: Sequence[Target]) -> list[tuple[list[int], list[int]]]:
+    def _encode_pairs(self, readings: list[Reading], targets: Sequence[Target]) -> list[tuple[list[int], list[int]]]:
+        """Returns the source ids and the target ids of each pair. A target given as ids may be of any length."""
         if len(readings) != len(targets):
             raise NmtError(f"there are {len(readings):,} sources and {len(targets):,} targets")
         pairs = []
@@ -233,37 +293,45 @@ class SentenceTranslator:
         return pairs
 
     def _in_batches(
-        self, work: Callable[[list[T]], list[Found]], items: list[T], length: Callable[[T], int], width: int
-    ) -> list[Found]:
-        """Runs `work` on items of similar length, each `width` rows wide, and restores the order."""
-        fitting = self._ensemble.rows // width
-        sentences = max(1, min(self._batch_size or fitting, LARGEST_BATCH * self._ensemble.rows // width))
-        subwords = max(sentences, fitting) * SUBWORDS_PER_ROW
-        groups = list(by_length(list(map(length, items)), sentences, subwords, self._ensemble.band))
-        results: dict[int, Found] = {}
-        while groups:
-            group = groups.pop()
+        self, work: Callable[[list[T]], list[Result]], items: list[T], length: Callable[[T], int], rows_per_item: int
+    ) -> list[Result]:
+        """Runs `work` on batches of items of similar length, and returns its results in the order of `items`.
+
+        A batch that runs out of memory is split in two and tried again.
+        """
+        default_size = self._ensemble.rows // rows_per_item
+        largest_size = MAX_BATCH_FACTOR * self._ensemble.rows // rows_per_item
+        batch_size = max(1, min(self._batch_size or default_size, largest_size))
+        max_subwords = max(batch_size, default_size) * SUBWORDS_PER_SENTENCE
+        lengths = [length(item) for item in items]
+        batches = list(by_length(lengths, batch_size, max_subwords, self._ensemble.band))
+        results: dict[int, Result] = {}
+        while batches:
+            batch = batches.pop()
             try:
-                results.update(zip(group, work([items[index] for index in group]), strict=True))
+                results.update(zip(batch, work([items[index] for index in batch]), strict=True))
             except RuntimeError as error:
-                if len(group) == 1 or not is_out_of_memory(error):
+                if len(batch) == 1 or not is_out_of_memory(error):
                     raise
-                groups += [group[: len(group) // 2], group[len(group) // 2 :]]
+                half = len(batch) // 2
+                batches += [batch[:half], batch[half:]]
         return [results[index] for index in range(len(items))]
 
 
 def best_texts(search: Callable[[list[str]], list[list[Translation]]], lines: Iterable[str]) -> list[str]:
-    """Searches any number of lines, a window at a time, and shows its progress."""
-    lines, texts = as_lines(lines), list[str]()
+    """Returns the best translation of each line. It calls `search` on a chunk at a time, and shows its progress."""
+    lines = as_lines(lines)
+    texts: list[str] = []
     with progress("translating", len(lines)) as update:
-        for window in windows(lines):
+        for chunk in chunks(lines):
             with numbered_as(range(len(texts), len(lines))):
-                texts += [best.text for best, *_ in search(window)]
+                texts += [translations[0].text for translations in search(chunk)]
             update(len(texts))
     return texts
 
 
 def _load_engine(runs: list[Run], fast: bool, device: str, threads: int | None) -> tuple["Engine", Vocabulary]:
+    """Loads an ONNX export or torch models. The imports are here so that an export runs without torch."""
     if any(run.is_export for run in runs):
         from nmt.decoding.exported import ExportedModel
 
@@ -273,12 +341,12 @@ def _load_engine(runs: list[Run], fast: bool, device: str, threads: int | None) 
     return Ensemble.load(runs, fast, device, threads)
 
 
-def _different(translations: list[Translation]) -> list[Translation]:
-    """The first of each text: other subwords can spell the same."""
-    firsts: dict[str, Translation] = {}
+def _without_duplicates(translations: list[Translation]) -> list[Translation]:
+    """Keeps only the first translation with each text."""
+    by_text: dict[str, Translation] = {}
     for translation in translations:
-        firsts.setdefault(normalize(translation.text), translation)
-    return list(firsts.values())
+        by_text.setdefault(normalize(translation.text), translation)
+    return list(by_text.values())
 
 
 def _longer_side(pair: tuple[list[int], list[int]]) -> int:
@@ -286,6 +354,7 @@ def _longer_side(pair: tuple[list[int], list[int]]) -> int:
 
 
 def as_lines(lines: Iterable[T]) -> list[T]:
+    """Returns the lines as a list. It refuses a single string, whose characters would be taken for lines."""
     if isinstance(lines, str):
         raise TypeError("pass a list of lines, not one string")
     return list(lines)

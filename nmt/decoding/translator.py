@@ -1,4 +1,8 @@
-"""The `Translator`: text as people write it goes through `nmt.text`, and its sentences through a model."""
+"""The `Translator`, which translates text as people write it: with paragraphs, layout and markup.
+
+A `Draft` (`nmt/text/draft.py`) cuts the text into plain sentences. `SentenceTranslator` translates those, and the draft
+puts the translations back into the layout and the markup.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -6,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-from nmt.decoding.limits import numbered_as, windows, within_limit
+from nmt.decoding.limits import chunks, numbered_as, within_limit
 from nmt.decoding.sentences import SentenceTranslator, as_lines, best_texts
 from nmt.decoding.terms import Terms
 from nmt.support.console import progress
@@ -18,20 +22,25 @@ from nmt.text.words import tokens
 
 
 class Version(NamedTuple):
-    """One way to translate a text."""
+    """One entry in the n-best list of a text, which may have several sentences."""
 
-    whole: Translation
-    parts: list[Translation]  # One for each sentence.
+    whole: Translation  # The whole text, with its layout and markup.
+    parts: list[Translation]  # The translation of each sentence.
 
 
 class Translator(SentenceTranslator):
-    """In each call, `glossary` and `search` override the translator's own. `split=False` takes each line whole."""
+    """Translates lines and documents sentence by sentence, and keeps their layout and markup.
+
+    A method's `glossary` and search settings, such as `beam=1`, override the translator's own for that call.
+    `split=False` turns off the splitting of a line into sentences.
+    """
 
     def translate(
         self, lines: Iterable[str], glossary: Terms | None = None, split: bool | None = None, **search: Any
     ) -> list[str]:
-        """One translation for each line, in order."""
-        return best_texts(partial(self.search, glossary=self._glossary_for(glossary), split=split, **search), lines)
+        """Returns the best translation of each line, in order."""
+        search_chunk = partial(self.search, glossary=self._glossary_for(glossary), split=split, **search)
+        return best_texts(search_chunk, lines)
 
     def search(
         self,
@@ -41,10 +50,11 @@ class Translator(SentenceTranslator):
         split: bool | None = None,
         **search: Any,
     ) -> list[list[Translation]]:
-        """Up to `n_best` different translations of each line, best first. A line with no words is copied."""
+        """Returns up to `n_best` translations of each line, best first. A line with no words is copied."""
         rules = self.rules(split, glossary)
         drafts = [Draft(read_line(line, number), rules) for number, line in enumerate(as_lines(lines), 1)]
-        return [[one.whole for one in found] for found in self.search_drafts(drafts, n_best, rules.glossary, **search)]
+        n_best_lists = self.search_drafts(drafts, n_best, rules.glossary, **search)
+        return [[version.whole for version in n_best_list] for n_best_list in n_best_lists]
 
     def translate_text(
         self,
@@ -54,67 +64,90 @@ class Translator(SentenceTranslator):
         split: bool | None = None,
         **search: Any,
     ) -> str:
-        """The same document in the other language. Without a `format` it is plain text, wrapped or not."""
-        rules, languages = self.rules(split, glossary), self.run.languages if self.run else None
-        draft = Draft(parse_document(text, format or ("lines" if split is False else None), languages), rules)
+        """Translates a whole document, and returns it in the same format.
+
+        Without a `format` it is plain text, whose lines are joined into paragraphs if they look wrapped.
+        """
+        rules = self.rules(split, glossary)
+        languages = self.run.languages if self.run else None
+        if not format:
+            format = "lines" if split is False else None
+        draft = Draft(parse_document(text, format, languages), rules)
         return draft.written(self.translate_draft(draft, rules.glossary, **search))
 
     def rules(self, split: bool | None = None, glossary: Terms | None = None) -> Rules:
-        """How this model wants its text. One that was trained on joined sentences is given them uncut."""
-        is_joined = self.run is not None and self.run.config.data.join > 1
+        """Returns the rules by which text is prepared for this model.
+
+        By default text is split into sentences, unless the model was trained on several at once (`data.join`).
+        """
+        if split is None:
+            trained_on_joined = self.run is not None and self.run.config.data.join > 1
+            split = not trained_on_joined
         return Rules(
             language=self.run.languages[0] if self.run else None,
-            split=not is_joined if split is None else split,
+            split=split,
             scripts=self.vocabulary.scripts,
             keeps_spans=self.vocabulary.protect_spans,
             glossary=self._glossary_for(glossary),
         )
 
     def translate_draft(self, draft: Draft, glossary: Terms | None = None, **search: Any) -> list[Translation]:
-        """The best translation of each sentence of a document."""
-        found: list[Translation] = []
+        """Returns the best translation of each sentence of a document, and shows its progress."""
+        best: list[Translation] = []
         with progress("translating", len(draft.sentences)) as update:
-            for window in windows(draft.sentences):
-                found += [best for best, *_ in self.search_sentences(window, 1, glossary, **search)]
-                update(len(found))
-        return found
+            for chunk in chunks(draft.sentences):
+                best += [translations[0] for translations in self.search_sentences(chunk, 1, glossary, **search)]
+                update(len(best))
+        return best
 
     def search_drafts(
         self, drafts: Sequence[Draft], n_best: int = 1, glossary: Terms | None = None, **search: Any
     ) -> list[list[Version]]:
-        """Up to `n_best` versions of each text, from one search of all their sentences."""
+        """Returns up to `n_best` translations of each draft. The sentences of all drafts are batched together."""
         sentences = [sentence for draft in drafts for sentence in draft.sentences]
-        found = iter(self.search_sentences(sentences, n_best, glossary, **search))
+        remaining = iter(self.search_sentences(sentences, n_best, glossary, **search))
         is_sampled = self._settings_with(search).sample
-        return [ranked_versions(draft, list(islice(found, len(draft.sentences))), is_sampled) for draft in drafts]
+        results = []
+        for draft in drafts:
+            n_best_lists = list(islice(remaining, len(draft.sentences)))
+            results.append(ranked_versions(draft, n_best_lists, is_sampled))
+        return results
 
     def search_sentences(
         self, sentences: Sequence[Sentence], n_best: int = 1, glossary: Terms | None = None, **search: Any
     ) -> list[list[Translation]]:
-        """`search_whole`, with the attention by which markup follows its words, for the sentences that have any."""
+        """Returns up to `n_best` translations of each sentence, best first.
+
+        If a sentence had markup inside it, its translations carry their attention weights. The draft uses those to put
+        the markup around the right words.
+        """
         with numbered_as([sentence.line - 1 for sentence in sentences]):
-            found = self.search_whole([sentence.text for sentence in sentences], n_best, glossary, **search)
-        places = [
+            results = self.search_whole([sentence.text for sentence in sentences], n_best, glossary, **search)
+        to_align = [
             (index, rank)
             for index, sentence in enumerate(sentences)
             if sentence.needs_attention and self.has_attention
-            for rank, translation in enumerate(found[index])
+            for rank, translation in enumerate(results[index])
             if within_limit(self.vocabulary, sentence.text, translation.text)
         ]
-        if places:
-            sources = [sentences[index].text for index, _ in places]
-            targets = [found[index][rank].text for index, rank in places]
-            for (index, rank), one in zip(places, self.align_tokens(sources, targets, tokens, glossary), strict=True):
-                found[index][rank] = replace(found[index][rank], attention=one.weights)
-        return found
+        if to_align:
+            sources = [sentences[index].text for index, _ in to_align]
+            targets = [results[index][rank].text for index, rank in to_align]
+            alignments = self.align_tokens(sources, targets, tokens, glossary)
+            for (index, rank), alignment in zip(to_align, alignments, strict=True):
+                results[index][rank] = replace(results[index][rank], attention=alignment.weights)
+        return results
 
 
 def ranked_versions(draft: Draft, n_best_lists: list[list[Translation]], is_sampled: bool = False) -> list[Version]:
-    """The different translations of a text, best first, from those of its sentences. Samples may repeat."""
-    found = [Version(joined(draft.written(one), one), one) for one in versions(n_best_lists)]
+    """Builds the n-best list of a whole text from the n-best lists of its sentences.
+
+    The result is sorted best first and has no text twice. Samples are the exception: all are kept, in their order.
+    """
+    candidates = [Version(joined(draft.written(parts), parts), parts) for parts in versions(n_best_lists)]
     if is_sampled:
-        return found
+        return candidates
     by_text: dict[str, Version] = {}
-    for version in sorted(found, key=lambda version: -version.whole.score):
+    for version in sorted(candidates, key=lambda version: -version.whole.score):
         by_text.setdefault(version.whole.text, version)
     return list(by_text.values())

@@ -17,7 +17,7 @@ from stored import FIXTURES
 from nmt import NmtError, Translator
 from nmt.data.vocabulary import EOS, FIRST_BYTE, FIRST_SUBWORD
 from nmt.decoding.ensemble import Ensemble
-from nmt.decoding.limits import WINDOW_LINES
+from nmt.decoding.limits import CHUNK_LINES
 from nmt.decoding.spelling import WHOLE, banned_bytes, states_after
 from nmt.runs.checkpoint import load_tensors, save_tensors
 
@@ -152,7 +152,7 @@ def test_a_signal_leaves_the_lines_so_far_in_plain_sight(name, tmp_path):
 def test_a_full_disk_leaves_the_whole_lines_so_far_and_a_later_success_leaves_no_more(nmt, tmp_path):
     import resource
 
-    (tmp_path / "in").write_text("12345\n" * 2 * WINDOW_LINES)
+    (tmp_path / "in").write_text("12345\n" * 2 * CHUNK_LINES)
     (tmp_path / "out.incomplete").write_text("from an earlier try\n")
     fill_up = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (15_003, 15_003))
     status, messages = finish_program(

@@ -19,8 +19,8 @@ from program import CAN_FORK, start_program
 from nmt import NmtError, Translator
 from nmt.alignment.links import Alignment
 from nmt.decoding.ensemble import Ensemble
-from nmt.decoding.limits import WINDOW_LINES
-from nmt.decoding.pipes import arriving_windows
+from nmt.decoding.limits import CHUNK_LINES
+from nmt.decoding.pipes import arriving_chunks
 from nmt.decoding.review import Review
 from nmt.decoding.streams import TranslationStream
 from nmt.model.build import load_model
@@ -157,16 +157,16 @@ def test_loops_stop_at_the_limit_and_are_counted(run, nmt, tmp_path):
 
 
 def test_refusals_lose_nothing(run, tiny_runs, nmt, tmp_path):
-    (tmp_path / "in.en").write_text("1\n" * WINDOW_LINES + "word " * 5000)
+    (tmp_path / "in.en").write_text("1\n" * CHUNK_LINES + "word " * 5000)
     (tmp_path / "out.fr").write_text("earlier")
     assert "is an input" in nmt("translate", "in.en", "-m", run, "-o", "./in.en", status=2).stderr
-    assert f"line {WINDOW_LINES + 1} has" in nmt("translate", "in.en", "-m", run, "-o", "out.fr", status=1).stderr
+    assert f"line {CHUNK_LINES + 1} has" in nmt("translate", "in.en", "-m", run, "-o", "out.fr", status=1).stderr
     assert "belongs to a run" in nmt("translate", "in.en", "-m", run, "-o", run / "test.fr", status=2).stderr
     assert "missing.en" in nmt("translate", "missing.en", "-m", run, status=1).stderr
     assert "holds no model" in nmt("translate", "-m", ".", status=1).stderr
     assert "no trained model" in nmt("translate", status=1).stderr
     assert "needs attention" in nmt("translate", "-m", tiny_runs["none"], "--align", status=1).stderr
-    assert (tmp_path / "out.fr.incomplete").read_text() == "1\n" * WINDOW_LINES
+    assert (tmp_path / "out.fr.incomplete").read_text() == "1\n" * CHUNK_LINES
     assert (tmp_path / "out.fr").read_text() == "earlier" and (tmp_path / "in.en").stat().st_size > 25000
 
 
@@ -190,18 +190,18 @@ def test_a_batch_that_runs_out_of_memory_is_halved(translator, monkeypatch):
 
 def test_a_steady_pipe_does_not_wait_for_a_full_window():
     def steady():
-        for _ in range(WINDOW_LINES):
+        for _ in range(CHUNK_LINES):
             time.sleep(0.005)
             yield "line"
 
-    assert len(next(arriving_windows(steady()))) < WINDOW_LINES
+    assert len(next(arriving_chunks(steady()))) < CHUNK_LINES
 
 
 def test_a_long_input_is_read_no_further_ahead_than_two_windows():
     lines = itertools.count()
-    first = next(arriving_windows(str(number) for number in lines))
+    first = next(arriving_chunks(str(number) for number in lines))
     time.sleep(0.2)
-    assert first[0] == "0" and next(lines) <= 2 * WINDOW_LINES + 2
+    assert first[0] == "0" and next(lines) <= 2 * CHUNK_LINES + 2
 
 
 def test_bad_arguments_raise_errors_that_cross_processes(translator):
