@@ -1,4 +1,4 @@
-"""Sentences grouped by the length of their source."""
+"""Groups test sentences into buckets by the length of their source, for scores by length."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,16 +8,18 @@ import numpy as np
 
 from nmt.support.errors import UsageError
 
-DEFAULT_EDGES = (10, 20, 30, 40, 50, 60)
+DEFAULT_EDGES = (10, 20, 30, 40, 50, 60)  # An edge is the greatest length in a bucket: 1-10, 11-20, ..., 61+.
 MAX_EDGES = 100
-THIN_BELOW = 30
+THIN_BELOW = 30  # A bucket with fewer sentences is "thin": too small for a significance test.
 
 
 @dataclass(frozen=True, eq=False)
 class Bucket:
+    """The test sentences whose source length is from `min` to `max`, both included."""
+
     min: int
-    max: int | None  # Inclusive; the last bucket has none.
-    lines: np.ndarray  # The indices of its sentences.
+    max: int | None  # None for the last bucket, which has no upper limit.
+    lines: np.ndarray  # The indices of its sentences in the test set.
 
     @property
     def sentences(self) -> int:
@@ -25,6 +27,7 @@ class Bucket:
 
     @property
     def thin(self) -> bool:
+        """Whether the bucket has some sentences, but too few for a significance test."""
         return 0 < self.sentences < THIN_BELOW
 
     @property
@@ -35,8 +38,9 @@ class Bucket:
 
 
 def check_edges(edges: Sequence[int]) -> None:
-    if not 1 <= len(edges) <= MAX_EDGES or any(low >= high for low, high in pairwise([0, *edges, 10**9])):
-        raise UsageError(f"--buckets takes 1 to {MAX_EDGES} rising lengths above zero, such as 10,20,30")
+    is_increasing = all(low < high for low, high in pairwise([0, *edges, 10**9]))
+    if not (is_increasing and 1 <= len(edges) <= MAX_EDGES):
+        raise UsageError(f"--buckets takes 1 to {MAX_EDGES} positive lengths in increasing order, such as 10,20,30")
 
 
 def parse_edges(text: str) -> list[int]:
@@ -47,13 +51,20 @@ def parse_edges(text: str) -> list[int]:
 
 
 def split_by_length(lengths: Sequence[int], edges: Sequence[int]) -> list[Bucket]:
-    """A bucket up to each edge, and one for the rest. Blank sentences count in the first."""
-    places = np.searchsorted(edges, lengths)
-    bounds = zip([0, *edges], [*edges, None], strict=True)
-    return [Bucket(below + 1, edge, np.flatnonzero(places == place)) for place, (below, edge) in enumerate(bounds)]
+    """Returns one bucket that ends at each edge, and a last one for all longer sentences.
+
+    A blank sentence, of length 0, goes into the first bucket.
+    """
+    bucket_of_sentence = np.searchsorted(edges, lengths)
+    minimums = [1, *(edge + 1 for edge in edges)]
+    maximums = [*edges, None]
+    return [
+        Bucket(shortest, longest, np.flatnonzero(bucket_of_sentence == index))
+        for index, (shortest, longest) in enumerate(zip(minimums, maximums, strict=True))
+    ]
 
 
 def consecutive(counts: Sequence[int]) -> list[Bucket]:
-    """Buckets 1, 2, ... of these many lines each, one after the other."""
-    edges = pairwise(np.cumsum([0, *counts]))
-    return [Bucket(number, number, np.arange(*span)) for number, span in enumerate(edges, start=1)]
+    """Returns buckets labelled 1, 2, ...: the first `counts[0]` lines, the next `counts[1]` lines, and so on."""
+    bounds = pairwise(np.cumsum([0, *counts]))
+    return [Bucket(number, number, np.arange(start, end)) for number, (start, end) in enumerate(bounds, start=1)]

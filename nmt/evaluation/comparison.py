@@ -1,4 +1,4 @@
-"""`evaluate()`: gathers systems and a test set from runs and files, and has them scored."""
+"""`evaluate()`, which collects the systems and the test set from runs and files, and scores the systems."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,17 +43,20 @@ def evaluate(
     threads: int | None = None,
     **search: Any,
 ) -> EvaluationReport:
-    """Scores run folders and files of translations as `nmt eval` does. The result's `as_dict()` is its JSON.
+    """Scores run folders and files of translations, as `nmt eval` does.
 
-    `search` overrides the runs' search settings, such as `beam=1`.
+    The result's `as_dict()` is what `nmt eval --json` prints. Other keyword arguments override the runs' search
+    settings, such as `beam=1`.
     """
-    search_settings([], search)  # A mistyped argument lands here, even with no model to search with.
+    search_settings([], search)  # Refuses a mistyped keyword argument, even if there is no model to search with.
     model_labels, hypothesis_labels, reference_paths = map(as_strings, (models, hypotheses, references))
-    edges = buckets if buckets is not None else DEFAULT_EDGES if by_length else None
+    edges = buckets
+    if edges is None and by_length:
+        edges = DEFAULT_EDGES
     if edges is not None:
         check_edges(edges)
     if tokenize is not None:
-        load_bleu(tokenize)  # Refuses one that is unknown or not installed, before anything is translated.
+        load_bleu(tokenize)  # Refuses a tokenizer that is unknown or not installed, before anything is translated.
     if not model_labels and not hypothesis_labels:
         model_labels = [str(run.path) for run in _comparable_runs()]
     labelled = label_systems(model_labels, hypothesis_labels)
@@ -72,7 +75,7 @@ def evaluate(
 
 
 def _comparable_runs() -> list[Run]:
-    """The newest run and all that share its test set, oldest first."""
+    """Returns the newest run and all runs with the same languages and test set, oldest first."""
     *older, newest = find_runs()
     wanted, runs = newest.test_digests, []
     for run in older:
@@ -87,6 +90,7 @@ def _comparable_runs() -> list[Run]:
 
 
 def _find_baseline(baseline: str | None, names: Sequence[str], paths: Sequence[str]) -> int:
+    """Returns the index of the system that `baseline` gives by name or by path. The default is the first."""
     if baseline is None:
         return 0
     if baseline in names:

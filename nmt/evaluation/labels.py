@@ -1,4 +1,4 @@
-"""The names under which a command shows its systems."""
+"""Chooses the names under which a command shows its systems."""
 
 import os
 from collections.abc import Sequence
@@ -15,9 +15,10 @@ Locations = Location | Sequence[Location]
 
 
 def label_systems(runs: Sequence[str] = (), files: Sequence[str] = ()) -> dict[str, str]:
-    """The path in each `[NAME=]PATH`, in order, by a name of its own.
+    """Returns {name: path} for arguments of the form `[NAME=]PATH`, in their order.
 
-    That is NAME, else the folder's or file's name, else the whole path; with a number at need.
+    Without a NAME, the name is that of the folder or file, or the whole path if two paths end alike. A name that is
+    already taken gets a number.
     """
     given = [_split_label(text) for text in (*runs, *files)]
     paths = [path for _, path in given]
@@ -25,7 +26,8 @@ def label_systems(runs: Sequence[str] = (), files: Sequence[str] = ()) -> dict[s
     labelled: dict[str, str] = {}
     for (label, path), short in zip(given, short_names, strict=True):
         namesakes = {other for other, name in zip(paths, short_names, strict=True) if name == short}
-        name = wanted = shortened(printable(label or (path if len(namesakes) > 1 else short)), MAX_NAME_CHARACTERS)
+        default = path if len(namesakes) > 1 else short
+        name = wanted = shortened(printable(label or default), MAX_NAME_CHARACTERS)
         copies = 1
         while name in labelled:
             copies += 1
@@ -39,12 +41,12 @@ def as_strings(locations: Locations) -> list[str]:
 
 
 def ensemble_members(path: str) -> list[str]:
-    """The folders in `DIR` or `DIR+DIR`."""
+    """Returns the run folders in `DIR` or `DIR+DIR`."""
     return [path] if os.path.exists(path) else path.split("+")
 
 
 def _split_label(text: str) -> tuple[str | None, str]:
-    """An existing path wins, since a sweep may name a run `lr=0.1`."""
+    """Splits `[NAME=]PATH`. A path that exists is not split, since a sweep may name a run `lr=0.1`."""
     label, _, path = text.partition("=")
     if not (label and path) or all(map(os.path.exists, ensemble_members(text))):
         return None, text

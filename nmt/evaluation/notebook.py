@@ -1,4 +1,4 @@
-"""How a report and runs' training curves show themselves in Jupyter: with no script, so that any viewer shows them."""
+"""Shows reports and training curves in Jupyter. The HTML has no JavaScript, so any notebook viewer shows it."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ def report_html(report: EvaluationReport) -> str:
     if by_length:
         with picture_style():
             parts += [image(length_figure(report), "BLEU by source length"), *by_length]
-    # Both classes keep MathJax from reading a name's dollar signs, in its versions 2 and 3.
+    # These classes keep MathJax 2 and MathJax 3 from taking dollar signs in a system's name for a formula.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
@@ -34,6 +34,6 @@ class TrainingCurves:
 
 
 def training_curves(models: Locations = ()) -> TrainingCurves:
-    """The loss and validation scores of each `[NAME=]DIR`, or else of every translator under runs/."""
+    """Returns the training and validation curves of each `[NAME=]DIR`, by default of all translators in runs/."""
     labelled = label_systems(as_strings(models) or [str(run.path) for run in find_runs()])
     return TrainingCurves({name: Run.open(path, None).log() for name, path in labelled.items()})

@@ -1,4 +1,4 @@
-"""What `nmt eval` prints and writes. Matplotlib takes a second to import, so only a picture brings it in."""
+"""Prints and writes the results of `nmt eval`. Matplotlib takes a second to import, so it is imported late."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from nmt.support.files import write_atomic
 
 
 def report_text(report: EvaluationReport, measures: Sequence[str]) -> str:
-    """For stdout: the tables, and below each by length its chart."""
+    """Returns the report for a terminal: the overall table, then each table by length with its chart."""
     overall, *by_length = report_tables(report, measures)
     parts = [as_text(overall), "\n".join(signature_lines(report))]
     if by_length:

@@ -1,4 +1,4 @@
-"""The scores of several systems on one test set. Tables, plots and the page are all drawn from these."""
+"""Scores several systems on one test set. Tables, plots and the HTML page are all made from this report."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -33,7 +33,10 @@ class EvaluationSet:
 
 @dataclass(frozen=True)
 class MetricScores:
-    """One system on some sentences: all None if there are none. `_low` and `_high` bound a 95% interval."""
+    """The scores of one system on a set of sentences. All are None if the set is empty.
+
+    `_low` and `_high` are the bounds of a 95% confidence interval.
+    """
 
     bleu: float | None = None
     bleu_low: float | None = None
@@ -47,7 +50,7 @@ class MetricScores:
     length_ratio: float | None = None  # Output tokens per reference token, as BLEU counts them.
 
     def figures(self, measure: str) -> list[float | None]:
-        """A measure's value, and the bounds of its interval if it has one."""
+        """Returns [value, low, high] for a measure, or only [value] if it has no interval."""
         names = [measure] if measure == "length_ratio" else [measure, f"{measure}_low", f"{measure}_high"]
         return [getattr(self, name) for name in names]
 
@@ -59,20 +62,23 @@ class SystemResult:
     by_length: list[MetricScores]  # One for each of the report's buckets.
     statistics: np.ndarray  # A row for each sentence, as `Scorer` counts them.
     resampled: list[dict[str, np.ndarray]]
-    """Each metric on the resamples: overall, then for each bucket. Empty where too few to test."""
-    members: Sequence["SystemResult"] = ()  # The seeds that this is the mean of. Its text is the first's.
+    """Each metric's bootstrap scores: overall, then for each bucket. Empty where there are too few sentences."""
+    members: Sequence["SystemResult"] = ()  # For a mean over seeds, each seed's result. `system` is the first seed's.
 
     @property
     def test_name(self) -> str:
         return "t-test over seeds and sentences" if len(self.members) > 1 else "paired bootstrap"
 
     def tested_against(self, baseline: "SystemResult | None") -> "SystemResult":
-        """With p-values against a system that was scored on the same sentences, or with none."""
+        """Returns a copy with p-values against `baseline`, or without p-values if that is None.
+
+        The baseline must have been scored on the same sentences.
+        """
         scores = [replace(each, bleu_p=None, chrf_p=None) for each in (self.overall, *self.by_length)]
         if baseline:
-            for place, theirs in enumerate([baseline.overall, *baseline.by_length]):
+            for place, baseline_scores in enumerate([baseline.overall, *baseline.by_length]):
                 for metric, resampled in self.resampled[place].items():
-                    difference = getattr(scores[place], metric) - getattr(theirs, metric)
+                    difference = getattr(scores[place], metric) - getattr(baseline_scores, metric)
                     p = p_value(difference, resampled - baseline.resampled[place][metric])
                     scores[place] = replace(scores[place], **{f"{metric}_p": p})
         return replace(self, overall=scores[0], by_length=scores[1:])
@@ -105,12 +111,13 @@ class EvaluationReport:
 
     @property
     def training_caps(self) -> list[int]:
+        """The distinct lengths of the longest source sentence that each system was trained on."""
         return sorted({cap for result in self.results if (cap := result.system.max_training_length)})
 
     def subset(self, results: Sequence[SystemResult], baseline: int = 0) -> "EvaluationReport":
-        """Only these, tested against the one at `baseline`, with no new bootstrap.
+        """Returns a report of only these results, tested against the one at index `baseline`.
 
-        They may come from any report on the same sentences and buckets.
+        Nothing is resampled again. The results may come from any report on the same sentences and buckets.
         """
         tested = [
             result.tested_against(None if index == baseline else results[baseline])
@@ -119,7 +126,7 @@ class EvaluationReport:
         return replace(self, results=tested, baseline=tested[baseline])
 
     def as_dict(self) -> dict[str, Any]:
-        """What `nmt eval --json` prints."""
+        """Returns what `nmt eval --json` prints."""
         return {
             "format": JSON_FORMAT,
             "signatures": self.signatures,
@@ -131,7 +138,7 @@ class EvaluationReport:
         }
 
     def records(self) -> list[dict[str, Any]]:
-        """The rows of `nmt eval --table FILE.csv`, as `pandas.DataFrame` takes them."""
+        """Returns the rows of `nmt eval --table FILE.csv`, in a form that `pandas.DataFrame` takes."""
         records = []
         for result in self.results:
             parts = [(None, None, self.sentences), *((one.min, one.max, one.sentences) for one in self.buckets)]
@@ -140,7 +147,7 @@ class EvaluationReport:
                 records.append(place | asdict(scores))
         return records
 
-    def __repr__(self) -> str:  # A notebook stores this beside the HTML, and the fields hold every sentence.
+    def __repr__(self) -> str:  # The default would hold every sentence, and a notebook would store it.
         return f"<EvaluationReport of {', '.join(self.names)} on {counted(self.sentences, 'sentence')}>"
 
     def _system_dict(self, result: SystemResult) -> dict[str, Any]:
@@ -164,7 +171,7 @@ def build_report(
     baseline: int = 0,
     tokenize: str | None = None,
 ) -> EvaluationReport:
-    """Scores overall and, given bucket `edges`, by source length. `baseline` is an index into `systems`."""
+    """Scores the systems overall and, given bucket `edges`, by source length. `baseline` is an index into `systems`."""
     bleu = bleu_metric(test_set.target_language, test_set.references[0], tokenize)
     scorer = Scorer(test_set.references, bleu)
     statistics = scorer.statistics([system.outputs for system in systems])
@@ -176,7 +183,7 @@ def build_report(
 
 
 def with_buckets(report: EvaluationReport, buckets: list[Bucket]) -> EvaluationReport:
-    """The same systems, scored on other groups of the sentences."""
+    """Returns a report of the same systems, with the sentences grouped into other buckets."""
     statistics = np.stack([result.statistics for result in report.results], axis=1)
     results = _results(report.scorer, [result.system for result in report.results], statistics, buckets)
     return replace(report, buckets=buckets).subset(results)
@@ -185,7 +192,7 @@ def with_buckets(report: EvaluationReport, buckets: list[Bucket]) -> EvaluationR
 def _results(
     scorer: Scorer, systems: Sequence[System], statistics: np.ndarray, buckets: Sequence[Bucket]
 ) -> list[SystemResult]:
-    """Not yet tested against a baseline."""
+    """Returns each system's scores, overall and in each bucket, still without p-values."""
     parts = [_score(scorer, statistics), *(_score(scorer, statistics[bucket.lines]) for bucket in buckets)]
     results = []
     for index, system in enumerate(systems):
@@ -195,7 +202,7 @@ def _results(
 
 
 def _score(scorer: Scorer, statistics: np.ndarray) -> list[tuple[MetricScores, dict[str, np.ndarray]]]:
-    """Each system's scores on these sentences, and on their resamples."""
+    """Returns each system's scores and its bootstrap scores, given `statistics` (sentences, systems, 28)."""
     sentences, systems, _ = statistics.shape
     if not sentences:
         return [(MetricScores(), {})] * systems
@@ -203,7 +210,8 @@ def _score(scorer: Scorer, statistics: np.ndarray) -> list[tuple[MetricScores, d
     for sums, resamples in zip(statistics.sum(0), resampled_sums(statistics).swapaxes(0, 1), strict=True):
         scores, resampled = {}, {}
         for name, metric in (("bleu", scorer.bleu), ("chrf", scorer.chrf)):
-            scores[name], resampled[name] = metric(sums[None]).item(), metric(resamples)
+            scores[name] = metric(sums[None]).item()
+            resampled[name] = metric(resamples)
             scores[f"{name}_low"], scores[f"{name}_high"] = interval(resampled[name])
         if sums[REFERENCE_LENGTH]:
             scores["length_ratio"] = float(sums[OUTPUT_LENGTH] / sums[REFERENCE_LENGTH])

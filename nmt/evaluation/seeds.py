@@ -1,8 +1,8 @@
-"""Scores over several training seeds, with intervals and tests that count seeds and sentences as sources of chance.
+"""Averages scores over training seeds, with intervals and tests that allow for chance in both seeds and sentences.
 
-The variance of a mean has a part for the test sentences, from the bootstrap, and a part for the seeds, from their
-spread. Few seeds tell their spread only roughly, so the sum is judged by Student's t, with Satterthwaite's degrees
-of freedom. Where the sentences add nothing, that is Welch's test.
+The variance of a mean score has two parts. That of the test sentences comes from the bootstrap, and that of the seeds
+from the spread of their scores. A few seeds give only a rough estimate of that spread, so the test uses Student's t
+with Satterthwaite's degrees of freedom. If the sentences add no variance, this is Welch's t-test.
 """
 
 import math
@@ -26,7 +26,7 @@ class SeedSample:
 
     values: np.ndarray  # (seeds,)
     resampled: np.ndarray  # (seeds, resamples), on resamples of the sentences that all seeds share.
-    bounds: tuple[float, float] = (-math.inf, math.inf)  # What the figure cannot leave.
+    bounds: tuple[float, float] = (-math.inf, math.inf)  # The figure's possible range. The interval is clipped to it.
 
     @property
     def value(self) -> float:
@@ -39,54 +39,68 @@ class SeedSample:
         return max(self.value - margin, self.bounds[0]), min(self.value + margin, self.bounds[1])
 
     def p_value(self, other: Self, paired: bool = False) -> float:
-        """How often chance alone sets the two means this far apart. `paired`: the seeds are the same runs."""
+        """Returns how often chance alone would set the two means this far apart.
+
+        `paired` says that both figures come from the same trained runs, seed by seed.
+        """
         if paired:
             parts = [SeedSample(self.values - other.values, self.resampled - other.resampled)]
         else:
             parts = [self, SeedSample(-other.values, -other.resampled)]
         error, freedom = _standard_error(parts)
         difference = abs(self.value - other.value)
-        return float(2 * stdtr(freedom, -difference / error)) if error else float(not difference)
+        if not error:
+            return 0.0 if difference else 1.0
+        return float(2 * stdtr(freedom, -difference / error))
 
 
 def _standard_error(parts: Sequence[SeedSample]) -> tuple[float, float]:
-    """Of the sum of these means, whose seeds are independent; and its degrees of freedom."""
-    of_sentences = np.sum([part.resampled.mean(0) for part in parts], axis=0).var()
-    of_seeds, unsureness = 0.0, 0.0
+    """Returns the standard error of the sum of these means, and its degrees of freedom. Their seeds are independent."""
+    sentence_variance = np.sum([part.resampled.mean(0) for part in parts], axis=0).var()
+    seed_variance = 0.0
+    satterthwaite_sum = 0.0
     for part in parts:
         count = len(part.values)
-        spread = part.values.var(ddof=1) / count
-        # A seed's luck on single sentences shows in the bootstrap and in the spread, and must count only once.
+        between_seeds = part.values.var(ddof=1) / count
+        # The interaction of seed and sentence is part of both variances, and must count only once.
         shifts = part.resampled - part.resampled.mean(1, keepdims=True)
-        luck = shifts.var(0, ddof=1).mean() / count
-        of_seeds, of_sentences = of_seeds + spread, of_sentences - luck
-        unsureness += max(spread, luck) ** 2 / (count - 1)
-    variance = float(of_seeds + max(of_sentences, 0))
-    freedom = float(variance**2 / unsureness) if unsureness else math.inf
-    return math.sqrt(variance), max(freedom, min(len(part.values) for part in parts) - 1)
+        interaction = shifts.var(0, ddof=1).mean() / count
+        seed_variance = seed_variance + between_seeds
+        sentence_variance = sentence_variance - interaction
+        satterthwaite_sum += max(between_seeds, interaction) ** 2 / (count - 1)
+    variance = float(seed_variance + max(sentence_variance, 0))
+    freedom = float(variance**2 / satterthwaite_sum) if satterthwaite_sum else math.inf
+    fewest_seeds = min(len(part.values) for part in parts)
+    return math.sqrt(variance), max(freedom, fewest_seeds - 1)
 
 
 @dataclass(frozen=True)
 class VariantResult(SystemResult):
-    """The mean over a variant's seeds, which are its `members`. With one seed, that run's own figures."""
+    """The mean scores of one variant of a study over its seeds, whose results are its `members`.
+
+    With one seed, these are that run's own scores.
+    """
 
     samples: Sequence[dict[str, SeedSample]] = ()  # Overall, then for each bucket. Empty for one seed.
     runs: Sequence[set[str]] = ()  # For each seed, the trained runs that wrote its outputs.
 
     def tested_against(self, baseline: SystemResult | None) -> SystemResult:
-        """One seed against several has no test: its own spread is unknown."""
+        """Returns a copy with p-values against `baseline`.
+
+        One seed against several gets none, because the single seed's variance is unknown.
+        """
         if not isinstance(baseline, VariantResult) or not (self.samples or baseline.samples):
             return super().tested_against(baseline)
         scores = [replace(each, bleu_p=None, chrf_p=None) for each in (self.overall, *self.by_length)]
         paired = len(self.runs) == len(baseline.runs) and all(map(set.intersection, self.runs, baseline.runs))
-        for place, theirs in enumerate(baseline.samples if self.samples else []):
-            for metric in self.resampled[place]:  # Empty where too few to test.
-                p = self.samples[place][metric].p_value(theirs[metric], paired)
+        for place, baseline_samples in enumerate(baseline.samples if self.samples else []):
+            for metric in self.resampled[place]:  # Empty where there are too few sentences to test.
+                p = self.samples[place][metric].p_value(baseline_samples[metric], paired)
                 scores[place] = replace(scores[place], **{f"{metric}_p": p})
         return replace(self, overall=scores[0], by_length=scores[1:])
 
     def spread(self, metric: str, place: int = 0) -> float | None:
-        """The standard deviation between seeds: overall, or in the bucket at `place`, counted from 1."""
+        """Returns the standard deviation between seeds: overall if `place` is 0, or else in bucket number `place`."""
         sample = self.samples[place].get(metric) if self.samples else None
         return float(sample.values.std(ddof=1)) if sample else None
 
@@ -94,7 +108,7 @@ class VariantResult(SystemResult):
 def over_seeds(
     report: EvaluationReport, name: str, seeds: Sequence[SystemResult], runs: Sequence[set[str]] = ()
 ) -> VariantResult:
-    """Some results of `report` as one, not yet tested against a baseline. Its text is the first seed's."""
+    """Returns the mean of some of `report`'s results, still without p-values. Its outputs are the first seed's."""
     first = seeds[0].tested_against(None)
     system = replace(first.system, name=name)
     single = VariantResult(system, first.overall, first.by_length, first.statistics, first.resampled, seeds, runs=runs)
@@ -107,6 +121,7 @@ def over_seeds(
 
 
 def _samples(report: EvaluationReport, seeds: Sequence[SystemResult]) -> Iterator[dict[str, SeedSample]]:
+    """Yields each metric's scores by seed: overall, then for each bucket."""
     statistics = np.stack([seed.statistics for seed in seeds], axis=1)
     for place, part in enumerate([statistics, *(statistics[bucket.lines] for bucket in report.buckets)]):
         if not len(part):
@@ -114,7 +129,7 @@ def _samples(report: EvaluationReport, seeds: Sequence[SystemResult]) -> Iterato
             continue
         scorers = {metric: getattr(report.scorer, metric) for metric in METRICS}
         resampled = [seed.resampled[place] for seed in seeds]
-        if not resampled[0]:  # A result keeps none for a thin bucket.
+        if not resampled[0]:  # A result keeps no bootstrap scores for a thin bucket.
             by_seed = resampled_sums(part).swapaxes(0, 1)
             resampled = [{metric: score(sums) for metric, score in scorers.items()} for sums in by_seed]
         yield {

@@ -1,4 +1,7 @@
-"""The bootstrap (Koehn 2004), with sacreBLEU's seed, resamples and test, and so with its figures."""
+"""Confidence intervals and p-values by paired bootstrap resampling (Koehn 2004).
+
+The seed, the number of resamples and the test are sacreBLEU's, so that the figures agree with sacreBLEU's.
+"""
 
 import numpy as np
 
@@ -8,23 +11,36 @@ SIGNIFICANCE_LEVEL = 0.05
 
 
 def resampled_sums(statistics: np.ndarray) -> np.ndarray:
-    """Sums over resamples of the first axis, the sentences. All systems share them: that is the pairing."""
-    count, random = len(statistics), np.random.default_rng(SEED)
+    """Returns the sum (RESAMPLES, ...) of `statistics` (sentences, ...) over each resample of the sentences.
+
+    A resample draws as many sentences as there are, with replacement. The seed is fixed, so every system is scored on
+    the same resamples. That is what makes the test paired.
+    """
+    count = len(statistics)
+    rng = np.random.default_rng(SEED)
     columns = statistics.reshape(count, -1)
-    times_drawn = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
-    sums = [times @ columns for times in times_drawn]
+    sums = []
+    for _ in range(RESAMPLES):
+        drawn = rng.integers(count, size=count)
+        times_drawn = np.bincount(drawn, minlength=count)
+        sums.append(times_drawn @ columns)
     return np.reshape(sums, (RESAMPLES, *statistics.shape[1:]))
 
 
 def interval(resampled: np.ndarray) -> tuple[float, float]:
-    """The middle 95% of resampled scores."""
-    ordered, tail = np.sort(resampled), len(resampled) // 40
+    """Returns the 95% confidence interval: the bounds of the middle 95% of the resampled scores."""
+    ordered = np.sort(resampled)
+    tail = len(resampled) // 40  # 2.5% at each end.
     return float(ordered[tail]), float(ordered[-tail - 1])
 
 
 def p_value(difference: float, resampled_differences: np.ndarray) -> float:
-    """How often chance alone makes a difference this large."""
+    """Returns how often chance alone would set two systems' scores at least `difference` apart.
+
+    `difference` is measured on the whole test set, and `resampled_differences` (RESAMPLES,) on each resample.
+    """
     sizes = np.abs(resampled_differences)
-    # sacreBLEU counts only larger ones, and so finds a system different from itself.
-    as_large = np.count_nonzero(sizes - sizes.mean() >= abs(difference))
+    by_chance = sizes - sizes.mean()  # Centred on zero, as the null hypothesis says.
+    # sacreBLEU has `>` here, with which a system differs significantly from itself.
+    as_large = np.count_nonzero(by_chance >= abs(difference))
     return (int(as_large) + 1) / (len(sizes) + 1)

@@ -1,4 +1,4 @@
-"""A report as tables."""
+"""Lays out a report's scores as tables."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -48,24 +48,26 @@ def signature_lines(report: EvaluationReport) -> list[str]:
 
 
 def score_records(report: EvaluationReport) -> Iterator[list[object]]:
-    """Every figure, unrounded: a row for each system overall, with no bounds, and one for each bucket."""
+    """Yields the CSV's header and its unrounded rows: for each system, one overall and one for each bucket."""
     records = report.records()
     yield [*records[0]]
     yield from ([*record.values()] for record in records)
 
 
 def save_tables(report: EvaluationReport, path: Path, tables: Sequence[Table]) -> None:
-    """By the file's extension: the tables as Markdown or LaTeX, or the whole report as CSV."""
+    """Writes the tables as Markdown or LaTeX, or all the scores as CSV, by the file's extension."""
     write_tables(path, tables, score_records(report))
 
 
 def score_cell(scores: MetricScores, measure: str, decimals: int = 1) -> str:
+    """Formats a score with its interval, and marks it if it differs significantly from the baseline's."""
     value, *bounds = scores.figures(measure)
     if value is None:
         return "-"
     if not bounds:
         return f"{value:.2f}"
-    (low, high), p = bounds, getattr(scores, f"{measure}_p")
+    low, high = bounds
+    p = getattr(scores, f"{measure}_p")
     mark = DIFFERS if p is not None and p < SIGNIFICANCE_LEVEL else ""
     return f"{mark}{value:.{decimals}f} ({low:.1f}-{high:.1f})"
 

@@ -22,7 +22,10 @@ def read_texts(
     encoding: str | None = None,
     columns: str | None = None,
 ) -> tuple[EvaluationSet, list[list[str]]]:
-    """The test set, from a corpus, from files or from the first run, and each file of translations."""
+    """Returns the test set, and the lines of each file in `hypotheses`.
+
+    The test set comes from the files `source` and `references`, from the corpus `data`, or else from the first run.
+    """
     if data is not None and (source is not None or references):
         raise UsageError("give either --data, or --src and --ref")
     if data is None and columns is not None:
@@ -32,7 +35,11 @@ def read_texts(
     source_files = [] if source is None else [("--src", os.fspath(source))]
     given = [*source_files, *(("--ref", path) for path in references), *(("--hyp", path) for path in hypotheses)]
     texts = read_files(given, encoding)
-    languages = split_langs(langs) if langs else runs[0].languages if runs else None
+    languages = None
+    if langs:
+        languages = split_langs(langs)
+    elif runs:
+        languages = runs[0].languages
 
     if references:
         sources = texts[0] if source_files else None
@@ -60,13 +67,13 @@ def read_texts(
 
 
 def read_files(given: Sequence[tuple[str, str]], encoding: str | None) -> list[list[str]]:
-    """The lines behind each (flag, path), all of one length."""
+    """Reads the lines of each (flag, path). The files must have the same number of lines."""
     if [path for _, path in given].count("-") > 1:
         raise UsageError("only one file can be -, the standard input")
     paths = {f"{flag} {path}": path for flag, path in given}
     texts = {label: list(read_segments(path, encoding)) for label, path in paths.items()}
     count = min(map(len, texts.values()), default=0)
-    # Blank lines that an editor left at the end of one file shift nothing.
+    # Extra blank lines at the end of a file are allowed, since they put no line out of step.
     if any(line.strip() for lines in texts.values() for line in lines[count:]):
         raise unequal_lengths({label: len(lines) for label, lines in texts.items()})
     return [texts[f"{flag} {path}"][:count] for flag, path in given]
@@ -79,5 +86,6 @@ def _read_own_test_set(runs: Sequence[Run]) -> list[list[str]]:
         raise NmtError(f"{first.path} has no test set. Name one with --src and --ref, or with --data.")
     for run in others:
         if run.test_digests != first.test_digests:
-            warn(f"{run.path} has another test set. It is scored on that of {first.path}, and may know it.")
+            risk = "which it may have been trained on"
+            warn(f"{run.path} has another test set. It is scored on that of {first.path}, {risk}.")
     return read_parallel({"source": source, "reference": target})

@@ -1,4 +1,4 @@
-"""How BLEU cuts text into tokens. By words, a language without spaces would score 0 whatever the output."""
+"""Chooses BLEU's tokenizer. Split at spaces, a language written without them would score 0 whatever the output."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ LONGEST_MEAN_WORD = 7  # In characters. Longer stretches between spaces are phra
 
 
 def bleu_metric(language: str | None, references: Sequence[str] = (), tokenize: str | None = None) -> BLEU:
-    """BLEU with the tokenizer that is named, or else with one that fits the target language and its text."""
+    """Returns BLEU with the tokenizer `tokenize`, or else with one that fits the language and its references."""
     if tokenize is not None:
         return load_bleu(tokenize)
     fitting = SCRIPT_TOKENIZERS.get(script_of(language) or "")
@@ -46,8 +46,8 @@ def load_bleu(tokenizer: str) -> BLEU:
 
 
 def lacks_word_breaks(lines: Sequence[str]) -> bool:
-    """Whether the text is in a script without spaces, and nobody has cut it into words."""
+    """Returns whether the text is in a script without spaces, and has not been segmented into words."""
     sample = [line.split() for line in lines if line.strip()][:200]
     words = [word for line in sample for word in line]
-    is_cut = len(words) >= 2 * len(sample) and sum(map(len, words)) <= LONGEST_MEAN_WORD * len(words)
-    return not is_cut and looks_unspaced(map("".join, sample))
+    is_segmented = len(words) >= 2 * len(sample) and sum(map(len, words)) <= LONGEST_MEAN_WORD * len(words)
+    return not is_segmented and looks_unspaced(map("".join, sample))

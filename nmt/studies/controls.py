@@ -14,9 +14,9 @@ from matplotlib.ticker import PercentFormatter
 from nmt.display.pictures import look
 from nmt.display.tables import THIN, Table
 from nmt.evaluation.buckets import THIN_BELOW, Bucket
+from nmt.evaluation.ratios import BleuRatio, bleu_ratio
 from nmt.evaluation.report import EvaluationReport, SystemResult
 from nmt.evaluation.seeds import SeedSample
-from nmt.evaluation.shares import Share, bleu_share
 
 FLOOR = 10.0  # Below this BLEU on short sentences, a system has little to lose.
 HIGHEST_DRAWN = 2.0  # A share of a BLEU near 0 has no bound, and would flatten every other curve.
@@ -38,7 +38,7 @@ READINGS = {
 }
 
 
-Ratio = Share | SeedSample
+Ratio = BleuRatio | SeedSample
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Curve:
     """A fixed vector's BLEU as a share of attention's, in each bucket."""
 
     name: str
-    by_seed: list[list[Share | None]]
+    by_seed: list[list[BleuRatio | None]]
     fixed: SystemResult
     attention: SystemResult
     brevity_penalty: bool
@@ -66,19 +66,19 @@ class Curve:
 
 def _shares(
     report: EvaluationReport, part: SystemResult, whole: SystemResult, brevity_penalty: bool
-) -> Iterator[Share | None]:
-    def resampled_bleu(result: SystemResult, place: int) -> Share:
-        return Share(result.by_length[place].bleu or 0.0, result.resampled[1 + place]["bleu"])
+) -> Iterator[BleuRatio | None]:
+    def resampled_bleu(result: SystemResult, place: int) -> BleuRatio:
+        return BleuRatio(result.by_length[place].bleu or 0.0, result.resampled[1 + place]["bleu"])
 
     for place, bucket in enumerate(report.buckets):
         if brevity_penalty and bucket.sentences >= THIN_BELOW:  # The report has resampled these already.
             yield resampled_bleu(part, place).over(resampled_bleu(whole, place))
         else:
             statistics = part.statistics[bucket.lines], whole.statistics[bucket.lines]
-            yield bleu_share(report.scorer, *statistics, brevity_penalty)
+            yield bleu_ratio(report.scorer, *statistics, brevity_penalty)
 
 
-def _mean(seeds: Sequence[Share | None]) -> Ratio | None:
+def _mean(seeds: Sequence[BleuRatio | None]) -> Ratio | None:
     """None unless every seed has a share: the rest alone would flatter the mean."""
     shares = [share for share in seeds if share]
     if len(shares) < len(seeds):
@@ -116,7 +116,7 @@ class Panel:
     def is_past_cap(self, bucket: Bucket) -> bool:
         return self.cap is not None and (bucket.max is None or bucket.max > self.cap)
 
-    def kept_by_seed(self, curve: Curve) -> list[Share | None]:
+    def kept_by_seed(self, curve: Curve) -> list[BleuRatio | None]:
         """The share at the long end over that at the short end: 1 if length costs nothing extra."""
         ends = [[shares[place] for place in self.ends] if self.ends else [None, None] for shares in curve.by_seed]
         return [long.over(short) if short and long else None for short, long in ends]
