@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from nmt.corpora.formats.reader import Pair
-from nmt.decoding.limits import windows, within_limit
+from nmt.decoding.limits import chunks, within_limit
 from nmt.decoding.translator import Translator
 from nmt.support.console import progress, warn
 from nmt.support.errors import NmtError
@@ -25,8 +25,8 @@ def find_misaligned(translator: Translator, pairs: Iterable[Pair], total: int) -
         raise NmtError(f"-m compares pairs with each other, and needs {LEAST_PAIRS} that pass the other rules")
     found: list[np.ndarray] = []
     with progress("Scoring", total) as update:
-        for window in windows(pairs):
-            found.append(_gains(translator, window))
+        for chunk in chunks(pairs):
+            found.append(_gains(translator, chunk))
             update(sum(map(len, found)))
     gains = np.concatenate(found)
     if not (good := np.nanquantile(gains, GOOD_QUANTILE)) >= LEAST_GOOD_GAIN:
