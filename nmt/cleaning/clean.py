@@ -1,19 +1,23 @@
-"""Judges a corpus's training pairs in one pass, and writes them in another. It holds nine bytes for each."""
+"""Judges a corpus's training pairs in one pass, and writes them in another, so that no text is held in memory."""
 
 import csv
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, compress
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 import numpy as np
 
 from nmt.corpora.corpus import Corpus
+from nmt.corpora.formats.reader import Pair
 from nmt.corpora.formats.tables.quoting import is_quoted_by_a_program
-from nmt.corpora.noise import Noise, find_noise
+from nmt.corpora.noise.duplicates import are_duplicates, pair_hashes
+from nmt.corpora.noise.repair import with_repairs
+from nmt.corpora.noise.rules import Noise, judge, repaired
+from nmt.corpora.workers import map_chunks
 from nmt.support.errors import NmtError
-from nmt.support.files import atomic
+from nmt.support.languages import Languages
 
 if TYPE_CHECKING:
     from nmt.decoding.translator import Translator
@@ -21,41 +25,67 @@ if TYPE_CHECKING:
 _BREAKS_A_ROW = re.compile("[\t\r\n]")
 
 
-def judge_corpus(corpus: Corpus, translator: "Translator | None", threads: int | None) -> np.ndarray:
-    """The `Noise` of each training pair."""
-    noise = find_noise(corpus, threads)
+class Verdicts(NamedTuple):
+    """Both arrays have an entry for each training pair."""
+
+    noise: np.ndarray
+    is_repaired: np.ndarray
+
+    def kept_pairs(self, corpus: Corpus) -> Iterator[Pair]:
+        is_kept = self.noise == Noise.NONE
+        return with_repairs(compress(corpus.pairs("train"), is_kept.tobytes()), self.is_repaired[is_kept])
+
+    def summary(self) -> list[str]:
+        counts = np.bincount(self.noise, minlength=len(Noise))
+        kept, repairs = counts[Noise.NONE], np.count_nonzero(self.is_repaired[self.noise == Noise.NONE])
+        headline = f"Kept {kept:,} of {len(self.noise):,} pairs ({kept / len(self.noise):.1%})"
+        headline += f", {repairs:,} of them repaired." if repairs else "."
+        return [headline, *(f"{counts[kind]:>12,}  {kind.reason}" for kind in Noise if kind and counts[kind])]
+
+
+def judge_corpus(corpus: Corpus, translator: "Translator | None", threads: int | None) -> Verdicts:
+    """Applies the rules to each training pair. With a translator, it also finds the misaligned ones."""
+    chunks = map_chunks(partial(_judge, corpus.languages), corpus.pairs("train"), corpus.count(), "Cleaning", threads)
+    noise, is_repaired, hashes = map(np.concatenate, zip(*chunks, strict=True))
     if not len(noise):
         raise NmtError(f"{corpus.name} has no training pairs")
+    noise[are_duplicates(hashes) & (noise == Noise.NONE)] = Noise.DUPLICATE
     if translator:
         from nmt.cleaning.misaligned import find_misaligned
 
-        left = np.flatnonzero(noise == Noise.NONE)
-        pairs = compress(corpus.pairs("train"), (noise == Noise.NONE).tobytes())
+        left, pairs = np.flatnonzero(noise == Noise.NONE), Verdicts(noise, is_repaired).kept_pairs(corpus)
         noise[left[find_misaligned(translator, pairs, len(left))]] = Noise.MISALIGNED
-    return noise
+    return Verdicts(noise, is_repaired)
 
 
-def write_pairs(corpus: Corpus, noise: np.ndarray, path: Path, rejected: bool) -> None:
-    """The kept pairs, or the rejected ones with their reasons."""
-
-    def rows() -> Iterator[list[str]]:
-        for pair, kind in zip(corpus.pairs("train"), noise, strict=True):
-            if bool(kind) == rejected:
-                yield [*(_BREAKS_A_ROW.sub(" ", side) for side in pair), *[Noise(kind).reason] * rejected]
-
-    _write_table(path, lambda: chain([[*corpus.languages, *["reason"] * rejected]], rows()))
+def _judge(languages: Languages, pairs: list[Pair]) -> tuple[np.ndarray, ...]:
+    plain, is_repaired = repaired(pairs)
+    return judge(languages, plain), is_repaired, pair_hashes(plain)
 
 
-def _write_table(path: Path, rows: Callable[[], Iterable[list[str]]]) -> None:
-    """Unquoted, unless its own quotation marks would then be read back as a program's."""
-    with atomic(path) as partial_file, partial_file.open("w", encoding="utf-8", newline="\n") as file:
-        if is_quoted_by_a_program(map("\t".join, rows())):
-            csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows())
-        else:
-            file.writelines("\t".join(row) + "\n" for row in rows())
+def write_kept(corpus: Corpus, verdicts: Verdicts, file: TextIO) -> None:
+    """Writes the good pairs, with their repairs."""
+    _write_table(file, corpus.languages, lambda: verdicts.kept_pairs(corpus))
 
 
-def summary(noise: np.ndarray) -> list[str]:
-    counts = np.bincount(noise, minlength=len(Noise))
-    lines = [f"Kept {counts[Noise.NONE]:,} of {len(noise):,} pairs ({counts[Noise.NONE] / len(noise):.1%})."]
-    return lines + [f"{counts[kind]:>12,}  {kind.reason}" for kind in Noise if kind and counts[kind]]
+def write_rejected(corpus: Corpus, verdicts: Verdicts, file: TextIO) -> None:
+    """Writes the other pairs as they were read, each with its reason."""
+
+    def rows() -> Iterator[tuple[str, ...]]:
+        judged = zip(corpus.pairs("train"), verdicts.noise.tobytes(), strict=True)
+        return ((*pair, Noise(kind).reason) for pair, kind in judged if kind)
+
+    _write_table(file, (*corpus.languages, "reason"), rows)
+
+
+def _write_table(file: TextIO, header: tuple[str, ...], rows: Callable[[], Iterable[tuple[str, ...]]]) -> None:
+    """Writes TSV without quoting, unless the text's own quotation marks would then be read back as quoting."""
+
+    def cells() -> Iterator[list[str]]:
+        for row in chain([header], rows()):
+            yield [cell if cell.isprintable() else _BREAKS_A_ROW.sub(" ", cell) for cell in row]
+
+    if is_quoted_by_a_program(map("\t".join, cells())):
+        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(cells())
+    else:
+        file.writelines("\t".join(row) + "\n" for row in cells())

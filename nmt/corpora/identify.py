@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,16 @@ from langcodes.data_dicts import MACROLANGUAGES
 
 from nmt.corpora.formats.reader import Pair
 from nmt.support.languages import Languages, base_language, canonical
-from nmt.support.text import composed
 
 SAMPLE_LINES = 100
 PASSAGES = 5
 LINE_CHARACTERS = 200
 LEAST_BYTES = 40
-"""Of the distinct words in a passage. Fewer show no language."""
-SURE, RULED_OUT = 0.5, 0.01
-MOST = 0.8
-GLANCE_CHARACTERS = 60  # They clear most lines, in a third of the time.
-CLEAR_LEAD = 0.7  # Times the root of the bytes. In a closer call, the library's sum over scripts may decide.
-LEAST_LINE_BYTES, LEAST_ODDS = 20, 20  # To judge a line by itself.
+"""A passage whose distinct words have fewer bytes shows no language."""
+SURE, RULED_OUT = 0.5, 0.01  # The probabilities of the language that is found, and of the stated one.
+MOST = 0.8  # Of the passages must agree.
+GLANCE_CHARACTERS = 60  # So many from a line's middle show most lines to be right, in a third of the time.
+LEAST_LINE_BYTES, LEAST_ODDS = 20, 20  # A single line needs this length, and these odds, to count as another language.
 
 
 @cache
@@ -32,7 +31,7 @@ def identifier() -> Any:
 
 
 def _passages(lines: Sequence[str]) -> list[str]:
-    """Several lines each, since one line is easily mistaken."""
+    """Joins a sample of the lines into a few passages, since a single line is easily mistaken."""
     sample = [line[:LINE_CHARACTERS] for line in lines[:: len(lines) // SAMPLE_LINES + 1]]
     count = min(PASSAGES, len(sample) // 10 + 1)
     passages = [" ".join(sample[start::count]) for start in range(count)]
@@ -45,7 +44,7 @@ def _letter_bytes(passage: str) -> int:
 
 
 def other_language(lines: Sequence[str], stated: str | None) -> str | None:
-    """The language that most of the lines are plainly in, unless they might be in the stated one."""
+    """Returns the language that most of the lines are plainly in, unless they might be in the stated one."""
     passages = _passages(lines)
     votes: Counter[str] = Counter()
     for passage in passages:
@@ -57,7 +56,7 @@ def other_language(lines: Sequence[str], stated: str | None) -> str | None:
 
 
 def wrong_language(line: str, stated: str) -> str | None:
-    """The language that one line is plainly in instead. None also if the stated one cannot be identified."""
+    """Returns the language that a line is plainly in instead, or None. An unidentifiable one is never doubted."""
     if not is_identifiable(stated) or len(line.encode()) < LEAST_LINE_BYTES:
         return None
     if is_kind_of(identifier().classify(_glance(line))[0], stated):
@@ -72,32 +71,52 @@ def _glance(line: str) -> str:
     return line[middle : middle + GLANCE_CHARACTERS]
 
 
-def are_plainly_in(lines: Sequence[str], stated: str) -> list[bool]:
-    """Whether `wrong_language` would clear each line at a glance. For all lines at once, that is far faster."""
-    if not lines or not is_identifiable(stated):
-        return [False] * len(lines)
-    glances = [
-        composed(one.lower() if one.isupper() else one).encode(errors="surrogatepass") for one in map(_glance, lines)
-    ]
-    scores, is_stated = _scores(glances), np.array([is_kind_of(code, stated) for code in identifier().nb_classes])
-    leads = scores[:, is_stated].max(1) - scores[:, ~is_stated].max(1)
-    return (leads > CLEAR_LEAD * np.sqrt(list(map(len, glances)))).tolist()
+def wrong_languages(lines: Sequence[str], stated: str) -> list[str | None]:
+    """Returns `wrong_language` of each normalised line, far faster. It needs scipy, which an export may lack."""
+    found: list[str | None] = [None] * len(lines)
+    if not is_identifiable(stated):
+        return found
+    codes = identifier().nb_classes
+    is_stated = np.array([is_kind_of(code, stated) for code in codes])
+    doubted = np.flatnonzero(~is_stated[_chances(list(map(_glance, lines))).argmax(1)]).tolist()
+    doubted = [place for place in doubted if len(lines[place].encode()) >= LEAST_LINE_BYTES]
+    chances = _chances([lines[place][: 5 * LINE_CHARACTERS] for place in doubted])
+    is_wrong = chances[:, is_stated].sum(1) * LEAST_ODDS < chances.max(1)
+    for place, best in compress(zip(doubted, chances.argmax(1), strict=True), is_wrong):
+        found[place] = codes[best] if canonical(codes[best]) else None
+    return found
+
+
+def _chances(lines: Sequence[str]) -> np.ndarray:
+    """Returns the probabilities (lines, languages) that py3langid gives."""
+    texts = [(line.lower() if line.isupper() else line).encode(errors="surrogatepass") for line in lines]
+    scores = _scores(texts) / np.sqrt([len(text) or 1 for text in texts], dtype=np.float32)[:, None]
+    chances = np.exp(scores - scores.max(1, keepdims=True))
+    chances /= chances.sum(1, keepdims=True)
+    codes = identifier().nb_classes
+    for column, code in enumerate(codes):
+        if (first := codes.index(code)) != column:  # A language has a column for each of its scripts.
+            chances[:, first] += chances[:, column]
+            chances[:, column] = 0
+    return np.asarray(chances)
 
 
 def _scores(texts: Sequence[bytes]) -> np.ndarray:
-    """(texts, languages): py3langid's naive Bayes scores, with its automaton run on all texts in step."""
+    """Returns py3langid's naive Bayes scores (texts, languages). Its automaton runs on all texts in step."""
     from scipy.sparse import csr_array
 
     following, rows, features, weights = _tables()
-    lengths, letters = np.array(list(map(len, texts))), np.frombuffer(b"".join(texts), np.uint8)
-    starts, states = lengths.cumsum() - lengths, np.zeros(len(texts), np.int64)
-    found = np.full(len(letters), -1)  # The feature that ends at each byte, if any.
-    for step in range(lengths.max()):
-        live = np.flatnonzero(lengths > step)
-        states[live] = following[rows[states[live]] + letters[starts[live] + step]]
-        found[starts[live] + step] = features[states[live]]
-    cells = np.repeat(np.arange(len(texts)), lengths)[found >= 0], found[found >= 0]
-    counts = csr_array((np.ones(len(cells[0]), np.float32), cells), (len(texts), len(weights)))
+    lengths, letters = np.array(list(map(len, texts)), int), np.frombuffer(b"".join(texts), np.uint8)
+    starts = (lengths.cumsum() - lengths)[np.argsort(-lengths)]  # Longest first, so that the unfinished are a slice.
+    states, visited = np.zeros(len(texts), np.int64), np.zeros(len(letters), np.int64)
+    for step, unfinished in enumerate(len(texts) - np.bincount(lengths, minlength=1).cumsum()[:-1]):
+        places = starts[:unfinished] + step
+        visited[places] = states = following.take(rows.take(states[:unfinished]) + letters.take(places))
+    found = features.take(visited)  # The feature that ends at each byte, or -1.
+    ends = np.flatnonzero(found >= 0)
+    cells = found[ends], np.searchsorted(ends, np.append(0, lengths.cumsum()))
+    counts = csr_array((np.ones(len(ends), np.float32), *cells), (len(texts), len(weights)))
+    counts.sum_duplicates()
     return counts.log1p() @ weights + identifier().nb_pc * (np.diff(counts.indptr) > 0)[:, None]
 
 
@@ -110,7 +129,7 @@ def _tables() -> tuple[np.ndarray, ...]:
 
 @cache
 def is_kind_of(code: str, language: str) -> bool:
-    """Also within a macrolanguage, such as Chinese or Norwegian, whose members are named loosely."""
+    """Returns whether two codes name one language, or members of one macrolanguage, such as Chinese or Norwegian."""
     first, second = base_language(code), base_language(language)
     return MACROLANGUAGES.get(first, first) == MACROLANGUAGES.get(second, second)
 
@@ -128,7 +147,7 @@ def is_identifiable(language: str) -> bool:
 
 
 def look_swapped(pairs: Sequence[Pair], languages: Languages) -> bool:
-    """Whether a side is plainly in the other's language, and would not be with the two exchanged."""
+    """Returns whether a side is plainly in the other's language, and would not be with the two exchanged."""
     findings = _findings(pairs, languages)
     if not any(found and is_kind_of(found, other) for found, other in zip(findings, languages[::-1], strict=True)):
         return False
@@ -137,7 +156,7 @@ def look_swapped(pairs: Sequence[Pair], languages: Languages) -> bool:
 
 
 def language_warnings(splits: Mapping[str, Sequence[Pair]], languages: Languages) -> list[str]:
-    """For each set of pairs, by what to call it. What was said of one is not said again."""
+    """Returns warnings about the languages of these named sets of pairs. Sets with the same fault share one."""
     found: dict[str, list[str]] = {}
     for name, pairs in splits.items():
         for warning in _warnings(pairs, languages):

@@ -10,7 +10,7 @@ import numpy as np
 from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Pair, shortened
 from nmt.corpora.identify import language_warnings
-from nmt.corpora.noise import Noise, judge
+from nmt.corpora.noise.rules import Noise, judge, repaired
 from nmt.corpora.selection import Fate, Selection, source_hashes
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
@@ -114,6 +114,8 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
         warnings.append(f"the filters drop {share:.0%} of the pairs. Check that the sides line up, or raise the limit.")
     if not (settings.clean or corpus.is_built_in):
         notes = [*notes, *_noise_note(selection.sample, languages)]
+    if count := np.count_nonzero(selection.is_repaired & trained):
+        notes = [*notes, f"Repaired the entities or the mojibake of {count:,} training pairs (data.clean)."]
     empty = " or ".join(SPLIT_WORDS[split] for split, pairs in tested.items() if not pairs)
     if empty and trained.any():
         notes = [*notes, f"The corpus is too small to hold out a {empty} set."]
@@ -137,8 +139,9 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
 
 
 def _noise_note(sample: list[Pair], languages: Languages) -> list[str]:
+    """Returns a note on the share that cleaning would drop, unless that is negligible."""
     judged = sample[:: max(1, len(sample) // NOISE_SAMPLE)]
-    share = float(np.mean(judge(languages, judged)[0] != Noise.NONE)) if judged else 0
+    share = float(np.mean(judge(languages, repaired(judged)[0]) != Noise.NONE)) if judged else 0
     text = f"`nmt clean` would drop about {share:.0%} of the pairs, and any duplicates, by a sample of {len(judged):,}."
     return [text] if share >= LEAST_NOTED_NOISE else []
 
@@ -148,7 +151,7 @@ def _first_pairs(corpus: Corpus) -> list[Pair]:
 
 
 def _unit_warnings(corpus: Corpus) -> list[str]:
-    """Text without spaces counts as one word, unless its language says otherwise."""
+    """Warns of a side without spaces whose language is measured in words: each line would count as one word."""
     sides = zip(("source", "target"), corpus.languages, zip(*_first_pairs(corpus), strict=True), strict=False)
     return [
         f"the {name} text has no spaces, but {language} is measured in words, so good pairs may be dropped. "
@@ -163,14 +166,14 @@ def _is_segmented(lines: Sequence[str]) -> bool:
 
 
 def _count_among(few: np.ndarray, many: np.ndarray) -> int:
-    """`many` is sorted."""
+    """Returns how many of `few` are in `many`, which is sorted."""
     if not many.size:
         return 0
     return int(np.count_nonzero(many.take(np.searchsorted(many, few), mode="clip") == few))
 
 
 def _example(pairs: list[Pair]) -> list[str]:
-    """An early pair, long enough to show which language each side is in."""
+    """Returns an early pair that is long enough to show which language each side is in."""
     pair = next((pair for pair in pairs[:50] if min(len(side.strip()) for side in pair) >= 20), pairs[0])
     return [shortened(side) for side in pair]
 

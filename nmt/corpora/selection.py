@@ -1,6 +1,7 @@
 """Decides what becomes of each pair of a corpus: trained on, held out or dropped."""
 
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
@@ -12,22 +13,29 @@ import numpy as np
 
 from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Pair
-from nmt.corpora.noise import Noise, are_repeated, judge, pair_hashes
+from nmt.corpora.noise.duplicates import are_duplicates, pair_hashes
+from nmt.corpora.noise.repair import with_repairs
+from nmt.corpora.noise.rules import Noise, judge, repaired
 from nmt.corpora.workers import map_chunks
 from nmt.settings.schema import DataSettings
 from nmt.support.languages import LOGOGRAPHIC_SCRIPTS, Languages, length_unit, script_of, text_length
 from nmt.support.text import normalize
 
+Rules = Callable[[Languages, list[Pair]], tuple[np.ndarray, np.ndarray]]
+"""Says whether each pair is noise, and gives the hash by which its duplicates are found."""
+
 MAX_HELD_OUT = 2000
 MAX_HELD_OUT_SHARE = 0.05
 BAND = 2**64 // 25
-"""The hashes that a held-out set draws on: 4%, so that chance seldom takes it past its share."""
+"""A held-out set takes its pairs from a band of 4% of all hashes, so that chance seldom takes it past its share."""
 MAX_WORD_CHARACTERS = 40  # On average over a line at the cap. Longer "words" are not text.
-SPARE_PAIRS = 1.2  # Times those that a sample still lacks are cleaned at once.
+SPARE_PAIRS = 1.2  # For each pair that a sample still lacks, so many are judged in one round.
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Fate(IntEnum):
+    """What becomes of a pair: the split that it is used in, or why it is dropped."""
+
     TRAIN = 0
     VALID = 1
     TEST = 2
@@ -42,37 +50,64 @@ class Fate(IntEnum):
 
 @dataclass(frozen=True)
 class Selection:
-    """A row for each pair of the corpus's training split, in its order."""
+    """The arrays have a row for each pair of the corpus's training split, in its order."""
 
     fates: np.ndarray
     hashes: np.ndarray
+    """Of each source as it was read, so that cleaning moves no pair between training and the held-out sets."""
     lengths: np.ndarray
+    is_repaired: np.ndarray
     valid: list[Pair]
     test: list[Pair]
     sample: list[Pair]
     """Training pairs from all over the corpus."""
 
+    def training_pairs(self, corpus: Corpus) -> Iterator[Pair]:
+        return _chosen_pairs(corpus, self.fates == Fate.TRAIN, self.is_repaired)
+
 
 def source_hashes(pairs: list[Pair]) -> np.ndarray:
-    digests = (blake2b(normalize(source).encode(), digest_size=8).digest() for source, _ in pairs)
-    return np.frombuffer(b"".join(digests), "<u8")
+    return _hashes(normalize(source) for source, _ in pairs)
+
+
+def _hashes(lines: Iterable[str]) -> np.ndarray:
+    return np.frombuffer(b"".join(blake2b(line.encode(), digest_size=8).digest() for line in lines), "<u8")
 
 
 def select(
-    corpus: Corpus, settings: DataSettings, sample_size: int, threads: int | None = None, saved: Path | None = None
+    corpus: Corpus,
+    settings: DataSettings,
+    sample_size: int,
+    threads: int | None = None,
+    saved: Path | None = None,
+    rules: Rules | None = None,
 ) -> Selection:
-    """`saved` is a folder for the work so far, from which a call that was stopped goes on."""
+    """Filters and cleans the training pairs, and holds out a validation or test set if the corpus lacks one.
+
+    `saved` is a folder for the work so far, from which a call that was stopped goes on. With `data.clean`, any `rules`
+    take the place of the usual rules and repairs.
+    """
     given = {Fate.VALID: list(corpus.pairs("valid")), Fate.TEST: list(corpus.pairs("test"))}
-    read = partial(_read, corpus.languages, settings)
-    chunks = map_chunks(read, corpus.pairs("train"), corpus.count(), "Reading", threads, saved)
-    fates, hashes, lengths, whole_hashes = map(np.concatenate, zip(*chunks, strict=True))
     bands = {fate: first_hash for fate, first_hash in ((Fate.TEST, 0), (Fate.VALID, 2**63)) if not given[fate]}
-    if settings.clean:
-        fates[are_repeated(whole_hashes) & (fates != Fate.BLANK)] = Fate.NOISE
-        may_be_held_out = np.zeros(len(fates), bool)
-        for first_hash in bands.values():
-            may_be_held_out |= _in_band(hashes, first_hash)
-        _drop_noise(corpus, fates, may_be_held_out, settings.max_pairs, threads, saved)
+
+    def read(work: Callable[..., tuple[np.ndarray, ...]], label: str, *options: object) -> Iterator[np.ndarray]:
+        work = partial(work, corpus.languages, *options)
+        chunks = map_chunks(work, corpus.pairs("train"), corpus.count(), label, threads, saved)
+        return map(np.concatenate, zip(*chunks, strict=True))
+
+    if settings.clean and not rules:
+        judges_all = not settings.max_pairs or settings.max_pairs * SPARE_PAIRS >= corpus.count()
+        label = "Cleaning" if judges_all else "Reading"
+        fates, lengths, hashes, is_repaired, whole_hashes = read(_read_and_clean, label, settings, judges_all)
+        _mark_as_noise(fates, are_duplicates(whole_hashes))
+        if settings.max_pairs and not judges_all:
+            _judge_sample(corpus, fates, _in_any_band(hashes, bands.values()), settings.max_pairs, threads, saved)
+    else:
+        fates, lengths, hashes = read(_read, "Reading", settings)
+        is_repaired = np.zeros(len(fates), bool)
+    if settings.clean and rules:
+        is_noise, whole_hashes = read(rules, "Cleaning")
+        _mark_as_noise(fates, is_noise | are_duplicates(whole_hashes))
     for fate, first_hash in bands.items():
         _hold_out(fates, hashes, fate, first_hash)
     drawn = _in_drawing_order(np.flatnonzero(fates == Fate.TRAIN))
@@ -81,49 +116,72 @@ def select(
     wanted = (fates == Fate.VALID) | (fates == Fate.TEST)
     wanted[drawn[: settings.max_pairs][:sample_size]] = True
     texts: dict[Fate, list[Pair]] = {Fate.TRAIN: [], **given}
-    wanted_pairs = compress(corpus.pairs("train"), wanted.tobytes())
-    for pair, fate in zip(wanted_pairs, fates[wanted].tolist(), strict=False):
+    for pair, fate in zip(_chosen_pairs(corpus, wanted, is_repaired), fates[wanted].tolist(), strict=False):
         texts[fate].append(pair)
-    return Selection(fates, hashes, lengths, texts[Fate.VALID], texts[Fate.TEST], texts[Fate.TRAIN])
+    return Selection(fates, hashes, lengths, is_repaired, texts[Fate.VALID], texts[Fate.TEST], texts[Fate.TRAIN])
+
+
+def _chosen_pairs(corpus: Corpus, is_chosen: np.ndarray, is_repaired: np.ndarray) -> Iterator[Pair]:
+    return with_repairs(compress(corpus.pairs("train"), is_chosen.tobytes()), is_repaired[is_chosen])
 
 
 def _read(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, ...]:
-    plain = ((normalize(source), normalize(target)) for source, target in pairs if settings.clean)
-    return *judge_lengths(languages, settings, pairs), pair_hashes(plain)
+    """Returns each pair's `Fate` by its lengths, those lengths, and its source's hash."""
+    return *judge_lengths(languages, settings, pairs), source_hashes(pairs)
+
+
+def _read_and_clean(
+    languages: Languages, settings: DataSettings, judges_all: bool, pairs: list[Pair]
+) -> tuple[np.ndarray, ...]:
+    """Returns what `_read` does, whether each pair was repaired, and the hash by which its duplicates are found."""
+    plain, is_repaired = repaired(pairs)
+    fates, lengths = judge_lengths(languages, settings, plain)
+    if judges_all:
+        _mark_as_noise(fates, judge(languages, plain) != Noise.NONE)
+    rows = zip(pairs, plain, is_repaired.tobytes(), strict=True)
+    sources_as_read = (normalize(pair[0]) if was_repaired else text[0] for pair, text, was_repaired in rows)
+    return fates, lengths, _hashes(sources_as_read), is_repaired, pair_hashes(plain)
+
+
+def _mark_as_noise(fates: np.ndarray, is_noise: np.ndarray) -> None:
+    fates[is_noise & (fates != Fate.BLANK)] = Fate.NOISE
 
 
 def _in_drawing_order(places: np.ndarray) -> np.ndarray:
-    """Multiples of the golden ratio spread any first N evenly over the corpus, with no seed."""
+    """Orders places by multiples of the golden ratio, so that any first N are spread evenly, with no seed."""
     return places[np.argsort(places.astype(np.uint64) * GOLDEN_RATIO)]
 
 
-def _drop_noise(
+def _judge_sample(
     corpus: Corpus,
     fates: np.ndarray,
     may_be_held_out: np.ndarray,
-    max_pairs: int | None,
+    max_pairs: int,
     threads: int | None,
     saved: Path | None,
 ) -> None:
-    """Cleaning is slow, so for a sample only as many pairs are judged as it takes to fill it."""
-    is_open = (fates != Fate.BLANK) & (fates != Fate.NOISE)
+    """Marks the noise among as many pairs as it takes to draw `max_pairs` clean ones, and the held-out sets."""
     queue = _in_drawing_order(np.flatnonzero((fates == Fate.TRAIN) & ~may_be_held_out))
-    needed, judged = max_pairs or len(fates), 0
-    chosen = is_open & (may_be_held_out | (needed * SPARE_PAIRS >= len(queue)))
+    chosen, judged = may_be_held_out & (fates != Fate.BLANK) & (fates != Fate.NOISE), 0
     while True:
-        more = math.ceil(SPARE_PAIRS * (needed - np.count_nonzero(fates[queue[:judged]] == Fate.TRAIN)))
+        more = math.ceil(SPARE_PAIRS * (max_pairs - np.count_nonzero(fates[queue[:judged]] == Fate.TRAIN)))
         round_end = judged + max(more, judged // 4)  # Rounds grow, since each reads the corpus again.
         chosen[queue[judged:round_end]] = more > 0
         if not chosen.any():
             return
         pairs, folder = compress(corpus.pairs("train"), chosen.tobytes()), saved and saved / f"from-{judged}"
-        chunks = map_chunks(partial(judge, corpus.languages), pairs, int(chosen.sum()), "Cleaning", threads, folder)
-        noise = np.concatenate([noise for noise, _ in chunks])
+        chunks = map_chunks(partial(_judge, corpus.languages), pairs, int(chosen.sum()), "Cleaning", threads, folder)
+        noise = np.concatenate([noise for (noise,) in chunks])
         fates[np.flatnonzero(chosen)[noise != Noise.NONE]] = Fate.NOISE
         judged, chosen = round_end, np.zeros_like(chosen)
 
 
-def judge_lengths(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, ...]:
+def _judge(languages: Languages, pairs: list[Pair]) -> tuple[np.ndarray]:
+    return (judge(languages, repaired(pairs)[0]),)
+
+
+def judge_lengths(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each pair's `Fate` by the length filters, and the lengths (pairs, 2) of its sides."""
     lengths, characters = np.zeros((2, len(pairs), 2), np.int32)
     for side, language in enumerate(languages):
         lines = [pair[side] for pair in pairs]
@@ -140,18 +198,21 @@ def judge_lengths(languages: Languages, settings: DataSettings, pairs: list[Pair
     if settings.cap_target:
         fates[words[:, 1] > settings.max_length / _units_per_word(languages[0])] = Fate.TOO_LONG
     fates[lengths.min(axis=1) == 0] = Fate.BLANK
-    return fates, source_hashes(pairs), lengths.copy()
+    return fates, lengths.copy()
 
 
 def _units_per_word(language: str) -> int:
-    """Roughly, so that a length in characters can be set against one in words."""
+    """Returns about how many of a language's units of length make a word."""
     if length_unit(language) == "words":
         return 1
     return 2 if script_of(language) in LOGOGRAPHIC_SCRIPTS else 5
 
 
-def _in_band(hashes: np.ndarray, first_hash: int) -> np.ndarray:
-    return hashes - np.uint64(first_hash) < np.uint64(BAND)
+def _in_any_band(hashes: np.ndarray, first_hashes: Iterable[int]) -> np.ndarray:
+    is_inside = np.zeros(len(hashes), bool)
+    for first_hash in first_hashes:
+        is_inside |= hashes - np.uint64(first_hash) < np.uint64(BAND)
+    return is_inside
 
 
 def _hold_out(fates: np.ndarray, hashes: np.ndarray, fate: Fate, first_hash: int) -> None:
@@ -163,7 +224,7 @@ def _hold_out(fates: np.ndarray, hashes: np.ndarray, fate: Fate, first_hash: int
     room = min(MAX_HELD_OUT, int(len(fates) * MAX_HELD_OUT_SHARE))
     if not room:
         return
-    band = np.flatnonzero(_in_band(hashes, first_hash) & (fates != Fate.BLANK) & (fates != Fate.NOISE))
+    band = np.flatnonzero(_in_any_band(hashes, [first_hash]) & (fates != Fate.BLANK) & (fates != Fate.NOISE))
     band = band[np.argsort(hashes[band], kind="stable")]
     if len(band) > MAX_HELD_OUT:
         band = band[hashes[band] <= hashes[band[MAX_HELD_OUT - 1]]]

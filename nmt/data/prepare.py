@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, compress, cycle, islice, repeat
+from itertools import chain, cycle, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import NOT_USED, Pair
+from nmt.corpora.identify import identifier, is_identifiable, is_kind_of
 from nmt.corpora.report import CorpusReport, build_report
 from nmt.corpora.selection import Fate, select
 from nmt.data.marks.lessons import Lessons
@@ -19,6 +20,7 @@ from nmt.data.marks.vocabulary import MarkedVocabulary, load_vocabulary
 from nmt.data.store import Store, TokenStore, write_store
 from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import VOCABULARY_FILE
+from nmt.runs.migrate.cleaning import ReleasedRules
 from nmt.settings.keys import shaping_settings
 from nmt.settings.schema import MARK_SETTINGS, DataSettings
 from nmt.support.cache import Entry, locked_entry
@@ -96,7 +98,9 @@ def is_prepared(corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary |
 
 
 def _key(corpus: Corpus, settings: DataSettings, legacy_spans: bool = False) -> list[Any]:
-    key = [corpus.key, shaping_settings(settings)]
+    key: list[Any] = [corpus.key, shaping_settings(settings)]
+    if settings.clean and not legacy_spans:
+        key.append("cleaned with repairs")
     return [*key, "all that is no word"] if settings.protect_spans and not legacy_spans else key
 
 
@@ -112,14 +116,15 @@ def _build(
     if any(parts.iterdir()):
         note("Going on with the preparation that was stopped.")
     sample_size = VOCABULARY_SAMPLE if vocabulary is None or settings.has_marks else SURVEY_SAMPLE
-    selection = select(corpus, settings, sample_size, threads, parts)
+    rules = ReleasedRules(identifier, is_identifiable, is_kind_of) if legacy_spans else None
+    selection = select(corpus, settings, sample_size, threads, parts, rules)
     report = build_report(selection, corpus, settings)
     report.require_training_pairs(corpus.name)
     vocabulary = vocabulary or _learned_vocabulary(selection.sample, corpus, settings, parts / VOCABULARY_FILE)
     write_atomic(entry.folder / VOCABULARY_FILE, vocabulary.model)
     pairs: Iterable[Pair] = selection.sample
     if len(selection.sample) < report.pairs["train"]:
-        pairs = compress(corpus.pairs("train"), (selection.fates == Fate.TRAIN).tobytes())
+        pairs = selection.training_pairs(corpus)
     encode = Lessons(vocabulary.model, selection.sample, legacy_spans).encode if settings.has_marks else None
     store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads, encode, parts)
     if corpus.stamp() != stamp:

@@ -14,7 +14,7 @@ import yaml
 
 from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Reader
-from nmt.corpora.noise import judge
+from nmt.corpora.noise.rules import judge, repaired
 from nmt.corpora.workers import worker_count
 from nmt.data.marks.lessons import Lessons
 from nmt.data.marks.vocabulary import load_vocabulary
@@ -178,7 +178,7 @@ def _seconds_per_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
     lessons = Lessons(data.vocabulary.model, pairs[:TIMED_PAIRS]) if settings.has_marks else None
     timed, began = pairs[-TIMED_PAIRS:], time.monotonic()
     if settings.clean:
-        judge(corpus.languages, timed)
+        judge(corpus.languages, repaired(timed)[0])
     for pair in timed:
         _ = lessons.encode(pair) if lessons else data.vocabulary.encode(list(pair))
     return (time.monotonic() - began) / len(timed)

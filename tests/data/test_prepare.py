@@ -10,7 +10,7 @@ import pytest
 from nmt.corpora import selection, workers
 from nmt.corpora.corpus import open_corpus
 from nmt.corpora.formats import segments
-from nmt.corpora.noise import judge
+from nmt.corpora.noise.rules import judge
 from nmt.data import store
 from nmt.data.prepare import prepare, survey
 from nmt.data.vocabulary import Vocabulary

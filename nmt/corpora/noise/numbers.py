@@ -1,0 +1,109 @@
+"""Compares the numbers of two sentences by their values, however each language writes them."""
+
+import re
+from collections.abc import Hashable, Iterable
+
+from nmt.corpora.noise.number_words import NumberWords, number_words
+from nmt.corpora.noise.readings import GROUPED, Leeway, Number, Readings, read_numbers
+from nmt.support.languages import Languages
+
+_DIGITS = re.compile(r"\d[\d.,:]*")
+_VARIANTS = {"−": "-", "－": "-", "٫": ",", "٬": ",", "．": ".", "：": ":", "½": ".5", "¼": ".25", "¾": ".75"}
+_VARIANTS |= {"&apos;": "'", "&#91;": "[", "&#93;": "]", "&#124;": "|", " h ": "h"}
+_VARIANT = re.compile("|".join(_VARIANTS))
+_TORN_NUMBER = re.compile(r"(?<!\d)(\d{1,9}+)([.,]) (?=(\d{1,9}))")
+_LONG_CODE = re.compile(r"\d(?:[ ()/-]{0,2}\d){6,30}")
+_DATE = re.compile(r"(?<!\d)(?:\d\d?([./-])\d\d?\1\d\d|\d{4}([./-])\d\d?\2\d)")
+_CLOCK = re.compile(
+    r"\d(?::\d\d| ?(?:[ap]\.? ?m\b|h(?![^\W\d])|uhr|uur|heures?|horas?|hrs|hours|o.clock|час|giờ|[点點时時시]))"
+    r"|\b(?:kl|klo|godz|ore|alle(?= \d\d?\W*$)|las?|às|saat|pukul)\.? \d"
+)
+_MINUS = re.compile(
+    r"[-–] ?\W?\d|\b(?:m[iíe]n[uo]s?|min|moins|eksi|n[eé]gati\w*|below|unter|sous|bajo|sotto|âm|минус|ниже)\b"
+    r"|零下|[负負]|マイナス|氷点下|영하"
+)
+_HAN_NUMERAL = re.compile("[〇零一二两三四五六七八九十百千]{3}")
+
+
+def numbers_disagree(source: str, target: str, languages: Languages) -> bool:
+    """Returns whether each side has a number that the other lacks, or one side has one that nobody spells out.
+
+    Both sides are normalised and in lower case.
+    """
+    if not (_DIGITS.search(source) or _DIGITS.search(target)):
+        return False
+    words = [number_words(language) for language in languages]
+    if _as_written(source, words[0]) == _as_written(target, words[1]):  # This settles nearly all pairs.
+        return False
+    texts = _made_comparable(source, target)
+    has_clock, numbers = any(map(_CLOCK.search, texts)), []
+    for side, other in ((0, 1), (1, 0)):
+        leeway = Leeway(has_clock, bool(_MINUS.search(texts[other])), words[other].may_have_scale(texts[other]))
+        numbers.append(read_numbers(texts[side], words[side], leeway))
+    unmatched = [_unmatched(numbers[0], numbers[1]), _unmatched(numbers[1], numbers[0])]
+    if not any(unmatched):
+        return False
+    for side, other in ((0, 1), (1, 0)):
+        months: Readings = {*words[other].months_in(texts[other])}
+        _match_by_parts(unmatched[side], unmatched[other], months | _said(numbers[other]))
+        if months and _DATE.search(texts[side]):  # The other side names the month that this one gives as a number.
+            unmatched[side] = [number for number in unmatched[side] if number.values.isdisjoint(months)]
+            unmatched[other] += [Number(months)] if months.isdisjoint(_said(numbers[side])) else []
+    if any(unmatched) and len(numbers[0]) == len(numbers[1]) and _has_repeats(numbers[bool(unmatched[0])]):
+        return True  # Of two equal numbers, one was changed.
+    return all(unmatched) or not all(
+        number.may_be_spelled or _HAN_NUMERAL.search(texts[1 - side]) for side in (0, 1) for number in unmatched[side]
+    )
+
+
+def _as_written(text: str, words: NumberWords) -> list[Hashable]:
+    """Returns each run of digits with its scale, and whether a dash stands before it."""
+    return [
+        (match[0].rstrip(".,:"), words.scale_at(text, match.end())[0], text[match.start() - 1] in "-–−")
+        for match in _DIGITS.finditer(text)
+    ]
+
+
+def _made_comparable(source: str, target: str) -> list[str]:
+    """Returns both sides with plain signs, and without differences that lie only in the spacing of digits."""
+    source, target = (_VARIANT.sub(lambda match: _VARIANTS[match[0]], text) for text in (source, target))
+    texts = [_without_torn_numbers(source, target), _without_torn_numbers(target, source)]
+    source_codes, target_codes = ({_code_digits(code) for code in _LONG_CODE.finditer(text)} for text in texts)
+    shared = source_codes & target_codes - {""}
+    return [_LONG_CODE.sub(lambda code: "" if _code_digits(code) in shared else code[0], text) for text in texts]
+
+
+def _without_torn_numbers(text: str, other: str) -> str:
+    """Joins `7, 5` where the other side has 7.5, as a faulty detokenizer leaves it."""
+    if not _TORN_NUMBER.search(text):
+        return text
+    neighbours = set(re.findall(r"(?<!\d)(\d{1,9}+)(?:[.,]| (?=\d{3}\b))(?=(\d{1,9}))", other))
+    return _TORN_NUMBER.sub(lambda torn: torn[0].rstrip() if torn.group(1, 3) in neighbours else torn[0], text)
+
+
+def _code_digits(code: re.Match[str]) -> str:
+    """Returns the digits of a telephone number or the like, which may be grouped in any way. An amount has none."""
+    is_amount = GROUPED.fullmatch(code[0]) or code.string.startswith((".", ","), max(0, code.start() - 1))
+    return "" if is_amount else "".join(filter(str.isdecimal, code[0]))
+
+
+def _said(numbers: Iterable[Number]) -> Readings:
+    return {value for number in numbers for value in number.values}
+
+
+def _has_repeats(numbers: list[Number]) -> bool:
+    return len({frozenset(number.values) for number in numbers}) < len(numbers)
+
+
+def _unmatched(ours: list[Number], theirs: list[Number]) -> list[Number]:
+    """Returns those of our numbers that share no reading with one of theirs."""
+    said = _said(theirs)
+    meant = said.union(*(number.possible for number in theirs))
+    return [number for number in ours if number.values.isdisjoint(meant) and number.possible.isdisjoint(said)]
+
+
+def _match_by_parts(ours: list[Number], theirs: list[Number], said: Readings) -> None:
+    """Removes from both lists what matches part by part, as `4.3.` does "March 4", and `1,2` does "1, 2"."""
+    found = {part for number in ours if number.parts <= said for part in number.parts}
+    ours[:] = [number for number in ours if not (number.parts and number.parts <= said)]
+    theirs[:] = [number for number in theirs if number.values.isdisjoint(found)]
