@@ -1,4 +1,4 @@
-"""A tokenized corpus on disk, mapped into memory, so that its size is no limit."""
+"""The token store: a tokenized corpus on disk. It is memory-mapped, so it may be larger than the RAM."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -15,8 +15,8 @@ from nmt.data.vocabulary import Vocabulary
 from nmt.support.files import atomic
 
 LENGTH_TYPE = np.dtype("<i4")
-REMEMBERED_WORDS = 400_000
-LONGEST_REMEMBERED_WORD = 30
+MAX_CACHED_WORDS = 400_000
+LONGEST_CACHED_WORD = 30
 
 PairEncoder = Callable[[Pair], tuple[list[int], list[int]]]
 
@@ -26,15 +26,15 @@ def _id_type(vocabulary: Vocabulary) -> np.dtype:
 
 
 class TokenStore:
-    """The subword ids of pairs, without BOS or EOS."""
+    """The subword ids of a corpus's pairs, without BOS or EOS. Each source is followed by its target."""
 
     def __init__(self, folder: Path, vocabulary: Vocabulary) -> None:
-        # Plain views: slicing a np.memmap is several times slower.
+        # These are plain arrays over the map, because slicing a np.memmap is several times slower.
         self._tokens = np.asarray(np.memmap(folder / TOKENS_FILE, _id_type(vocabulary), "r"))
         lengths = np.asarray(np.memmap(folder / LENGTHS_FILE, LENGTH_TYPE, "r"))
         self.source_lengths, self.target_lengths = lengths[0::2], lengths[1::2]
         self._ends = np.cumsum(self.source_lengths + self.target_lengths, dtype=np.int64)
-        self.target_tokens = int(self.target_lengths.sum(dtype=np.int64)) + len(self)
+        self.target_tokens = int(self.target_lengths.sum(dtype=np.int64)) + len(self)  # With an EOS for each pair.
 
     def __len__(self) -> int:
         return len(self._ends)
@@ -49,7 +49,7 @@ class TokenStore:
 
 
 class JoinedStores:
-    """Two, as one."""
+    """Two stores that are read as one: the pairs of the first, and then those of the second."""
 
     def __init__(self, first: "Store", second: "Store") -> None:
         self.first, self.second = first, second
@@ -79,8 +79,15 @@ def write_store(
     encode: PairEncoder | None = None,
     saved: Path | None = None,
 ) -> str:
-    """Tokenizes `total` pairs into `folder`, by `encode` or else word by word. Returns a hash of what it wrote."""
-    work = partial(_pack, encode, _id_type(vocabulary)) if encode else partial(_encode, vocabulary.model)
+    """Tokenizes `total` pairs into a store in `folder`, and returns a hash of what it wrote.
+
+    It uses `encode` if that is given, and else the vocabulary. `saved` is a folder in which finished chunks are kept,
+    so that an interrupted call can go on.
+    """
+    if encode:
+        work = partial(_encode_by_pair, encode, _id_type(vocabulary))
+    else:
+        work = partial(_encode_by_word, vocabulary.model)
     hashes = hashlib.sha256(), hashlib.sha256()
     with (
         atomic(folder / TOKENS_FILE) as tokens_path,
@@ -97,7 +104,7 @@ def write_store(
 
 
 class _WordIds(dict[str, bytes]):
-    """Packed ids by word. Most words come again, and looking one up is much faster than splitting it."""
+    """A cache of each word's ids, as bytes. Most words recur, and a look-up is much faster than tokenizing."""
 
     def __init__(self, model: bytes) -> None:
         self.vocabulary = Vocabulary(model)
@@ -105,9 +112,9 @@ class _WordIds(dict[str, bytes]):
 
     def __missing__(self, word: str) -> bytes:
         ids = np.array(self.vocabulary.encode([word])[0], self.id_type).tobytes()
-        if len(self) >= REMEMBERED_WORDS:
+        if len(self) >= MAX_CACHED_WORDS:
             self.clear()
-        if len(word) <= LONGEST_REMEMBERED_WORD:
+        if len(word) <= LONGEST_CACHED_WORD:
             self[word] = ids
         return ids
 
@@ -115,14 +122,16 @@ class _WordIds(dict[str, bytes]):
 _word_ids = lru_cache(maxsize=1)(_WordIds)
 
 
-def _encode(model: bytes, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
+def _encode_by_word(model: bytes, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the ids of all sources and targets in one array, and the length of each in another."""
     words = _word_ids(model)
     lines = [b"".join(map(words.__getitem__, line.split())) for line in chain.from_iterable(pairs)]
     lengths = np.array([len(line) // words.id_type.itemsize for line in lines], LENGTH_TYPE)
     return np.frombuffer(b"".join(lines), words.id_type), lengths
 
 
-def _pack(encode: PairEncoder, id_type: np.dtype, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
+def _encode_by_pair(encode: PairEncoder, id_type: np.dtype, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the same two arrays as `_encode_by_word`, with the ids that `encode` gives each pair."""
     lines = list(chain.from_iterable(map(encode, pairs)))
     lengths = np.array(list(map(len, lines)), LENGTH_TYPE)
     return np.fromiter(chain.from_iterable(lines), id_type), lengths

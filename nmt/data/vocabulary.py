@@ -1,4 +1,8 @@
-"""Subwords that both languages share: byte-pair encoding (Sennrich et al. 2016), by sentencepiece."""
+"""The subword vocabulary that both languages share: byte-pair encoding (Sennrich et al. 2016), by sentencepiece.
+
+The ids are four special tokens, then the 256 bytes, then the subwords. A character that is in no subword is spelled in
+its UTF-8 bytes, so no text is ever unknown.
+"""
 
 import hashlib
 import io
@@ -19,7 +23,7 @@ from nmt.support.text import composed, normalize
 from nmt.text.words import scripts_in
 
 if TYPE_CHECKING:
-    from nmt.data.marks.slots import Slot
+    from nmt.data.special_ids.slots import Slot
     from nmt.text.glossary import Glossary
 
 PAD, UNK, BOS, EOS = 0, 1, 2, 3
@@ -28,38 +32,43 @@ FIRST_SUBWORD = FIRST_BYTE + 256
 WORD_START = "\u2581"
 RESERVED_CHARACTERS = WORD_START + "\u2585"  # sentencepiece's own marks for a space and for an unknown character.
 LONGEST_TRAINING_WORD = 200
-RAREST_CHARACTER = 1e-6
+RAREST_CHARACTER = 1e-6  # A character with a lower relative frequency is spelled in bytes.
 MAX_TRAINING_CHARACTERS = 3_000_000
-"""In distinct words, which is what training's time and memory grow with."""
+"""This counts the characters of distinct words, since sentencepiece's time and memory grow with those."""
 
 
 class Reading(NamedTuple):
-    """A source as a model gets it, and what it takes to write its translation."""
+    """An encoded source: its ids for the model, and what else is needed to write its translation."""
 
     ids: list[int]
     copy: str
-    """Stands for the translation if there is nothing to translate."""
+    """The output to use if the line has nothing to translate."""
     has_words: bool
     slots: Sequence["Slot"] = ()
+    """The spans, such as numbers and URLs, that were taken out of the line and go back into its translation."""
     in_capitals: bool = False
 
 
 class Vocabulary:
-    """Turns text into ids and back. Any text comes back as `normalize` leaves it."""
+    """Turns text into ids and back. Decoding gives back any text that was encoded, as `normalize` leaves it.
+
+    The methods that take a `Reading` are trivial here. `MarkedVocabulary` overrides them for case marks and spans.
+    """
 
     trainer_options: ClassVar[dict[str, Any]] = {}
-    case_marks = protect_spans = False  # A `MarkedVocabulary` has them.
+    case_marks = protect_spans = False  # Only a `MarkedVocabulary` turns these on.
 
     def __init__(self, model: bytes) -> None:
         self.model, self.digest = model, hashlib.sha256(model).hexdigest()
         self._processor = processor = SentencePieceProcessor()
         processor.load_from_serialized_proto(model)
         self._pieces: list[str] = processor.id_to_piece(list(range(len(processor))))
-        marks = (processor.pad_id(), processor.unk_id(), processor.bos_id(), processor.eos_id())
-        if marks != (PAD, UNK, BOS, EOS) or not all(map(processor.is_byte, range(FIRST_BYTE, FIRST_SUBWORD))):
-            raise ValueError("its first ids are not four marks and 256 bytes")
+        special_ids = (processor.pad_id(), processor.unk_id(), processor.bos_id(), processor.eos_id())
+        if special_ids != (PAD, UNK, BOS, EOS) or not all(map(processor.is_byte, range(FIRST_BYTE, FIRST_SUBWORD))):
+            raise ValueError("its first ids are not four special tokens and 256 bytes")
         subwords = (piece.replace(WORD_START, " ").encode() for piece in self._pieces[FIRST_SUBWORD:])
         self._bytes = [*[b""] * FIRST_BYTE, *(bytes([byte]) for byte in range(256)), *subwords]
+        # Search never outputs these ids: the special tokens other than EOS, and the control characters.
         self.unwritable = [PAD, UNK, BOS, *(FIRST_BYTE + byte for byte in (*range(0x20), 0x7F))]
 
     @classmethod
@@ -77,10 +86,17 @@ class Vocabulary:
 
     @classmethod
     def trained_model(cls, lines: Iterable[str], size: int, merging: bool = True) -> bytes:
-        """At most `size` ids. Merges never cross a space, so word counts are all that training needs."""
+        """Learns a sentencepiece model with at most `size` ids. Without `merging`, its tokens are single characters.
+
+        Merges never cross a space, so sentencepiece is given only the words and their counts.
+        """
         words = Counter(chain.from_iterable(composed(line).split() for line in lines))
-        words = _within_alphabet(_thinned(words), (size - FIRST_SUBWORD) * 3 // 4) or Counter("a")
-        model, space = io.BytesIO(), "" if cls.trainer_options.get("add_dummy_prefix", True) else " "
+        alphabet_size = (size - FIRST_SUBWORD) * 3 // 4  # The other ids are left for merges.
+        words = _within_alphabet(_subsampled(words), alphabet_size)
+        if not words:
+            words = Counter("a")  # sentencepiece cannot train on nothing.
+        model = io.BytesIO()
+        space = "" if cls.trainer_options.get("add_dummy_prefix", True) else " "
         SentencePieceTrainer.train(
             sentence_iterator=(f"{space}{word}\t{count}" for word, count in sorted(words.items())),
             input_format="tsv",
@@ -106,11 +122,11 @@ class Vocabulary:
 
     @cached_property
     def scripts(self) -> frozenset[str]:
-        """The scripts that its corpus is written in."""
+        """The scripts, such as Latin or Cyrillic, that the vocabulary's corpus is written in."""
         return scripts_in(self._pieces[FIRST_SUBWORD:])
 
     def encode(self, lines: list[str]) -> list[list[int]]:
-        """Ids without BOS or EOS. Those of a line are those of its words, one after the other."""
+        """Returns each line's ids, without BOS or EOS. They are the ids of its words, one word after the other."""
         return [self._encode_line(normalize(line)) for line in lines]
 
     def _encode_line(self, line: str) -> list[int]:
@@ -125,68 +141,80 @@ class Vocabulary:
         return ids
 
     def decode(self, ids: list[int]) -> str:
-        """One line, whatever the ids: bytes that spell a line break or a tab become a space."""
+        """Returns the text of the ids as one line: bytes that spell a line break or a tab become a space."""
         spelled = b"".join(self._bytes[index] for index in ids)
         return " ".join(spelled.decode(errors="replace").split())
 
     def pieces(self, ids: list[int]) -> list[str]:
+        """Returns each id's subword, as sentencepiece spells it."""
         return [self._pieces[index] for index in ids]
 
     def split(self, text: str) -> list[int]:
-        """The subwords of the text as it stands."""
+        """Returns the subword ids of the text as it is, without normalizing it."""
         return self._processor.encode(text)
 
     def read(self, line: str, glossary: "Glossary | None" = None, target: str | None = None) -> Reading:
+        """Encodes a source line."""
         line = normalize(line)
         return Reading(self._encode_line(line), line, any(map(str.isalpha, line)))
 
     def encode_target(self, line: str, reading: Reading) -> list[int]:
+        """Encodes a known translation of the source that `reading` stands for."""
         return self.encode([line])[0]
 
     def write(self, ids: list[int], reading: Reading) -> str:
-        """The translation that these ids stand for."""
+        """Returns the translation that the model's output `ids` stand for."""
         return self.decode(ids)
 
     def unplaced(self, ids: list[int], reading: Reading) -> tuple[str, ...]:
-        """The spans that these ids have no slot for."""
+        """Returns the source's spans for which the model's output `ids` have no slot."""
         return ()
 
     def quotas(self, reading: Reading) -> dict[int, int | None]:
-        """The bytes that are marks, and how often a translation is to have each. None is any number of times."""
+        """Returns how often the translation must contain each mark, by the mark's byte. None allows any number."""
         return {}
 
     def shown(self, reading: Reading, target: list[int]) -> tuple[list[str], list[str]]:
-        """Each id of source and target as a piece of the user's text. An empty one is part of the piece before it."""
+        """Returns a label for each id of the source and of the target, as in a plot of attention.
+
+        A label is a part of the user's text. An id with an empty label belongs to the label before it.
+        """
         return self.pieces(reading.ids), self.pieces(target)
 
 
-def _thinned(words: Counter[str]) -> Counter[str]:
-    """If there are too many, only one in N of the rare words, counted N times so that it stands for the others."""
+def _subsampled(words: Counter[str]) -> Counter[str]:
+    """Returns the word counts, with the rare words subsampled if there are too many to train on.
+
+    About one rare word in N is kept, and counted N times so that it stands for the others.
+    """
     step = sum(map(len, words)) // MAX_TRAINING_CHARACTERS + 1
     kept = (word for word, count in words.items() if zlib.crc32(word.encode()) % step < count)
     return Counter({word: max(words[word], step) for word in kept})
 
 
 def _within_alphabet(words: Counter[str], size: int) -> Counter[str]:
-    """The words, cut at each character that is left to byte fallback: sentencepiece fails on too large an alphabet."""
+    """Returns the word counts, with each word split at the characters that are not among the `size` commonest.
+
+    Those characters are left to byte fallback, because sentencepiece fails on too large an alphabet.
+    """
     by_count: dict[int, list[str]] = {}
     for word, count in words.items():
         by_count.setdefault(count, []).append(word)
     characters: Counter[str] = Counter()
     for count, group in by_count.items():
         characters.update({character: times * count for character, times in Counter("".join(group)).items()})
-    least = characters.total() * RAREST_CHARACTER
+    min_count = characters.total() * RAREST_CHARACTER
     usable = [
         character
         for character in sorted(characters, key=lambda character: (-characters[character], character))
-        if characters[character] >= least
+        if characters[character] >= min_count
         and character not in RESERVED_CHARACTERS
         and unicodedata.category(character) != "Cc"
     ]
     parts: Counter[str] = Counter()
     if usable:
-        run = re.compile(f"[{re.escape(''.join(usable[:size]))}]{{1,{LONGEST_TRAINING_WORD}}}")
+        word_part = re.compile(f"[{re.escape(''.join(usable[:size]))}]{{1,{LONGEST_TRAINING_WORD}}}")
         for word, count in words.items():
-            for part in run.findall(word):
+            for part in word_part.findall(word):
                 parts[part] += count
     return parts

@@ -1,7 +1,7 @@
-"""A continuous cache (Grave, Joulin and Usunier 2017): attention over a model's own last predictions.
+"""The neural cache (Grave, Joulin and Usunier 2017): attention over a language model's own recent states.
 
-A fixed state soon forgets a rare name. The cache favours the tokens that followed states like the present one. It has
-no parameters, so it takes no part in training.
+A state of fixed size soon forgets a rare name. The cache favours the tokens that followed states like the present one.
+It has no parameters, so it takes no part in training.
 """
 
 import torch
@@ -11,10 +11,11 @@ from torch.nn import functional as F
 # Both were chosen on WikiText-2's validation text.
 CACHE_WEIGHT = 0.25  # In the interpolation with the model: the paper's lambda.
 SHARPNESS = 16.0  # Scales the similarities: the paper's theta.
-TRUSTED_FROM = 500  # Tokens. Until then its weight grows from 0, or a sample would only repeat its prompt.
+# The cache's weight grows from 0 over so many tokens. Otherwise a sample would only repeat its prompt.
+FULL_WEIGHT_TOKENS = 500
 
 
-class Cache:
+class NeuralCache:
     """Holds the features of the last `size` predictions, and the token that came after each."""
 
     def __init__(self, size: int) -> None:
@@ -29,7 +30,10 @@ class Cache:
         self.tokens = torch.cat([self.tokens[-self.size :].to(tokens.device), tokens])
 
     def read(self, features: Tensor, tokens: Tensor, log_probs: Tensor) -> Tensor:
-        """Stores these tokens, and returns their log-probabilities (T,), each mixed with the cache of its past."""
+        """Stores these tokens, and returns their log-probabilities (T,) mixed with the cache's.
+
+        Each token sees only the `size` entries before it.
+        """
         self.remember(features, tokens)
         assert self.keys is not None
         places = torch.arange(len(self.keys), device=tokens.device)
@@ -48,5 +52,6 @@ class Cache:
         return self._mixed(log_probs, cached, torch.tensor(len(self.keys)))
 
     def _mixed(self, log_probs: Tensor, cached: Tensor, seen: Tensor) -> Tensor:
-        weight = CACHE_WEIGHT * (seen.to(cached) / min(self.size, TRUSTED_FROM)).clamp(max=1)
+        """Interpolates the model's log-probabilities with the cache's probabilities, after `seen` tokens."""
+        weight = CACHE_WEIGHT * (seen.to(cached) / min(self.size, FULL_WEIGHT_TOKENS)).clamp(max=1)
         return torch.logaddexp(log_probs + (1 - weight).log(), (weight * cached).log())

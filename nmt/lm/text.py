@@ -1,4 +1,7 @@
-"""From a file or a folder to two streams of ids, for training and validation, in level memory."""
+"""Prepares a language model's text: finds its files, holds out a validation text, and tokenizes the rest.
+
+The text is streamed, so the memory that this takes does not grow with its size.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -20,27 +23,33 @@ from nmt.support.errors import NmtError
 from nmt.support.files import atomic, full_path, write_atomic
 from nmt.support.text import composed, read_lines
 
-SHORTEST_TEXT = 100  # This and the others count characters.
-HELD_OUT_SHARE, LONGEST_VALIDATION = 0.05, 400_000
+HELD_OUT_FRACTION = 0.05
+# These three limits are in characters.
+SHORTEST_TEXT = 100
+LONGEST_VALIDATION = 400_000
 VOCABULARY_SAMPLE = 20_000_000
 TOKENS_FILE, ID_TYPE = "tokens.bin", np.dtype("<i4")
 
 
 def text_lines(path: Path | str, encoding: str | None) -> Iterator[str]:
-    """Each with its line end, and the same however the file was saved."""
+    """Yields a file's lines, each ending in a newline, whatever its line ends and its Unicode normal form."""
     return (composed(line) + "\n" for line in read_lines(path, encoding))
 
 
 def with_progress(lines: Iterable[str], doing: str, total: int | None = None) -> Iterator[str]:
+    """Yields the lines, and shows how many of the `total` characters are done."""
     with progress(doing, total) as show:
         done = 0
         for line in lines:
             yield line
-            show(done := done + len(line), "" if total else "characters")
+            done += len(line)
+            show(done, "" if total else "characters")
 
 
 @dataclass(frozen=True)
 class TextFiles:
+    """The files of a text. `source` is the file or the folder that the user named."""
+
     source: Path
     train: Path
     valid: Path | None = None
@@ -61,16 +70,18 @@ class TextFiles:
 
     @property
     def name(self) -> str:
+        """A name for the text that can be part of a folder's name."""
         stem = self.source.name if self.source.is_dir() else self.source.name.lstrip(".").partition(".")[0]
         return re.sub(r"\W+", "-", stem).strip("-")[:60] or "text"
 
     @property
     def read(self) -> list[Path]:
+        """The files that training reads."""
         return [self.train, self.valid] if self.valid else [self.train]
 
 
 def _split_file(folder: Path, split: str) -> Path | None:
-    """As `train.txt.bz2`, or `wiki.train.tokens`."""
+    """Returns the file whose name has the split as a word, such as `train.txt.bz2` or `wiki.train.tokens`."""
     files = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
     found = [path for path in files if set(re.split(r"[\W_]+", path.name.lower())) & set(SPLIT_NAMES[split])]
     if len(found) > 1:
@@ -82,14 +93,14 @@ def _split_file(folder: Path, split: str) -> Path | None:
 @dataclass(frozen=True)
 class PreparedText:
     vocabulary: TextVocabulary
-    train: np.ndarray  # Ids, mapped from the disk.
-    characters: int  # Of `train`.
+    train: np.ndarray  # The training text's ids, memory-mapped.
+    characters: int  # The length of the training text.
     valid: str
     fingerprint: str
 
 
 def prepare_text(files: TextFiles, settings: DataSettings, given: TextVocabulary | None) -> PreparedText:
-    """With the vocabulary that is given, or else with one learned from the text. Later calls find it in the cache."""
+    """Tokenizes the text with the `given` vocabulary, or else with one learned from it. The result is cached."""
     key = [list(map(str, files.read)), settings.encoding, settings.unit, settings.vocabulary_size]
     with locked_entry(files.name, key, stamp(files.read)) as entry:
         facts = entry.facts()
@@ -101,14 +112,19 @@ def prepare_text(files: TextFiles, settings: DataSettings, given: TextVocabulary
 
 def _build(entry: Entry, files: TextFiles, settings: DataSettings, vocabulary: TextVocabulary | None) -> dict[str, Any]:
     def training_text(start: int, stop: int) -> Iterator[str]:
-        return _span(text_lines(files.train, settings.encoding), start, stop)
+        return _character_range(text_lines(files.train, settings.encoding), start, stop)
 
-    before, whole = stamp(files.read), sum(map(len, text_lines(files.train, settings.encoding)))
-    if whole < SHORTEST_TEXT:
-        raise NmtError(f"{files.train} has {whole} characters, and training needs at least {SHORTEST_TEXT}")
-    length = whole if files.valid else whole - min(LONGEST_VALIDATION, int(whole * HELD_OUT_SHARE))
-    held_out = text_lines(files.valid, settings.encoding) if files.valid else training_text(length, whole)
-    if not (valid := "".join(_span(held_out, 0, LONGEST_VALIDATION))):
+    before = stamp(files.read)
+    total_length = sum(map(len, text_lines(files.train, settings.encoding)))
+    if total_length < SHORTEST_TEXT:
+        raise NmtError(f"{files.train} has {total_length} characters, and training needs at least {SHORTEST_TEXT}")
+    if files.valid:
+        length = total_length
+        held_out = text_lines(files.valid, settings.encoding)
+    else:
+        length = total_length - min(LONGEST_VALIDATION, int(total_length * HELD_OUT_FRACTION))
+        held_out = training_text(length, total_length)
+    if not (valid := "".join(_character_range(held_out, 0, LONGEST_VALIDATION))):
         raise NmtError(f"{files.valid} is empty. Without that file, the end of the text is held out.")
     sample = islice(training_text(0, length), 0, None, length // VOCABULARY_SAMPLE + 1)
     vocabulary = vocabulary or TextVocabulary.train(sample, settings.vocabulary_size, settings.unit == "subwords")
@@ -120,7 +136,8 @@ def _build(entry: Entry, files: TextFiles, settings: DataSettings, vocabulary: T
     if stamp(files.read) != before:
         raise NmtError(f"{files.source} changed while it was being read. Try again once it is complete.")
     fingerprint = value_digest([vocabulary.digest, file_digest(entry.folder / TOKENS_FILE), valid])
-    entry.finish(facts := {"characters": length, "valid": valid, "fingerprint": fingerprint})
+    facts = {"characters": length, "valid": valid, "fingerprint": fingerprint}
+    entry.finish(facts)
     return facts
 
 
@@ -129,11 +146,12 @@ def _load(entry: Entry, facts: dict[str, Any]) -> PreparedText:
     return PreparedText(TextVocabulary.load(entry.folder / VOCABULARY_FILE), train, **facts)
 
 
-def _span(lines: Iterable[str], start: int, stop: int) -> Iterator[str]:
-    """The characters from `start` up to `stop`, line by line."""
+def _character_range(lines: Iterable[str], start: int, stop: int) -> Iterator[str]:
+    """Yields the text's characters from `start` up to `stop`, line by line."""
     place = 0
     for line in lines:
         if place + len(line) > start:
             yield line[max(0, start - place) : stop - place]
-        if (place := place + len(line)) >= stop:
+        place += len(line)
+        if place >= stop:
             return

@@ -21,6 +21,8 @@ PRESET_BY_UNIT = {"characters": "characters", "subwords": "wikitext"}
 
 @dataclass(frozen=True)
 class LanguagePlan:
+    """A language model's run that is ready to start: its resolved settings, its text and its folder."""
+
     config: Config
     files: TextFiles
     run: Run
@@ -32,12 +34,14 @@ class LanguagePlan:
 
 
 def plan_language(config: str | None, choices: list[Layer], out: Path | None, resume: bool) -> LanguagePlan:
-    """Plans a run from `config`, which is a preset's name or a file, with `choices` laid over it in order."""
+    """Plans a run from `config`, which is a preset's name or a file. Each of `choices` overrides what precedes it."""
     request = read_request("language", config, choices)
-    if resume and (run := Run(out) if out else _plan(request, None).run).exists:
-        plan = _plan(resuming(request, run), run.path)
-        check_resumable(run, plan.config)
-        return plan
+    if resume:
+        run = Run(out) if out else _plan(request, None).run
+        if run.exists:
+            plan = _plan(resuming(request, run), run.path)
+            check_resumable(run, plan.config)
+            return plan
     return _plan(request, out)
 
 

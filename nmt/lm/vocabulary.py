@@ -1,4 +1,4 @@
-"""Ids for a running text. Unlike a translator's, they keep every space and line end, so scores are of the text."""
+"""The vocabulary of a language model."""
 
 import re
 from typing import ClassVar
@@ -11,7 +11,10 @@ _OWN_IDS = {"\n": [LINE_END], WORD_START: [FIRST_BYTE + byte for byte in WORD_ST
 
 
 class TextVocabulary(Vocabulary):
-    """A character that it lacks is spelled in bytes."""
+    """A vocabulary that keeps every space and line end, unlike a translator's, so that scores are of the exact text.
+
+    A character that it lacks is spelled in bytes.
+    """
 
     trainer_options: ClassVar = {
         "add_dummy_prefix": False,
@@ -25,12 +28,12 @@ class TextVocabulary(Vocabulary):
         self.unwritable.remove(TAB)
 
     def ids(self, text: str) -> list[int]:
-        """Text that is cut at a line end, or before a space, gets the ids of the whole."""
+        """Returns the text's ids. Cutting the text at a line end, or before a space, does not change them."""
         ids: list[int] = []
         for part in filter(None, re.split(f"([\n{WORD_START}])", text)):
             ids += _OWN_IDS.get(part) or self.split(part)
         return ids
 
     def spelled(self, ids: list[int]) -> bytes:
-        """In UTF-8."""
+        """Returns the text of the ids in UTF-8. It may begin or end inside a character."""
         return b"".join(self._bytes[index] for index in ids)

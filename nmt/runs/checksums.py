@@ -1,4 +1,4 @@
-"""What a file of tensors records about itself, so that damage or a mixed-up folder shows. Needs no torch."""
+"""A checkpoint's checksum, and its record of its settings. They reveal a damaged file or a mixed-up folder."""
 
 import zlib
 from pathlib import Path
@@ -11,29 +11,31 @@ from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
 from nmt.support.languages import base_language, split_langs
 
-BLANK = "crc32:--------"  # Stands in the header while the file is summed.
+CHECKSUM_PLACEHOLDER = "crc32:--------"  # It stands in the header while the checksum is computed.
 BLOCK_BYTES = 1 << 20
 
 
 def fill_checksum(content: bytearray) -> None:
-    start = content.index(BLANK.encode())
-    content[start : start + len(BLANK)] = _spelled(zlib.crc32(content)).encode()
+    """Replaces the placeholder in a checkpoint's bytes with their checksum."""
+    start = content.index(CHECKSUM_PLACEHOLDER.encode())
+    content[start : start + len(CHECKSUM_PLACEHOLDER)] = _as_text(zlib.crc32(content)).encode()
 
 
-def verify_checksum(path: Path, facts: dict[str, Any]) -> None:
+def verify_checksum(path: Path, metadata: dict[str, Any]) -> None:
     """Refuses a file whose bytes, the header included, do not match its checksum."""
-    if not migrate.has_checksum(facts):
+    if not migrate.has_checksum(metadata):
         return
-    recorded = str(facts.get("checksum"))
+    recorded = str(metadata.get("checksum"))
     with path.open("rb") as file:
-        crc = zlib.crc32(file.read(BLOCK_BYTES).replace(recorded.encode(errors="replace"), BLANK.encode(), 1))
+        first_block = file.read(BLOCK_BYTES)
+        crc = zlib.crc32(first_block.replace(recorded.encode(errors="replace"), CHECKSUM_PLACEHOLDER.encode(), 1))
         while block := file.read(BLOCK_BYTES):
             crc = zlib.crc32(block, crc)
-    if _spelled(crc) != recorded:
+    if _as_text(crc) != recorded:
         raise NmtError(f"{path} is damaged, or was changed: it does not match its checksum. Restore it from a copy.")
 
 
-def _spelled(crc: int) -> str:
+def _as_text(crc: int) -> str:
     return f"crc32:{crc:08x}"
 
 
@@ -44,7 +46,7 @@ def training_record(config: Config, vocabulary_digest: str, *further_keys: str) 
 
 
 def changes_since(recorded: dict[str, Any], config: Config) -> str:
-    """Says in words how `config` differs from the recorded settings. A setting that they lack had its default."""
+    """Describes how `config` differs from the recorded settings. A setting that the record lacks had its default."""
     defaults = {key: as_layer(Config())[key] for key in keys_with(defines_weights=True)}
     then, now = defaults | migrate.upgraded_trained_settings(recorded, config), as_layer(config)
     changed = [key for key in then if key in now and not _means_the_same(key, then[key], now[key])]
@@ -52,7 +54,8 @@ def changes_since(recorded: dict[str, Any], config: Config) -> str:
 
 
 def _means_the_same(key: str, then: Any, now: Any) -> bool:
-    if then == now:  # As nearly always, which spares loading the tables of languages.
+    """Tells whether two values of a setting are equal, or are two ways to name the same languages."""
+    if then == now:  # This is the usual case, and it avoids loading the tables of languages.
         return True
     return key == "data.langs" and bool(then and now) and _languages(then) == _languages(now)
 

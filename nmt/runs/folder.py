@@ -1,4 +1,4 @@
-"""A run folder: what lies where, and how to find one. Needs no torch."""
+"""A run folder: the paths of its files, their checks, and how to find runs. It needs no torch."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,8 @@ VOCABULARY_FILE = "sentencepiece.model"
 EXPORT_FILE = "export.json"
 HELD_OUT_FILE = "held-out.txt"
 CHECKPOINTS = "checkpoints"
-USES = {
+# For messages: what each task's model is called, the command that trains it, and one that uses it.
+COMMANDS_BY_TASK = {
     "translation": ("a translator", "nmt train", "nmt translate"),
     "language": ("a language model", "nmt lm train", "nmt lm sample"),
 }
@@ -36,13 +37,19 @@ _PROGRESS = TypeAdapter(Progress)
 
 @dataclass(frozen=True)
 class Run:
+    """The folder of one model, which may be trained, in training, or not yet begun."""
+
     path: Path
     is_export: ClassVar[bool] = False
 
     @classmethod
     def open(cls, path: str | Path, task: str | None = "translation", or_export: bool = False) -> "Run":
-        """A trained run for this task, or for None any, or an error that says what it lacks. It may be on a hub."""
-        run = cls(hub.fetch(str(path)) if str(path).startswith(hub.PREFIX) and not Path(path).exists() else Path(path))
+        """Opens a trained run, or raises an error that says what the folder lacks.
+
+        `path` may be `hf:OWNER/NAME`. The run must be for `task`, unless that is None. `or_export` allows an export.
+        """
+        is_on_hub = str(path).startswith(hub.PREFIX) and not Path(path).exists()
+        run = cls(hub.fetch(str(path)) if is_on_hub else Path(path))
         if run.holds_export:
             if not or_export:
                 raise NmtError(f"{path} is an export, which only translates, scores and aligns. Use its run.")
@@ -63,16 +70,17 @@ class Run:
     def holds_export(self) -> bool:
         return (self.path / EXPORT_FILE).exists()
 
-    def serves(self, task: str) -> bool:
-        """An unreadable config is refused later, for its own fault."""
+    def is_for(self, task: str) -> bool:
+        """Tells whether the run is for `task`. An unreadable config passes, and is refused later with its own error."""
         with suppress(NmtError):
             return self.config.model.task == task
         return True
 
     def require_task(self, task: str) -> None:
-        if not self.serves(task):
-            what, *commands = USES[self.config.model.task]
-            raise NmtError(f"{self.path} is {what}, not {USES[task][0]}. It goes with `{'` and `'.join(commands)}`.")
+        if not self.is_for(task):
+            what, train, use = COMMANDS_BY_TASK[self.config.model.task]
+            wanted = COMMANDS_BY_TASK[task][0]
+            raise NmtError(f"{self.path} is {what}, not {wanted}. It goes with `{train}` and `{use}`.")
 
     @property
     def name(self) -> str:
@@ -105,7 +113,7 @@ class Run:
 
     @property
     def checkpoints(self) -> list["Run"]:
-        """The earlier weights that were kept, oldest first."""
+        """The checkpoints that `training.keep_checkpoints` kept, oldest first. Each is a run folder."""
         folders = (folder for folder in self.path.glob(f"{CHECKPOINTS}/step-*") if folder.name[5:].isdecimal())
         return [Run(folder) for folder in sorted(folders, key=lambda folder: int(folder.name[5:]))]
 
@@ -129,7 +137,10 @@ class Run:
         return self.config_file.exists() and self.vocabulary_file.exists()  # A config alone may be the user's own.
 
     def own_files(self) -> list[Path]:
-        """What training wrote here, if it did, with the resume state first."""
+        """Returns the files that nmt writes in this folder, or none if no run has begun here.
+
+        The resume state is first.
+        """
         files = [self.resume_file, self.weights_file, self.log_file, self.config_file, self.vocabulary_file]
         if self.finished_file.is_file() and not self.finished_file.stat().st_size:
             files.append(self.finished_file)
@@ -168,13 +179,16 @@ class Run:
 
     @property
     def max_training_length(self) -> int:
-        """Of the sources that it trained on. For a run that did not record it, the most that its settings allow."""
+        """The length of the longest source trained on.
+
+        If the run did not record it, the most that its settings allow.
+        """
         return self.facts.get("longest_source") or self.config.data.max_length * self.config.data.join
 
     @cached_property
     def facts(self) -> dict[str, Any]:
-        """What was recorded with the weights: `started`, `step`, `valid_bleu` and more."""
-        facts = read_facts(self.weights_file)
+        """The metadata that was saved with the weights: `started`, `step`, `valid_bleu` and more."""
+        facts = read_metadata(self.weights_file)
         if "progress" in facts:
             raise NmtError(f"{self.weights_file} holds a resume state, not a model. Restore it from a copy.")
         return facts
@@ -184,10 +198,10 @@ class Run:
         self._verify(self.weights_file, self.facts)
 
     def verify_resume_state(self) -> None:
-        """The same for all that `--resume` goes on with."""
+        """Checks the resume state as `verify_model` checks the weights, and that both come from one run."""
         progress = self.read_progress()
         if progress:
-            self._verify(self.resume_file, read_facts(self.resume_file))
+            self._verify(self.resume_file, read_metadata(self.resume_file))
         if progress and self.weights_file.exists():
             self.verify_model()
             if self.facts.get("started", progress.started) != progress.started:
@@ -205,18 +219,18 @@ class Run:
 
     @property
     def code(self) -> str | None:
-        """The digest of the code that began it, if that recorded one."""
+        """The digest of the code that began the run, if it was recorded."""
         if self.weights_file.exists():
             return self.facts.get("code")
         progress = self.read_progress()
         return progress.code if progress else None
 
     def read_progress(self) -> Progress | None:
-        """None if it has no resume state."""
+        """Returns the progress in the resume state, or None if the run has no resume state."""
         if not self.resume_file.exists():
             return None
         try:
-            return _PROGRESS.validate_python(migrate.upgraded_progress(read_facts(self.resume_file).get("progress")))
+            return _PROGRESS.validate_python(migrate.upgraded_progress(read_metadata(self.resume_file).get("progress")))
         except ValueError:
             advice = "Restore it from a copy, or start from the run's weights with --init."
             raise NmtError(f"{self.resume_file} holds no resume state. {advice}") from None
@@ -225,11 +239,14 @@ class Run:
         return read_log(self.log_file)
 
     def summary(self) -> dict[str, Any]:
+        """Returns the run's state and settings, as `nmt info` shows them."""
         facts = self.facts if self.weights_file.exists() else {}
         progress = None
         with suppress(NmtError, OSError):
             progress = self.read_progress()
-        last_row = (self.log() or [vars(progress) if progress else facts])[-1]
+        saved = vars(progress) if progress else facts
+        rows = self.log()
+        last_row = rows[-1] if rows else saved
         return {
             "path": str(self.path),
             **{name: facts.get(name) for name in ("started", "parameters", "valid_bleu", "valid_loss")},
@@ -243,18 +260,19 @@ class Run:
 
 
 def _seconds_left(last_row: Mapping[str, Any], progress: Progress | None) -> float | None:
-    """Of training, at the speed so far. The log is newer than the last save."""
+    """Estimates the training time that is left. It prefers the log, which is newer than the last checkpoint."""
     if not progress or progress.finished or not (spent := last_row.get("budget_spent", progress.spent)):
         return None
     return last_row.get("seconds", 0) * (1 - spent) / spent
 
 
-def read_facts(path: Path) -> dict[str, Any]:
-    """The JSON that `nmt.runs.checkpoint` stores in the header of a safetensors file."""
+def read_metadata(path: Path) -> dict[str, Any]:
+    """Returns the JSON metadata that `nmt.runs.checkpoint` stores in the header of a safetensors file."""
     from safetensors import SafetensorError, safe_open
 
     try:
-        with path.open("rb"), safe_open(path, "numpy") as tensors:  # Only the first tells why a file does not open.
+        # The file is also opened in the plain way, because only that error says why it cannot be read.
+        with path.open("rb"), safe_open(path, "numpy") as tensors:
             facts = dict(json.loads((tensors.metadata() or {}).get("nmt", "{}")))
     except OSError as error:
         raise NmtError(f"cannot read {path}: {error.strerror or error}") from error
@@ -265,7 +283,7 @@ def read_facts(path: Path) -> dict[str, Any]:
 
 
 def search_settings(runs: Sequence[Run], overrides: Mapping[str, Any]) -> SearchSettings:
-    """The first run's, with `overrides`, for a search by all of the runs together."""
+    """Returns the search settings for an ensemble of `runs`: those of the first run, with `overrides`."""
     own = dict(runs[0].config.search) if runs else {}
     with as_usage():
         settings = validated(SearchSettings, {**own, **overrides}, "search.")
@@ -275,16 +293,16 @@ def search_settings(runs: Sequence[Run], overrides: Mapping[str, Any]) -> Search
 
 
 def _how_to_train(task: str | None) -> str:
-    return f"Train one with `{USES[task or 'translation'][1]}`."
+    return f"Train one with `{COMMANDS_BY_TASK[task or 'translation'][1]}`."
 
 
 def find_runs(folder: Path = RUNS_FOLDER, task: str | None = "translation") -> list[Run]:
-    """The runs with weights under `folder`, at any depth, oldest first by recorded start time. Never empty."""
+    """Returns the trained runs at any depth under `folder`, oldest first. It raises an error if there are none."""
     started = {}
     for weights in sorted(folder.glob("**/*/model.safetensors")):
         try:
             run = Run.open(weights.parent, None)
-            if not run.is_checkpoint and (not task or run.serves(task)):
+            if not run.is_checkpoint and (not task or run.is_for(task)):
                 started[run] = run.facts.get("started", "")
         except NmtError as error:
             warn(f"skipping {weights.parent}: {error}")
@@ -295,7 +313,7 @@ def find_runs(folder: Path = RUNS_FOLDER, task: str | None = "translation") -> l
 
 
 def choose_runs(paths: list[str] | None, task: str | None = "translation") -> list[Run]:
-    """The runs or exports named, or else the newest run."""
+    """Opens the runs or exports at `paths`, or the newest run if no path is given."""
     if paths:
         return [Run.open(path, task, or_export=True) for path in paths]
     newest = find_runs(task=task)[-1]

@@ -1,4 +1,4 @@
-"""`-m hf:OWNER/NAME`: a run or an export from a model hub. Only data is fetched, and no code."""
+"""Downloads a run or an export from the Hugging Face hub, for `-m hf:OWNER/NAME`. It fetches data, never code."""
 
 import re
 from pathlib import Path
@@ -10,12 +10,15 @@ from nmt.support.files import cache_folder
 PREFIX = "hf:"
 FILES = ["config.yaml", "sentencepiece.model", "model.safetensors", "log.jsonl", "export.json", "test.*", "*coder.onnx"]
 NEEDED, WEIGHTS = {"config.yaml", "sentencepiece.model"}, {"model.safetensors", "decoder.onnx"}
-QUICK_SECONDS, PATIENT_SECONDS = 3, 30
-NOT_FILES = ["*/*", "*.py"]
+QUICK_SECONDS, PATIENT_SECONDS = 3, 30  # How long to wait for the hub, with a cached copy and without one.
+IGNORED_FILES = ["*/*", "*.py"]
 
 
 def fetch(name: str) -> Path:
-    """Brings the copy in the cache up to date. If the hub does not answer within seconds, that copy serves."""
+    """Updates the cached copy of a model, and returns its folder.
+
+    If the hub does not answer, the copy is used as it is.
+    """
     repository = name.removeprefix(PREFIX)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository):
         raise NmtError(f"a model on a hub is named hf:OWNER/NAME, not {name}")
@@ -29,16 +32,16 @@ def fetch(name: str) -> Path:
         if not _is_a_model(files):
             lacking = " and ".join(sorted(NEEDED - files)) or "weights"
             raise NmtError(f"{name} is not a run or an export of nmt: it lacks {lacking}")
-        snapshot_download(repository, local_dir=folder, allow_patterns=FILES, ignore_patterns=NOT_FILES)
+        snapshot_download(repository, local_dir=folder, allow_patterns=FILES, ignore_patterns=IGNORED_FILES)
         for path in folder.iterdir():
-            if path.is_file() and path.name not in files:  # An earlier version's, such as its test set.
+            if path.is_file() and path.name not in files:  # The hub's latest version no longer has this file.
                 path.unlink()
     except NmtError:
         raise
     except RepositoryNotFoundError as error:
         advice = "Check the name. For a private or gated model, log in with `hf auth login`."
         raise NmtError(f"the hub shows no model {repository}. {advice}") from error
-    except Exception as error:  # The library passes on those of its HTTP client, which differs between its versions.
+    except Exception as error:  # The library raises its HTTP client's errors, and that client varies by version.
         if not has_copy:
             raise NmtError(f"cannot fetch {name}: {first_line(error)}") from error
         note(f"Using the copy of {name} in the cache, since the hub does not answer.")
@@ -46,7 +49,7 @@ def fetch(name: str) -> Path:
 
 
 def _file_names(repository: str, timeout: float) -> set[str]:
-    """One request with a time limit, which the library's download lacks."""
+    """Lists the repository's files. Unlike the library's download, this request has a time limit."""
     from huggingface_hub import HfApi
 
     return {file.rfilename for file in HfApi().model_info(repository, timeout=timeout).siblings or []}

@@ -15,12 +15,12 @@ def public_name(source: str) -> str:
 
 
 def learned_from(run: Run) -> list[str]:
-    """Returns what training recorded. For a run with no record, it follows the settings to the earlier runs."""
+    """Returns the names of the texts that a run learned from: as recorded, or else as its settings imply."""
     return run.facts.get("learned_from") or text_sources(run.config, run.facts.get("started"))
 
 
 def text_sources(config: Config, started: str | None = None) -> list[str]:
-    """Returns a phrase for each text behind a run with these settings, which began at the time `started` or now."""
+    """Returns a name for each text that a run with these settings learns from. `started` is None for a new run."""
     data = config.data
     sources = [public_name(source) for source in data.sources]
     if data.monolingual and data.reverse:
@@ -34,9 +34,10 @@ def text_sources(config: Config, started: str | None = None) -> list[str]:
 
 
 def _sources_of(path: str, before: str | None) -> list[str]:
+    """Returns the texts of the run at `path`, if it is there and began before the time `before`."""
     with suppress(NmtError):
         run = Run.open(path, task=None, or_export=True)
-        # A run that began later has taken the folder of the one that is meant.
+        # A run that began later is another one, which has replaced it in the same folder.
         if before is None or run.facts.get("started", before) < before:
             return learned_from(run)
     return [f"the unknown data of the run {public_name(path)}"]

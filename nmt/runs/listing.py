@@ -1,4 +1,4 @@
-"""All runs under a folder, whatever their state."""
+"""Lists all runs under a folder, finished or not."""
 
 from pathlib import Path
 from typing import Any
@@ -7,11 +7,11 @@ from nmt.runs.folder import Run
 from nmt.support.console import warn
 from nmt.support.errors import NmtError
 
-STUDY_MARK = ".study"  # A file in a study's folder.
+STUDY_MARK = ".study"  # The file that marks a folder as a study's.
 
 
 def runs_under(folder: Path) -> list[Run]:
-    """By name, at any depth, with those that have no weights yet."""
+    """Returns the runs at any depth under `folder`, sorted by path. It includes those that have no weights yet."""
     runs = [Run(config.parent) for config in sorted(folder.glob("**/*/config.yaml"))]
     return [run for run in runs if run.exists and (not run.is_checkpoint or run.path.parent == folder)]
 

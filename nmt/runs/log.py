@@ -1,4 +1,4 @@
-"""Reading `log.jsonl`. It only informs, so whatever in it is no row is passed over."""
+"""Reads `log.jsonl`. Training does not depend on the log, so a damaged line is simply skipped."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +10,7 @@ Amount = Annotated[int, Field(ge=0, lt=2**63)]
 
 
 class _Row(BaseModel):
-    """What readers rely on."""
+    """The fields of a row that readers rely on. A row may have others."""
 
     model_config = ConfigDict(strict=True, extra="allow", allow_inf_nan=False)
 

@@ -1,4 +1,4 @@
-"""The header of a run's resume state."""
+"""How far a run has come. This is stored in the header of its resume state."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,25 +8,25 @@ from typing import Any
 
 @dataclass
 class Progress:
-    """How far a run is. A new field needs a default that is right for the runs that lack it."""
+    """The counters of a run. A new field needs a default that is right for the stored runs that lack it."""
 
     data: str  # The prepared corpus's fingerprint.
-    code: str | None = None  # The digest of the code that began it.
+    code: str | None = None  # The digest of the code that began the run.
     started: str = field(default_factory=lambda: datetime.now(UTC).isoformat())
     step: int = 0
     target_tokens: int = 0
     source_tokens: int = 0
-    pairs: int = 0
+    pairs: int = 0  # The pairs trained on, or for a language model the tokens. Epochs are counted from this.
     seconds: float = 0.0
-    spent: float = 0.0  # The share of the budget.
-    position: tuple[int, ...] = ()  # Where the task's batches go on.
-    best: dict[str, Any] = field(default_factory=dict)  # The best validation, with its step.
-    since_best: int = 0
-    learned_from: list[str] = field(default_factory=list)  # The texts behind it, for an export's card.
-    finished: list[float | None] | None = None  # The budgets under which the run ended.
-    legacy_spans: bool = False  # Whether it began before 0.3.0, when other spans were found in a line.
+    spent: float = 0.0  # The fraction of the budget that is spent.
+    position: tuple[int, ...] = ()  # The position of the next batch, for `Task.batches`.
+    best: dict[str, Any] = field(default_factory=dict)  # The scores of the best validation, with its step.
+    since_best: int = 0  # The validations since the best one, for early stopping.
+    learned_from: list[str] = field(default_factory=list)  # The names of its training texts, for an export's card.
+    finished: list[float | None] | None = None  # If the run has ended, the budgets that it had then.
+    legacy_spans: bool = False  # Whether the run began before 0.3.0, which found other spans in a line.
 
     def fraction_spent(self, budgets: Sequence[float | None], epoch_size: float) -> float:
-        """How much is spent of the first to run out of these budgets: in tokens, in steps and in epochs."""
+        """Returns the largest fraction spent of the three `budgets`: target tokens, steps and epochs."""
         used = (self.target_tokens, self.step, self.pairs / epoch_size)
         return min(1.0, max(amount / budget for amount, budget in zip(used, budgets, strict=True) if budget))

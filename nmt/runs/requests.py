@@ -1,4 +1,4 @@
-"""Reads what a command says about a run's settings: `-c`, flags and `--set`."""
+"""Reads the settings that a command asks for, from `-c`, flags and `--set`."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from nmt.support.files import full_path
 
 
 def read_request(task: Task, config: str | Path | None, choices: list[Layer]) -> Request:
-    """Returns the request for `config`, which is a preset's name or a file, with `choices` laid over it in order."""
+    """Returns the request for `config`, a preset's name or a file. Each of `choices` overrides what precedes it."""
     return _read_config(task, config, overlay({}, *choices)).with_choices(*choices)
 
 
@@ -28,7 +28,8 @@ def _read_config(task: Task, config: str | Path | None, chosen: Layer) -> Reques
     from_file = _read_config_file(Path(config), chosen)
     name = from_file.get("preset")
     if is_complete(from_file):
-        # It takes nothing from its preset. The sections only say which score goes without saying in a folder's name.
+        # A complete config takes no settings from its preset. The preset's sections for each attention are needed only
+        # to name the run's folder, which leaves out a score that is the preset's own.
         sections = load_preset(name, task).by_attention if name in preset_files(task) else {}
         return Request(task, Preset(name, by_attention=sections), from_file, is_complete=True)
     return Request(task, None if name is None else load_preset(str(name), task), from_file)
@@ -46,6 +47,6 @@ def _read_config_file(path: Path, chosen: Layer) -> Layer:
 
 
 def _check_values(layer: Layer, path: Path) -> None:
-    """Refuses a wrong value under the file's name. Sizes are checked later, since a flag may yet make them fit."""
+    """Refuses a wrong value, and names the file. Sizes and the score are checked later, as flags may change them."""
     sizes = [f"model.{part}_size" for part in ("embedding", "hidden", "encoder", "attention")]
     build_config(without(layer, ["model.score", "model.heads", *sizes]), f"{path}: ")

@@ -1,4 +1,7 @@
-"""The attentions, scores and cells that settings can name, and what each can do. Reading the names needs no torch."""
+"""The registries of the attention types, score functions and cells that settings can name.
+
+The code calls each of these a kind. A built-in class is imported only when it is used, so listing names needs no torch.
+"""
 
 from collections import UserDict
 from pkgutil import resolve_name
@@ -6,25 +9,30 @@ from typing import Any, NamedTuple
 
 from nmt.support.errors import NmtError, suggest
 
-Reference = type | str  # A class, or for a built-in one where to find it in `nmt.model`.
+Reference = type | str  # A class, or for a built-in class its "module:Name" within `nmt.model`.
 
 
 def resolve(reference: Any) -> Any:
+    """Imports the class that a string refers to. Anything else is returned as it is."""
     return resolve_name(f"nmt.model.{reference}") if isinstance(reference, str) else reference
 
 
 class AttentionKind(NamedTuple):
+    """An attention type: the classes that build it, and the settings that it accepts."""
+
     decoder: Reference | None
-    window: Reference | None = None
-    score: str | None = None  # Unless `takes_score` lets settings choose another.
-    takes_score: bool = False
+    window: Reference | None = None  # For local attention, the class that places the window.
+    score: str | None = None  # The default score function.
+    takes_score: bool = False  # Whether settings may choose any other score function.
     attends: bool = True  # Whether it gives attention weights.
     model: Reference = "seq2seq:Seq2Seq"
-    other_scores: tuple[str, ...] = ()  # Those that settings may choose even without `takes_score`.
-    settings: tuple[str, ...] | None = None  # If given, no other model setting means anything for it.
+    other_scores: tuple[str, ...] = ()  # The score functions that settings may choose even without `takes_score`.
+    settings: tuple[str, ...] | None = None  # If given, these are the only model settings that have an effect.
 
 
 class Registry(UserDict[str, Any]):
+    """Kinds by name. Looking up a built-in class imports it."""
+
     def __getitem__(self, name: str) -> Any:
         return resolve(self.data[name])
 
@@ -63,6 +71,7 @@ ALIASES = {"luong": "luong-global", "luong-local": "luong-local-p"}
 
 
 def unknown_kind(setting: str, name: str) -> str:
+    """Returns the error message for a name that is not registered."""
     nearest = suggest(name, REGISTRIES[setting])
     return f"model.{setting} cannot be {name!r}. Did you mean {nearest}? One of your own needs --plugin FILE."
 
@@ -74,18 +83,22 @@ def find_kind(setting: str, name: str) -> Any:
 
 
 def takes_score(attention: str, score: object) -> bool:
-    """An unknown attention is given the benefit of the doubt: it is refused later, by its name."""
+    """Tells whether the attention type accepts the score function.
+
+    An unknown attention type accepts any, since it is refused later with a better message.
+    """
     kind = ATTENTIONS.get(ALIASES.get(attention, attention))
     return kind is None or kind.takes_score or score in (kind.score, *kind.other_scores)
 
 
 def wrong_score(attention: str, score: object) -> str:
+    """Returns the error message for a score function that the attention type does not accept."""
     kind = ATTENTIONS[attention]
     taken = " or ".join(filter(None, (kind.score, *kind.other_scores))) or "no score"
     return f"model.score (--score) cannot be {score} with the attention {attention}, which takes {taken}"
 
 
 def reads(attention: str, setting: str) -> bool:
-    """False if the model setting can mean nothing for this attention's architecture."""
+    """Tells whether a model setting can have an effect with this attention type."""
     kind = ATTENTIONS.get(attention)
     return kind is None or kind.settings is None or setting in ("attention", *kind.settings)

@@ -20,13 +20,13 @@ from nmt.support.errors import NmtError
 MODULE_PREFIX = "nmt_plugin_"
 LIBRARIES = ("nmt", "torch", "builtins")
 
-_digests: dict[Path, str] = {}  # Of each file, as it was loaded.
-_files: dict[tuple[str, Any], Path] = {}  # Which file gave a name to a kind.
+_digests: dict[Path, str] = {}  # The digest of each plug-in file, at the time it was loaded.
+_files: dict[tuple[str, Any], Path] = {}  # The file that registered each (name, kind).
 _warn_once = cache(warn)
 
 
 def load_plugin(path: str | Path) -> None:
-    """Runs a Python file that registers kinds, as `--plugin` does."""
+    """Runs a Python file that registers attention types, score functions or cells, as `--plugin` does."""
     file = Path(path).resolve()
     if not file.is_file():
         raise NmtError(f"cannot load the plug-in {path}: there is no such file")
@@ -34,12 +34,15 @@ def load_plugin(path: str | Path) -> None:
 
 
 def _run_plugin(file: Path, source: bytes) -> None:
-    digest, before = hashlib.sha256(source).hexdigest(), _named_kinds()
+    """Executes the source as a module, records what it registered, and has worker processes execute it too."""
+    digest = hashlib.sha256(source).hexdigest()
+    before = _named_kinds()
     module = ModuleType(MODULE_PREFIX + digest[:12])
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
     if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # For the modules beside it. Last, so that `coverage.py` hides no library.
+        # The plug-in may import modules beside it. Its folder comes last, so that `coverage.py` hides no library.
+        sys.path.append(str(file.parent))
     try:
         exec(compile(source, file, "exec"), vars(module))
     except Exception as error:
@@ -48,9 +51,10 @@ def _run_plugin(file: Path, source: bytes) -> None:
         raise NmtError(f"cannot load the plug-in {file}{where}: {type(error).__name__}: {error}") from error
     _files.update(dict.fromkeys(_named_kinds() - before, file))
     _digests[file] = digest
-    from nmt.support.processes import WORKER_SETUP  # Not above: every start would import multiprocessing.
+    from nmt.support.processes import WORKER_SETUP  # Imported late, since it would slow every command's start.
 
-    WORKER_SETUP.append(partial(_run_plugin, file, source))  # An edit during a study must not reach its later runs.
+    # Workers get the source as it is now, so that an edit during a study does not reach its later runs.
+    WORKER_SETUP.append(partial(_run_plugin, file, source))
 
 
 def _named_kinds() -> set[tuple[str, Any]]:
@@ -101,7 +105,10 @@ def _module_digest(kind: type) -> str:
 
 
 def require_plugins(config: Config, origin: object) -> None:
-    """Refuses settings whose kinds are not loaded. It loads nothing: a run from elsewhere must not run code."""
+    """Refuses settings that need a plug-in that is not loaded, and warns if a plug-in has changed since training.
+
+    It loads nothing itself, because opening a run from elsewhere must never execute code.
+    """
     needed = [record for record in config.plugins if config.model.kinds.get(record.setting) == record.name]
     for record in needed:
         if record.name not in REGISTRIES[record.setting] or record.name in BUILT_IN[record.setting]:

@@ -31,7 +31,7 @@ from nmt.backends import Backend
 from nmt.backends.check import gradient
 from nmt.backends.graphs import CudaRecorder, without_collection
 from nmt.backends.shapes import choose_shapes, fitting_shape, slots
-from nmt.lm.task import Windows
+from nmt.lm.task import TextWindows
 from nmt.model.attention import General
 from nmt.model.language import parts_of
 from nmt.runs.folder import Run
@@ -138,7 +138,7 @@ def test_a_replay_carries_a_language_models_state(traced):
         for updater, (before, after) in carried.items():
             torch._foreach_copy_(parts_of(before), parts_of(after))
             # Unlike a capture, a trace also computes, and with moved weights it would leave another state.
-            updater.update(Windows(tokens, np.arange(2), before, after), 0.1 * (step > 1), step)
+            updater.update(TextWindows(tokens, np.arange(2), before, after), 0.1 * (step > 1), step)
     torch.testing.assert_close(*([updater.state(), states] for updater, states in carried.items()))
     assert graphed.steps["replayed"] == 2
 

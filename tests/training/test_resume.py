@@ -17,14 +17,16 @@ from models import assert_same_run, toy_flags, train_toy, weights_in
 from program import die_after, finish_program, free_port, start_program, two_workers
 
 from nmt import NmtError, Translator, train
-from nmt.runs.folder import Run, read_facts
+from nmt.runs.folder import Run, read_metadata
 from nmt.support.files import is_partial
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
 
 def saved_step(run):
-    return read_facts(run / "resume.safetensors")["progress"]["step"] if (run / "resume.safetensors").exists() else -1
+    return (
+        read_metadata(run / "resume.safetensors")["progress"]["step"] if (run / "resume.safetensors").exists() else -1
+    )
 
 
 @posix_only

@@ -16,7 +16,7 @@ from models import assert_same_run, toy_flags, train_toy, weights_in
 from nmt import NmtError, Translator, train
 from nmt.backends.products import Product
 from nmt.corpora.corpus import Corpus
-from nmt.runs.folder import Run, read_facts
+from nmt.runs.folder import Run, read_metadata
 from nmt.support.errors import UsageError
 from nmt.training import loop
 from nmt.training.plan import make_plan
@@ -178,7 +178,7 @@ def test_divergence_ends_the_run_with_advice_and_a_good_save(short_corpus, tmp_p
     with monkeypatch.context() as patch, pytest.raises(NmtError, match=r"diverged.*learning_rate"):
 
         def poisoned(updater, batch):
-            late = read_facts(tmp_path / "resume.safetensors")["progress"]["step"] >= 10
+            late = read_metadata(tmp_path / "resume.safetensors")["progress"]["step"] >= 10
             loss = backward(updater, batch)
             updater.model.output.bias.grad *= torch.nan if late else 1
             return loss

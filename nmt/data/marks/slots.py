@@ -1,4 +1,4 @@
-"""Takes the spans out of a line, leaving a slot for each, and puts them into the slots of its translation."""
+"""Replaces the spans of a source with slots, and fills the slots of its translation with those spans."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
@@ -17,38 +17,47 @@ _FINAL_STOPS = regex.compile(r"(?r)[.!?…]*$")
 
 
 class Slot(NamedTuple):
-    mark: str
-    source: str
-    output: str
-    hint: str
+    """The placeholder for one span, such as a number, a URL, a tag or a glossary's term."""
+
+    mark: str  # One of `SLOTS`.
+    source: str  # The span's text in the source.
+    output: str  # Its text in the translation.
+    hint: str  # What the model is told about it.
     attached: tuple[bool, bool]
-    """Whether a letter or digit stands right before it, and right after it, in the source."""
+    """Whether a letter or digit stands right before the span, and right after it, in the source."""
 
     @property
     def opens_word(self) -> bool:
-        """As `<b>` does. The model gets a space after it, since a word without one would have other subwords."""
+        """Whether the span is an opening tag right before a word, as in `<b>word`."""
         return self.hint == OPENING_TAG and self.attached[1]
 
     @property
     def closes_word(self) -> bool:
+        """Whether the span is a closing tag right after a word, as in `word</b>`."""
         return self.source.startswith("</") and self.attached[0]
 
     @property
     def placed(self) -> str:
-        return self.mark + " " * self.opens_word
+        """The text that replaces the span. A space follows an opening tag, so the word keeps its usual subwords."""
+        return self.mark + " " if self.opens_word else self.mark
 
     def runs_into(self, before: str, after: str) -> tuple[bool, bool]:
-        """Whether the text on each side would change it, if no space came between."""
-        joins_number = _ENDS_IN_NUMBER.search(before[-2:]) and self.output[0].isdigit()
-        left = joins_number or (_LETTER.match(before[-1:]) and not self.attached[0])
-        joins_number = _STARTS_WITH_NUMBER.match(after) and self.output[-1].isdigit()
-        right = joins_number or (_LETTER.match(after) and not self.attached[1])
-        return bool(left), bool(right)
+        """Tells for each side whether the span would merge with a word or number there, unless a space is added."""
+        left_number = _ENDS_IN_NUMBER.search(before[-2:]) and self.output[0].isdigit()
+        left_word = _LETTER.match(before[-1:]) and not self.attached[0]
+        right_number = _STARTS_WITH_NUMBER.match(after) and self.output[-1].isdigit()
+        right_word = _LETTER.match(after) and not self.attached[1]
+        return bool(left_number or left_word), bool(right_number or right_word)
 
 
 def take_out(line: str, spans: Sequence[Span]) -> tuple[str, list[Slot]]:
-    """The line with a slot for each span. Spans that share a slot keep their order, so a closing tag shares its own."""
-    parts, slots, end, used = [], [], 0, 0
+    """Returns the line with a slot in place of each span, and those slots.
+
+    Spans with the same mark are filled back in their order. A closing tag gets the mark of its opening tag, so the two
+    cannot be swapped.
+    """
+    parts, slots = [], []
+    end = used = 0
     open_tags: dict[str, list[str]] = defaultdict(list)
     for span in spans:
         source = line[span.start : span.end]
@@ -56,20 +65,23 @@ def take_out(line: str, spans: Sequence[Span]) -> tuple[str, list[Slot]]:
         if tag and source.startswith("</") and open_tags[tag[1]]:
             mark = open_tags[tag[1]].pop()
         else:
-            mark, used = SLOTS[used % len(SLOTS)], used + 1
+            mark = SLOTS[used % len(SLOTS)]
+            used += 1
             if tag and span.hint == OPENING_TAG:
                 open_tags[tag[1]].append(mark)
         left, right = line[max(span.start - 1, 0) : span.start], line[span.end : span.end + 1]
-        slots.append(
-            Slot(mark, source, span.output, span.hint, (bool(_LETTER.match(left)), bool(_LETTER.match(right))))
-        )
+        attached = bool(_LETTER.match(left)), bool(_LETTER.match(right))
+        slots.append(Slot(mark, source, span.output, span.hint, attached))
         parts += [line[end : span.start], slots[-1].placed]
         end = span.end
     return "".join([*parts, line[end:]]), slots
 
 
 def take_out_of_target(line: str, slots: Sequence[Slot]) -> tuple[str, list[bool]]:
-    """The line with each slot in the place of its output, and for each slot whether there was such a place."""
+    """Replaces each slot's output in a known translation with the slot.
+
+    Returns the new line, and for each slot whether its output was found.
+    """
     found, absent = [], set()
     for slot in slots:
         start = -1 if slot in absent else line.find(slot.output, line.rfind(slot.mark) + 1)
@@ -84,6 +96,7 @@ def take_out_of_target(line: str, slots: Sequence[Slot]) -> tuple[str, list[bool
 
 
 def _stands_free(slot: Slot, line: str, start: int) -> bool:
+    """Tells whether the slot's output at `start` is the whole span, and not a part of a longer word or number."""
     end = start + len(slot.output)
     if (slot.opens_word and not _LETTER.match(line, end)) or (slot.closes_word and line[start - 1 : start] == " "):
         return False
@@ -91,23 +104,30 @@ def _stands_free(slot: Slot, line: str, start: int) -> bool:
 
 
 def in_order(marks: Iterable[str], slots: Sequence[Slot]) -> tuple[list[Slot | None], list[Slot]]:
-    """The slot that each of a translation's marks stands for, and those that are left over."""
+    """Matches the marks in a translation to the source's slots, in order.
+
+    Returns the slot of each mark, or None for a mark too many, and the slots that got no mark.
+    """
     waiting = {mark: deque(slot for slot in slots if slot.mark == mark) for mark in SLOTS}
     placed = [waiting[mark].popleft() if waiting[mark] else None for mark in marks]
     return placed, [slot for queue in waiting.values() for slot in queue]
 
 
 def put_in(line: str, slots: Sequence[Slot]) -> str:
-    """Each slot's output exactly once. One that the line lacks comes before its final stop."""
+    """Fills the slots of a translation, so that each span appears exactly once.
+
+    A span whose slot the model left out is added before the final punctuation.
+    """
     if missing := in_order(_SLOT.findall(line), slots)[1]:
         end = _FINAL_STOPS.search(line).start()
         line = line[:end] + "".join(" " + slot.mark for slot in missing) + line[end:]
     text, *rest = _SLOT.split(line)
-    for slot, after in zip(in_order(rest[::2], slots)[0], rest[1::2], strict=True):
+    marks, texts_after = rest[::2], rest[1::2]
+    for slot, after in zip(in_order(marks, slots)[0], texts_after, strict=True):
         if slot:
             text = text.rstrip(" ") if slot.closes_word else text
             after = after.lstrip(" ") if slot.opens_word else after
-            left, right = slot.runs_into(text, after)
-            text += " " * left + slot.output + " " * right
+            space_before, space_after = (" " if merges else "" for merges in slot.runs_into(text, after))
+            text += space_before + slot.output + space_after
         text += after
     return text
