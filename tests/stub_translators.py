@@ -9,7 +9,7 @@ import numpy as np
 
 from nmt.text.draft import Draft
 from nmt.text.formats import parse_document
-from nmt.text.translation import Rules, Translation
+from nmt.text.translation import TextRules, Translation
 from nmt.text.words import tokens
 
 MARKUP_LIKE = "<b> </p> & &amp; <!-- * ** _ ` [ ] (x) # - 1. > | ~~ \\ ! --> {\\i1} % %d { \" ' = $a$".split()  # noqa: SIM905
@@ -46,7 +46,7 @@ def careless(text):
 
 
 def through(document, translate, **rules):
-    draft = Draft(document, Rules(**{"language": "en"} | rules))
+    draft = Draft(document, TextRules(**{"language": "en"} | rules))
     return draft.written([translate(sentence.text) for sentence in draft.sentences])
 
 

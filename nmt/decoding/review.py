@@ -12,7 +12,7 @@ from nmt.runs.folder import Run
 from nmt.support.console import counted, note, warn
 from nmt.text.draft import Draft
 from nmt.text.review import Doubt, Reviewer
-from nmt.text.translation import Rules, Translation
+from nmt.text.translation import TextRules, Translation
 
 HEADER = ("line", "reason", "source", "translation")
 # A translation has low confidence if its loss per subword is above either of these two limits.
@@ -24,7 +24,7 @@ SUSPICIOUS_FRACTION = 0.2  # If more of the lines than this are in doubt, the in
 class Review:
     """Checks the translations of one input as they are made, and writes the doubtful ones to `table`, if given."""
 
-    def __init__(self, run: Run, rules: Rules, table: TextIO | None = None) -> None:
+    def __init__(self, run: Run, rules: TextRules, table: TextIO | None = None) -> None:
         valid_loss = run.facts.get("valid_loss") or math.inf
         least_log_prob = -min(DOUBTFUL_LOSS, DOUBTFUL_LOSS_RATIO * valid_loss)
         self.reviewer = Reviewer(rules, least_log_prob, run.max_training_length, partial(_is_foreign, rules.language))

@@ -19,7 +19,7 @@ from nmt.text.draft import Draft
 from nmt.text.formats.plain import Line, paragraph_parts, read_line
 from nmt.text.formats.prose import SAMPLE_LINES, paragraphs, wrapping_width
 from nmt.text.passages import TextDocument
-from nmt.text.translation import Rules
+from nmt.text.translation import TextRules
 
 
 @dataclass
@@ -27,7 +27,7 @@ class TranslationStream:
     """Translates one input of plain text."""
 
     translator: Translator
-    rules: Rules
+    rules: TextRules
     review: Review
     n_best: int = 1
     align: bool = False

@@ -17,7 +17,7 @@ from nmt.support.console import progress
 from nmt.text.draft import Draft, versions
 from nmt.text.formats import parse_document
 from nmt.text.formats.plain import read_line
-from nmt.text.translation import Rules, Sentence, Translation, joined
+from nmt.text.translation import Sentence, TextRules, Translation, joined
 from nmt.text.words import tokens
 
 
@@ -75,7 +75,7 @@ class Translator(SentenceTranslator):
         draft = Draft(parse_document(text, format, languages), rules)
         return draft.written(self.translate_draft(draft, rules.glossary, **search))
 
-    def rules(self, split: bool | None = None, glossary: Terms | None = None) -> Rules:
+    def rules(self, split: bool | None = None, glossary: Terms | None = None) -> TextRules:
         """Returns the rules by which text is prepared for this model.
 
         By default text is split into sentences, unless the model was trained on several at once (`data.join`).
@@ -83,7 +83,7 @@ class Translator(SentenceTranslator):
         if split is None:
             trained_on_joined = self.run is not None and self.run.config.data.join > 1
             split = not trained_on_joined
-        return Rules(
+        return TextRules(
             language=self.run.languages[0] if self.run else None,
             split=split,
             scripts=self.vocabulary.scripts,

@@ -1,5 +1,7 @@
-"""From a document to plain sentences and back. Nothing here knows a model.
+"""Turns a document into plain sentences, and their translations back into a document. Nothing here uses a model.
 
-A reader in `formats` cuts a document into passages. `draft` takes their markup off and cuts them into sentences, and
-puts the markup on the translations. `spans` says what in a sentence is no word, and so must pass unchanged.
+A reader in `formats` cuts a document into *passages*, such as paragraphs and headings. `draft` takes a passage's markup
+off, cuts it into sentences, and later puts the markup on the translations. An *object*, such as inline code, is
+replaced meanwhile by a *stand-in*: one private-use character. `spans` finds the *spans* of a sentence: numbers,
+addresses and whatever else must be copied and not translated.
 """

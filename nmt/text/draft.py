@@ -1,4 +1,4 @@
-"""The one path for text: a document becomes plain sentences, and their translations become the document again."""
+"""Cuts a document into plain sentences, and builds the translated document from their translations."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -10,12 +10,12 @@ import regex
 
 from nmt.support.languages import UNSPACED_CHARACTER
 from nmt.text.markup import BareText, Restorer
-from nmt.text.passages import Document, Item, Kind, Passage
+from nmt.text.passages import Document, Item, ItemKind, Passage
 from nmt.text.projection import Projection, Stretch, link_weights
 from nmt.text.segments import sentence_places
 from nmt.text.sentences import CLOSER, is_abbreviation
 from nmt.text.spans import STAND_IN, STAND_IN_PATTERN, has_words
-from nmt.text.translation import Rules, Sentence, Translation
+from nmt.text.translation import Sentence, TextRules, Translation
 from nmt.text.words import find_tokens, tokens
 from nmt.text.wrapping import place_breaks
 
@@ -28,17 +28,18 @@ _NEEDS_NO_SPACE = regex.compile(rf"(?r)(?:[。！？．]|{UNSPACED_CHARACTER}){C
 
 
 class Draft:
-    """A document on its way through a model: its `sentences` go in, and `written` takes what comes out."""
+    """A document that is being translated. Translate its `sentences`, and pass the results to `written`."""
 
-    def __init__(self, document: Document, rules: Rules) -> None:
+    def __init__(self, document: Document, rules: TextRules) -> None:
         self.document = document
         self._passages = [_PassageDraft(passage, rules) for passage in document.passages]
         self.sentences = [sentence for passage in self._passages for sentence in passage.sentences]
         self._objects = [passage.bare.objects for passage in self._passages for _ in passage.sentences]
 
     def written(self, translations: Sequence[Translation]) -> Any:
-        """The document, as text or as bytes, with these in place of its sentences."""
-        remaining, changed = iter(translations), {}
+        """Returns the document, as text or as bytes, with these translations in place of its sentences."""
+        remaining = iter(translations)
+        changed = {}
         for draft in self._passages:
             own = list(islice(remaining, len(draft.sentences)))
             if any(found.text != sentence.text for found, sentence in zip(own, draft.sentences, strict=True)):
@@ -46,48 +47,65 @@ class Draft:
         return self.document.write(changed)
 
     def readable(self, text: str, sentence: int) -> str:
-        """A sentence or its translation for a person to read, with each object in place of its stand-in."""
+        """Returns sentence number `sentence`, or its translation, with each stand-in replaced by its object's text."""
         objects = self._objects[sentence]
         return STAND_IN_PATTERN.sub(lambda found: objects[found[0]].text if found[0] in objects else "", text)
 
 
 def versions(n_best_lists: Sequence[Sequence[Translation]]) -> Iterator[list[Translation]]:
-    """Ways to translate several sentences, best first. The Nth has each one's Nth translation, or else its best."""
+    """Yields the translations of several sentences together, rank by rank.
+
+    The Nth list holds each sentence's Nth translation, or its best one if it has fewer than N.
+    """
     for rank in range(max(map(len, n_best_lists), default=1)):
         yield [found[rank] if rank < len(found) else found[0] for found in n_best_lists]
 
 
 class _PassageDraft:
-    def __init__(self, passage: Passage, rules: Rules) -> None:
+    """One passage of a `Draft`. `places` holds the range of each sentence in the passage's text without markup."""
+
+    def __init__(self, passage: Passage, rules: TextRules) -> None:
         self.passage, self.rules = passage, rules
         self.bare = bare = BareText(passage.items, passage.line)
         self.places = [place for place in sentence_places(bare, rules) if self._goes_to_the_model(place)]
-        self.sentences, edges = [], bare.edges()
+        self.sentences = []
+        edges = bare.edges()
         for place in self.places:
             text = bare.text[place.start : place.stop]
             shown = text if rules.keeps_spans else STAND_IN_PATTERN.sub(" ", text)
-            edge = bisect_right(edges, place.start)
-            has_markup = shown != text or (edge < len(edges) and edges[edge] < place.stop)
+            next_edge = bisect_right(edges, place.start)
+            has_edge_inside = next_edge < len(edges) and edges[next_edge] < place.stop
+            has_markup = has_edge_inside or shown != text
             line = passage.line + bisect_right(bare.line_starts, place.start)
             self.sentences.append(Sentence(" ".join(shown.split()), line, has_markup))
 
     def _goes_to_the_model(self, place: range) -> bool:
-        """A model that keeps spans also gets bare numbers, which it writes as its target language does."""
+        """Returns whether a sentence is translated, rather than copied.
+
+        A model that copies spans also gets a number by itself, so that it is written as the target language writes
+        numbers.
+        """
         text = self.bare.text[place.start : place.stop]
-        if len(text) == 1 and text.isascii() and text.isalpha():  # As the x in a table's cell.
+        if len(text) == 1 and text.isascii() and text.isalpha():  # Such as an x in a table's cell.
             return False
-        return any(map(str.isalnum, text)) if self.rules.keeps_spans else has_words(text, self.rules.spans(text))
+        if self.rules.keeps_spans:
+            return any(map(str.isalnum, text))
+        return has_words(text, self.rules.spans(text))
 
     def items(self, translations: Sequence[Translation]) -> list[Item]:
-        """The passage with these translations in place of its sentences."""
+        """Returns the passage's items with these translations in place of its sentences, and its markup put back."""
         projection = self._projection(translations)
         if not (self.bare.root.children or self.bare.wraps or self.bare.objects):
-            return [Item(Kind.TEXT, None, projection.target)]
-        breaks = [*self.bare.wraps, *(node for node in self.bare.root.walk() if node.item.kind == Kind.BREAK)]
-        return Restorer(self.bare, projection, place_breaks(breaks, projection, self.passage.keeps_lines)).restored()
+            return [Item(ItemKind.TEXT, None, projection.target)]
+        breaks = [*self.bare.wraps, *(node for node in self.bare.root.walk() if node.item.kind == ItemKind.BREAK)]
+        break_places = place_breaks(breaks, projection, self.passage.keeps_lines)
+        return Restorer(self.bare, projection, break_places).restored()
 
     def _projection(self, translations: Sequence[Translation]) -> Projection:
-        source, parts, stretches = self.bare.text, list[str](), list[Stretch]()
+        """Joins the translations and the text between them, and records which part came from where in the source."""
+        source = self.bare.text
+        parts: list[str] = []
+        stretches: list[Stretch] = []
 
         def add(place: range, text: str, translation: Translation | None = None) -> None:
             written = stretches[-1].target.stop if stretches else 0
@@ -98,30 +116,46 @@ class _PassageDraft:
         position = 0
         for place, translation in zip(self.places, translations, strict=True):
             between = source[position : place.start]
-            needs_gap = bool(parts) and not source[position - 1].isalnum()
-            add(range(position, place.start), _sentence_gap(between, parts[-1]) if needs_gap else between)
+            if parts and not source[position - 1].isalnum():
+                between = _sentence_gap(between, parts[-1])
+            add(range(position, place.start), between)
             sentence = source[place.start : place.stop]
-            text = _mended(sentence, translation)
-            add(place, _ending_as(sentence, text) if self.rules.split else text, translation)
+            text = _repaired(sentence, translation)
+            if self.rules.split:
+                text = _with_source_ending(sentence, text)
+            add(place, text, translation)
             position = place.stop
         add(range(position, len(source)), source[position:])
         return Projection(source, "".join(parts), stretches)
 
 
 def _sentence_gap(between: str, before: str) -> str:
-    """Sentences of Chinese have no space between them, and their translations may need one."""
-    return between or ("" if _NEEDS_NO_SPACE.search(before) else " ")
+    """Returns what goes between two translated sentences. Chinese has no space there, and a translation may need it."""
+    if between:
+        return between
+    return "" if _NEEDS_NO_SPACE.search(before) else " "
 
 
-def _ending_as(source: str, text: str) -> str:
-    """A model ends everything with a full stop. A heading or a label that had none, or a colon, is given that back."""
-    if not (ending := _OPEN_ENDING.search(source)) or not text.endswith(".") or text.endswith(".."):
+def _with_source_ending(source: str, text: str) -> str:
+    """Returns the translation without the full stop that a model adds to a heading or a label.
+
+    A colon, comma or semicolon at the end of the source takes the full stop's place.
+    """
+    ending = _OPEN_ENDING.search(source)
+    if not ending or not text.endswith(".") or text.endswith(".."):
         return text
-    return (text if is_abbreviation(text[:-1].rpartition(" ")[2]) else text[:-1].rstrip()) + ending[1]
+    last_word = text[:-1].rpartition(" ")[2]
+    if not is_abbreviation(last_word):
+        text = text[:-1].rstrip()
+    return text + ending[1]
 
 
-def _mended(source: str, translation: Translation) -> str:
-    """A translation with each of its source's stand-ins exactly once, and its unnamed placeholders in their order."""
+def _repaired(source: str, translation: Translation) -> str:
+    """Returns the translation with each of the source's stand-ins exactly once.
+
+    Unnamed placeholders, such as `%s` and `%d`, get back the source's order, and numbers their no-break spaces. A
+    translation with no letter or digit is replaced by the source.
+    """
     text = " ".join(translation.text.split())
     if not any(map(str.isalnum, text)):
         return source
@@ -137,7 +171,7 @@ def _mended(source: str, translation: Translation) -> str:
 
 
 def _with_stand_ins(source: str, text: str, missing: list[str], translation: Translation) -> str:
-    """Puts each after the translation of the word that it followed, or if it followed none, first."""
+    """Inserts each missing stand-in after the translation of the word that it followed, or else at the start."""
     sources, targets = tokens(source), find_tokens(text)
     weights = link_weights(sources, [token[0] for token in targets], translation.attention)
     additions: dict[int, list[str]] = {}

@@ -1,4 +1,4 @@
-"""A user's terms, each with its translation, and where they stand in a line."""
+"""A user's glossary of terms with their translations, and the search for those terms in a line."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -21,15 +21,18 @@ _INSIDE_A_WORD = regex.compile(
     """,
     regex.VERBOSE,
 )
-"""An apostrophe joins a word, as in can't. It does not in dog's, after a name as in Ankara'da, or in l'eau."""
+"""Matches beside an apostrophe inside a word, as in can't. In dog's, Ankara'da and l'eau a term may end or start."""
 
 
 class Glossary:
-    """A term matches whole words, as written or with more capitals: `apple` matches `Apple`, but not the reverse."""
+    """Terms, each with the translation that it must get.
+
+    A term matches whole words, as written or with more capitals: `apple` matches `Apple`, but not the reverse.
+    """
 
     def __init__(self, entries: Iterable[tuple[str, str]], name: str = "the glossary") -> None:
-        self.entries: dict[str, dict[str, str]] = defaultdict(dict)  # By the term without its case.
-        self.sizes: dict[str, set[int]] = defaultdict(set)  # In tokens, by the first of them.
+        self.entries: dict[str, dict[str, str]] = defaultdict(dict)  # Casefolded term -> term -> translation.
+        self.sizes: dict[str, set[int]] = defaultdict(set)  # First token -> the terms' lengths in tokens.
         for number, entry in enumerate(entries, 1):
             if not all(isinstance(side, str) and not _NO_TEXT.search(side) for side in entry):
                 raise NmtError(f"entry {number:,} of {name} is not plain text: {entry!r:.100}")
@@ -49,13 +52,13 @@ class Glossary:
         self.sizes[parts[0].casefold()].add(len(parts))
 
     def find(self, line: str) -> list[Span]:
-        """All matches of whole words, also those that overlap. Every kind of apostrophe or hyphen is the same."""
+        """Returns all matches of whole words, even overlapping ones. Curly and straight quotes count as equal."""
         line = line.translate(_PLAIN_SIGNS)
         matches = self.find_anywhere(line)
         return [term for term in matches if not any(_INSIDE_A_WORD.match(line, edge) for edge in term[:2])]
 
     def find_anywhere(self, line: str) -> Iterator[Span]:
-        """All matches of whole tokens, so also of `can` in `can't`."""
+        """Yields all matches of whole tokens, which includes `can` in `can't`."""
         found = find_tokens(line)
         for first, token in enumerate(found):
             for size in self.sizes.get(token[0].casefold(), ()):

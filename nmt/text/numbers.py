@@ -1,4 +1,4 @@
-"""How a corpus writes large numbers on each side, so that 1,000.5 can become 1.000,5."""
+"""Learns how each side of a corpus writes large numbers, so that 1,000.5 can be translated as 1.000,5."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-LEAST_EXAMPLES, LEAST_SHARE = 10, 0.6
+LEAST_EXAMPLES, LEAST_FRACTION = 10, 0.6
 
 _GROUPED = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?![.,]?\d)")
 _MAY_BE_A_LIST = regex.compile(r"\d{1,3}(?:\D[1-9]\d\d){2,}|\d{1,3}(?:\.\d{3}){3}(?<!000)")  # Or an IP address.
@@ -22,20 +22,21 @@ def digits_of(text: str) -> str:
 
 
 class NumberStyle(NamedTuple):
+    """The thousands separators of the source language and the target language."""
+
     source: str
-    """What parts the thousands."""
     target: str
 
     @classmethod
     def learn(cls, pairs: Iterable[tuple[str, str]]) -> "NumberStyle | None":
-        """None if the sides agree, or the corpus does not clearly say."""
+        """Returns the style of a corpus, or None if both sides use one separator or the evidence is too weak."""
         seen: Counter[tuple[str, str]] = Counter()
         for source, target in pairs:
             for number in _GROUPED.finditer(source):
                 same = (other for other in _GROUPED.finditer(target) if digits_of(other[0]) == digits_of(number[0]))
                 seen.update((number[1], other[1]) for other in same)
         for (source, target), count in seen.most_common(1):
-            if source != target and count >= max(LEAST_EXAMPLES, LEAST_SHARE * seen.total()):
+            if source != target and count >= max(LEAST_EXAMPLES, LEAST_FRACTION * seen.total()):
                 return cls(source, target)
         return None
 
@@ -47,9 +48,10 @@ class NumberStyle(NamedTuple):
         return number.translate(dict(zip(map(ord, self.source_separators), _separators(self.target), strict=True)))
 
     def rewritten(self, span: str, before: str = "") -> str:
-        """A span as the target language writes it, if it is plainly an amount or a range of them, and else as it is.
+        """Returns a span with the target's separators if it is clearly an amount or a range, and otherwise unchanged.
 
-        `before` is the text before it. `2.100` may be a version, and `100,200,300` a list, so both stay.
+        `before` is the text before the span. `2.100` after "version" is no amount, and `100,200,300` may be a list, so
+        both stay.
         """
         amounts = _amounts(self.source).fullmatch(span) if self.source in span else None
         if not amounts or _LABEL.search(before[-30:]):
@@ -62,13 +64,13 @@ class NumberStyle(NamedTuple):
 
 
 def _separators(thousands: str) -> tuple[str, str]:
-    """What parts the thousands, and the decimal sign. Nearly all who part thousands by a space write a comma."""
+    """Returns the thousands separator and the decimal sign. A space for thousands nearly always goes with a comma."""
     return thousands, "." if thousands == "," else ","
 
 
 @cache
 def _amounts(thousands: str) -> regex.Pattern:
-    """One amount or a range, with any sign, currency and unit."""
+    """Returns a pattern for one amount or a range of amounts, with any sign, currency and unit."""
     group, point = _separators(thousands)
     number = rf"(?:(?P<grouped>[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d+)?)|\d+)"
     amount = rf"(?:[A-Z]{{0,3}}\p{{Sc}} ?)?{number}(?: ?(?:\p{{L}}{{1,3}}|\p{{Sc}}|%))?"

@@ -1,52 +1,52 @@
-"""What every format is read into: passages of text with inline markup, and all that lies between them."""
+"""The form that every format is read into: passages of text with inline markup, and the syntax between them."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol
 
-"""The source and the target."""
 
-
-class Kind(Enum):
+class ItemKind(Enum):
     TEXT = auto()
     OPEN = auto()
     """Starts markup around words, such as a link. In a passage, each has its `CLOSE`, well nested."""
     CLOSE = auto()
     OBJECT = auto()
-    """Stands in a sentence as a word does, and is kept, as inline code is."""
+    """Takes the place of a word in a sentence, but is not translated, such as inline code."""
     POINT = auto()
-    """Stands between words, as a picture or the mark of a footnote does."""
+    """Lies between words and is no part of the sentence, such as a picture or a footnote's mark."""
     WRAP = auto()
-    """A line break that only wraps the text. A translation that is too short for it goes without."""
+    """A line break that only wraps the text. It is dropped if the translation is too short for it."""
     BREAK = auto()
-    """A line break that must stay. It ends a sentence, unless that plainly runs on."""
+    """A line break that must stay. It ends a sentence, unless the sentence clearly continues on the next line."""
     CUT = auto()
-    """Parts two texts, as a tab does."""
+    """Separates two texts that are translated apart, such as a tab."""
 
 
 class Item(NamedTuple):
-    kind: Kind
+    """One element of a passage: a run of text, a tag, an object or a line break."""
+
+    kind: ItemKind
     source: Any = None
-    """How the document writes it: `Part`s, in a format that is text. Text that we wrote has none."""
+    """The item in the document's own syntax: `Part`s, if the format is text. None for translated text."""
     text: str = ""
     """What a reader sees of a `TEXT`, an `OBJECT` or a `WRAP`. For a tag, its name."""
 
 
 def text_item(text: str, source: Any = None) -> Item:
-    """Text of the document, which writes it as `source`, or else as it reads."""
-    return Item(Kind.TEXT, text if source is None else source, text)
+    """Returns an item of original text. `source` is its form in the document, if that differs, as with `&amp;`."""
+    return Item(ItemKind.TEXT, text if source is None else source, text)
 
 
 @dataclass(eq=False)
 class Passage:
-    """Text that is translated as one: a paragraph, a heading, a cell, a subtitle."""
+    """A unit of text that is translated together: a paragraph, a heading, a table cell or a subtitle."""
 
     items: list[Item]
     line: int
     """Where it starts in the document, from 1."""
     escape: Callable[[str], str] = str
-    """Writes text so that the format takes it for nothing else."""
+    """Escapes translated text, so that the format does not read it as markup."""
     keeps_lines: bool = False
     """Whether a `WRAP` may also fall between the characters of a script without spaces."""
 
@@ -58,6 +58,7 @@ class Passage:
 
 
 Part = str | Passage | Sequence["Part"]
+"""A part of a document. A string is written back unchanged."""
 Translated = Mapping[Passage, Sequence[Item]]
 """The new items of each passage that has changed."""
 
@@ -67,12 +68,12 @@ class Document(Protocol):
     def passages(self) -> list[Passage]: ...
 
     def write(self, translated: Translated) -> Any:
-        """The whole document, as text or as bytes."""
+        """Returns the whole document with the translated passages, as text or as bytes."""
 
 
 @dataclass(frozen=True)
 class TextDocument:
-    """A `Document` in a format that is text. All that lies outside its passages is written as it was read."""
+    """A `Document` in a text format. Everything outside its passages is written back as it was read."""
 
     parts: Sequence[Part]
 
@@ -93,7 +94,7 @@ def write_parts(part: Part, translated: Translated) -> str:
 
 
 def _passages_in(parts: Iterable[Part]) -> Iterator[Passage]:
-    """Also those inside a passage's markup, such as the description of a picture."""
+    """Yields all passages, including those inside another passage's markup, such as a picture's description."""
     for part in parts:
         if isinstance(part, Passage):
             yield part

@@ -1,4 +1,4 @@
-"""Finds where a place or a stretch of a passage has gone in its translation, by attention between their tokens."""
+"""Maps positions and ranges in a passage to its translation, by attention. This is known as markup projection."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -12,8 +12,8 @@ import regex
 from nmt.text.spans import STAND_IN, STAND_IN_PATTERN
 from nmt.text.words import find_tokens
 
-LEAST_ATTENTION = 0.1  # Added to each source token's total, so that a token that nothing looks at wins no link.
-OBJECT_WEIGHT = 100  # An object stays inside or outside its markup, whatever the words around it say.
+LEAST_ATTENTION = 0.1  # Added to each source token's total attention, so that an ignored token wins no link.
+OBJECT_WEIGHT = 100  # So large that an object stays inside or outside its markup, whatever the words around it do.
 PUNCTUATION_WEIGHT = 0.3
 LEAST_SHARED_LETTERS = 4  # A shorter word that both sides have may be a coincidence.
 
@@ -21,7 +21,7 @@ _WORD_LIKE = regex.compile(rf"\w|{STAND_IN}")
 
 
 class Stretch(NamedTuple):
-    """A sentence and its translation, or what is copied between two sentences."""
+    """A range of the source and its range in the target: a sentence, or text that is copied between two sentences."""
 
     source: range
     target: range
@@ -31,10 +31,10 @@ class Stretch(NamedTuple):
 
 
 def link_weights(source: Sequence[str], target: Sequence[str], attention: np.ndarray | None) -> np.ndarray:
-    """(target, source): how much of each target token comes from each source token. Each row sums to 1.
+    """Returns how much of each target token comes from each source token: (target, source), with rows that sum to 1.
 
-    Words come from words, and punctuation from punctuation. A number or a name comes from its copy.
-    Without attention, tokens are taken to keep their order.
+    Words are linked to words, and punctuation to punctuation. A token that was copied, such as a number or a name, is
+    linked to its original. Without attention, the tokens are assumed to keep their order.
     """
     source_places, target_places = ((np.arange(len(side)) + 0.5) / len(side) for side in (source, target))
     diagonal = np.exp(-np.abs(target_places[:, None] - source_places) * min(len(source), 30) * 2)
@@ -51,12 +51,14 @@ def link_weights(source: Sequence[str], target: Sequence[str], attention: np.nda
     return weights / weights.sum(1, keepdims=True)
 
 
-def _weight_of(token: str) -> float:
-    return OBJECT_WEIGHT if STAND_IN_PATTERN.match(token) else 1 if _WORD_LIKE.match(token) else PUNCTUATION_WEIGHT
+def _token_weight(token: str) -> float:
+    if STAND_IN_PATTERN.match(token):
+        return OBJECT_WEIGHT
+    return 1 if _WORD_LIKE.match(token) else PUNCTUATION_WEIGHT
 
 
 def _fitted(attention: np.ndarray, source: Sequence[str], target: Sequence[str]) -> np.ndarray:
-    """Attention for the tokens as they now are: a stand-in that the model did not see has none."""
+    """Returns the attention resized to (target, source). A stand-in that the model did not see gets zeros."""
     rows, columns = [*range(len(target))], [*range(len(source))]
     if attention.shape[1] != len(source):
         rows, columns = (
@@ -64,25 +66,31 @@ def _fitted(attention: np.ndarray, source: Sequence[str], target: Sequence[str])
         )
     weights = np.zeros((len(target), len(source)))
     if attention.shape[1] == len(columns):
-        rows = rows[: len(attention)]  # Its last stop may have been taken off.
+        rows = rows[: len(attention)]  # The target's ending may have been changed since.
         weights[np.ix_(rows, columns)] = attention[: len(rows)]
     return weights
 
 
 def _copies(source: Sequence[str], target: Sequence[str], in_order: bool) -> Iterable[tuple[int, int]]:
-    """The places in target and source of the tokens that both sides have once, or if `in_order` equally often."""
+    """Yields (target index, source index) for each token that seems to be copied.
+
+    Such a token occurs once on each side, or with `in_order` equally often on each.
+    """
     places: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for side, tokens in enumerate((target, source)):
         for place, token in enumerate(tokens):
             places[token][side].append(place)
     for token, (rows, columns) in places.items():
-        is_telling = source == target or not token.isalpha() or len(token) >= LEAST_SHARED_LETTERS
-        if len(rows) == len(columns) and is_telling and (in_order or len(rows) == 1):
+        is_distinctive = source == target or not token.isalpha() or len(token) >= LEAST_SHARED_LETTERS
+        if len(rows) == len(columns) and is_distinctive and (in_order or len(rows) == 1):
             yield from zip(rows, columns, strict=True)
 
 
 class Projection:
-    """A passage's text and its translation. Places count characters, and tokens are numbered through the passage."""
+    """A passage's text and its translation, with the map between them.
+
+    A *place* is a character offset. Tokens are numbered through the whole passage.
+    """
 
     def __init__(self, source: str, target: str, stretches: Sequence[Stretch]) -> None:
         self.source, self.target, self.stretches = source, target, stretches
@@ -99,13 +107,14 @@ class Projection:
 
     @cached_property
     def _factors(self) -> np.ndarray:
-        return np.array([_weight_of(token) for token in self.target_tokens.texts])
+        return np.array([_token_weight(token) for token in self.target_tokens.texts])
 
     def stretch_at(self, place: int) -> int:
+        """Returns the index of the stretch that holds this place in the source."""
         return bisect_right(self._starts, place) - 1
 
     def exact(self, place: int) -> int | None:
-        """The same place in the translation, unless it lies inside a sentence."""
+        """Returns the matching place in the translation, or None for a place inside a sentence."""
         stretch = self.stretches[self.stretch_at(place)]
         if place == stretch.source.start and not stretch.is_copy:
             return stretch.target.start
@@ -114,15 +123,16 @@ class Projection:
         return min(stretch.target.start + place - stretch.source.start, stretch.target.stop)
 
     def copied(self, start: int, end: int) -> range | None:
-        """The same part of the translation, if all of it was copied."""
+        """Returns the matching range of the translation, or None unless the whole source range was copied."""
         stretch = self.stretches[self.stretch_at(start)]
         shift = stretch.target.start - stretch.source.start
         return range(start + shift, end + shift) if stretch.is_copy and end <= stretch.source.stop else None
 
     def gains(self, start: int, end: int) -> tuple[int, np.ndarray]:
-        """What each target token gains from lying in this part of the source: its attention to that part, less a half.
+        """Scores how well each target token belongs to a source range: its link weight to that range, minus 0.5.
 
-        They are given only for the sentences that it touches, with the number of their first token.
+        Returns the number of the first target token, and the scores from there on. They cover only the sentences that
+        the range touches.
         """
         sources, targets = self.source_tokens, self.target_tokens
         inside = sources.overlapping(start, end)
@@ -131,28 +141,35 @@ class Projection:
         first, last = (self.stretch_at(sources.starts[token]) for token in (inside[0], inside[-1]))
         gains = []
         for number in range(first, last + 1):
-            own, theirs = sources.of_stretch[number], targets.of_stretch[number]
-            columns = slice(max(inside.start - own.start, 0), inside.stop - own.start)
-            if inside.start <= own.start and own.stop <= inside.stop:
-                gains.append(np.full(len(theirs), 0.5))
+            source_range, target_range = sources.of_stretch[number], targets.of_stretch[number]
+            columns = slice(max(inside.start - source_range.start, 0), inside.stop - source_range.start)
+            if inside.start <= source_range.start and source_range.stop <= inside.stop:
+                gains.append(np.full(len(target_range), 0.5))
             elif self.stretches[number].is_copy:
-                gains.append(np.array([(token in inside) - 0.5 for token in own]))
+                gains.append(np.array([0.5 if token in inside else -0.5 for token in source_range]))
             else:
-                own_gains = self._weights(number)[:, columns].sum(1) - 0.5
-                gains.append(own_gains * self._factors[theirs.start : theirs.stop])
+                sentence_gains = self._weights(number)[:, columns].sum(1) - 0.5
+                gains.append(sentence_gains * self._factors[target_range.start : target_range.stop])
         return targets.of_stretch[first].start, np.concatenate(gains)
 
     def beside(self, place: int, follows_word: bool) -> int:
-        """Moves a place inside a sentence along with the token before it, or else with the one after it."""
-        sources, targets, number = self.source_tokens, self.target_tokens, self.stretch_at(place)
-        own, theirs = sources.of_stretch[number], targets.of_stretch[number]
-        token = bisect_left(sources.starts, place) - follows_word
-        column = self._weights(number)[:, min(max(token, own.start), own.stop - 1) - own.start]
-        best = theirs[int(column.argmax())]
-        return self._word_edge(best, theirs, 1 if follows_word else -1)
+        """Maps a place inside a sentence to the translation.
+
+        The place moves with the token before it if `follows_word`, and otherwise with the token after it.
+        """
+        sources, targets = self.source_tokens, self.target_tokens
+        number = self.stretch_at(place)
+        source_range, target_range = sources.of_stretch[number], targets.of_stretch[number]
+        token = bisect_left(sources.starts, place)
+        if follows_word:
+            token -= 1
+        token = min(max(token, source_range.start), source_range.stop - 1)
+        column = self._weights(number)[:, token - source_range.start]
+        best = target_range[int(column.argmax())]
+        return self._word_edge(best, target_range, 1 if follows_word else -1)
 
     def _word_edge(self, token: int, sentence: range, step: int) -> int:
-        """Steps over the rest of a word or a value, such as `9:30`, so that nothing is put inside one."""
+        """Returns the end (`step` 1) or start (-1) of the word or value around a token, so that `9:30` stays whole."""
         targets = self.target_tokens
         while token + 2 * step in sentence and _WORD_LIKE.match(targets.texts[token + 2 * step]):
             first, last = sorted((token, token + 2 * step))
@@ -173,7 +190,7 @@ class Projection:
 
 
 class Tokens:
-    """The tokens of one side. None reaches across two stretches."""
+    """The tokens of the source or of the target, with their places. No token reaches across two stretches."""
 
     def __init__(self, text: str, stretches: Iterable[range]) -> None:
         self.texts: list[str] = []

@@ -1,4 +1,4 @@
-"""Says which translations to distrust, and why."""
+"""Finds signs that a translated sentence is wrong, so that a person can check it."""
 
 import re
 from collections import Counter
@@ -11,21 +11,20 @@ import regex
 from nmt.support.languages import FIRST_UNSPACED, LOGOGRAPH, text_length
 from nmt.text.numbers import digits_of
 from nmt.text.spans import Span, has_words, outside
-from nmt.text.translation import Rules, Sentence, Translation
+from nmt.text.translation import Sentence, TextRules, Translation
 from nmt.text.words import is_unseen, tokens
 
-SPAN, LOOP, SHORT, LONG_SOURCE, LANGUAGE, CONFIDENCE = (
-    "number or span differs",
-    "loop",
-    "too short",
-    "source too long",
-    "other language",
-    "low confidence",
-)
-SHORTEST_SHARE = 0.55  # Of the source's size.
-LEAST_SIZE = 25  # Of a source that can be judged by its size.
-LOGOGRAPH_SIZE = 3  # In letters.
-LEAST_COPIED_WORDS = 6
+SPAN = "number or span differs"
+LOOP = "loop"
+SHORT = "too short"
+LONG_SOURCE = "source too long"
+LANGUAGE = "other language"
+CONFIDENCE = "low confidence"
+
+LEAST_LENGTH_RATIO = 0.55  # Output characters per source character. Below this, an output is too short.
+LEAST_SIZE = 25  # A source with fewer characters is not judged by that ratio.
+LOGOGRAPH_SIZE = 3  # A Chinese character counts as this many letters.
+LEAST_COPIED_WORDS = 6  # A source with fewer different words is never taken to be copied.
 SHORTEST_LOOP = 3  # Repeated words.
 LONGEST_LOOP = 8  # Tokens in the phrase that is repeated.
 
@@ -35,6 +34,8 @@ _LOGOGRAPH = regex.compile(LOGOGRAPH)
 
 
 class Doubt(NamedTuple):
+    """A line that a person should check, with the reasons."""
+
     line: int
     reasons: list[str]
     source: str
@@ -43,19 +44,20 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True)
 class Reviewer:
-    rules: Rules
+    rules: TextRules
     least_log_prob: float
-    """For each subword, on average."""
+    """A lower mean log-probability per subword counts as low confidence."""
     longest_source: int
-    """What the model was trained on."""
+    """The length of the longest source sentence that the model was trained on."""
     is_foreign: Callable[[str], bool]
 
     def reasons(self, sentence: Sentence, translation: Translation, identifies: bool = True) -> list[str]:
-        """Why to distrust a translation, if at all.
+        """Returns the reasons to distrust a translation, if there are any.
 
-        With `identifies=False`, the language is checked only where the output copies most of the source.
+        With `identifies=False`, the source's language is identified only if the output copies most of the source.
         """
-        source, output, spans = sentence.text, translation.text, self.rules.spans(sentence.text)
+        source, output = sentence.text, translation.text
+        spans = self.rules.spans(source)
         if not has_words(source, spans):
             return [LANGUAGE] if is_unseen(source, self.rules.scripts) else []
         mean_log_prob = translation.log_prob / (len(translation.ids) + 1)
@@ -70,18 +72,22 @@ class Reviewer:
         return [reason for reason, is_found in findings.items() if is_found]
 
     def _length(self, source: str) -> int:
-        # The tables of languages take a tenth of an export's start, and only a script without spaces needs them.
+        # `text_length` loads language tables, a tenth of an export's start-up time. ASCII text does not need them.
         return len(source.split()) if source.isascii() else text_length(source, self.rules.language)
 
 
 def _spans_differ(source: str, spans: list[Span], output: str) -> bool:
-    """Numbers are compared by their digits, since each language parts them in its own way."""
+    """Returns whether the output lacks a span of the source, or has other numbers than the source.
+
+    Numbers are compared by their digits alone, since languages differ in their separators.
+    """
     if not spans:
         return bool(_DIGIT.search(output))
-    is_term = [source[span.start : span.end] != span.output for span in spans]
-    expected = source + "".join(f" {span.output} " for span, term in zip(spans, is_term, strict=True) if term)
-    in_terms = _numbers(" ; ".join(source[a:b] for (a, b, *_), term in zip(spans, is_term, strict=True) if term))
-    if _numbers(expected) - in_terms != _numbers(output):
+    # A glossary term is replaced by its translation, and so are any numbers in it.
+    terms = [span for span in spans if source[span.start : span.end] != span.output]
+    with_translations = source + "".join(f" {term.output} " for term in terms)
+    replaced = " ; ".join(source[term.start : term.end] for term in terms)
+    if _numbers(with_translations) - _numbers(replaced) != _numbers(output):
         return True
     shape = _NUMBER.sub("0", output).replace(" ", "")
     return any(_NUMBER.sub("0", span.output).replace(" ", "") not in shape for span in spans)
@@ -97,10 +103,12 @@ def _is_loop(source: str, output: str) -> bool:
 
 
 def _repeats(text: str) -> int:
-    """The most words that repeat what stands right before them: 2 in `a b a b` and in `a a a`."""
+    """Returns the length of the longest run of words that repeat the words just before: 2 in `a b a b` or `a a a`."""
     is_spaced = max(text, default="") < FIRST_UNSPACED
     words = _WORD.findall(text.lower()) if is_spaced else list(filter(_WORD.match, tokens(text.lower())))
-    return max(_repeated_runs(words), default=0) if len(words) - len(set(words)) >= SHORTEST_LOOP else 0
+    if len(words) - len(set(words)) < SHORTEST_LOOP:  # Too few repeated words for any loop.
+        return 0
+    return max(_repeated_runs(words), default=0)
 
 
 def _repeated_runs(words: list[str]) -> Iterator[int]:
@@ -113,6 +121,7 @@ def _repeated_runs(words: list[str]) -> Iterator[int]:
 
 
 def _is_copied(source: str, output: str) -> bool:
+    """Returns whether more than two thirds of the source's different words are also in the output."""
     words = set(source.split())
     return len(words) >= LEAST_COPIED_WORDS and 3 * len(words.intersection(output.split())) > 2 * len(words)
 
@@ -121,9 +130,10 @@ def _is_too_short(source: str, output: str) -> bool:
     if not any(map(str.isalnum, output)):
         return True
     size = _size(source)
-    return size >= LEAST_SIZE and _size(output) < SHORTEST_SHARE * size
+    return size >= LEAST_SIZE and _size(output) < LEAST_LENGTH_RATIO * size
 
 
 def _size(text: str) -> int:
+    """Returns the length in characters, in which a logograph counts as several."""
     logographs = 0 if max(text) < FIRST_UNSPACED else len(_LOGOGRAPH.findall(text))
     return len(text) + (LOGOGRAPH_SIZE - 1) * logographs

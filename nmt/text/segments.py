@@ -1,4 +1,4 @@
-"""Finds the sentences of a passage. Beside punctuation, its markup and its layout say where one ends."""
+"""Finds the sentences of a passage, by its markup and its layout as well as its punctuation."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -6,13 +6,13 @@ from itertools import pairwise
 import regex
 
 from nmt.text.markup import BareText, Node
-from nmt.text.passages import Kind
+from nmt.text.passages import ItemKind
 from nmt.text.sentences import CLOSER, STOP, sentence_starts
 from nmt.text.spans import ENCLOSED_CODE
-from nmt.text.translation import Rules
+from nmt.text.translation import TextRules
 
 LONGEST_LABEL = 60  # Characters.
-LINKS = ("a", "link_")  # As HTML's reader and Markdown's name them.
+LINKS = ("a", "link_")  # The names that the HTML and Markdown readers give to a link.
 
 _SYMBOL = r"[\p{So}\p{Sk}\u200d\ufe0f#*=|~_\\•·‣⁃→←⇒]"
 _LEAD = regex.compile(
@@ -30,20 +30,21 @@ _RUNS_ON = regex.compile(r"(?<=[\w,][ ]{0,20})[ ]*+\p{Ll}")
 _ENDS_A_LABEL = regex.compile(r"(?<=:) |: | [-–—] ")
 
 
-def sentence_places(bare: BareText, rules: Rules) -> Iterator[range]:
-    """Bullets, emoji and brackets around a sentence are no part of it."""
+def sentence_places(bare: BareText, rules: TextRules) -> Iterator[range]:
+    """Yields the range of each sentence in the passage's text, without bullets, emoji or brackets around it."""
     for first, last in _parts(bare):
         part = bare.text[first:last]
         starts = sentence_starts(part, rules.language, rules.spans(part)) if rules.split else [0]
         for start, end in pairwise([*starts, len(part)]):
             start = _LEAD.match(part, start, end).end()
             end = _TRAIL.search(part, start, end).start()
-            is_enclosed = bool(_IN_BRACKETS.fullmatch(part, start, end))
-            yield range(first + start + is_enclosed, first + end - is_enclosed)
+            if _IN_BRACKETS.fullmatch(part, start, end):
+                start, end = start + 1, end - 1
+            yield range(first + start, first + end)
 
 
 def _parts(bare: BareText) -> Iterator[tuple[int, int]]:
-    """The start and end of each text that stands by itself, whatever its punctuation."""
+    """Yields the start and end of each text that markup or a separator sets apart, such as a menu's entry."""
     gaps = [(place, place) for place in _cuts(bare)]
     if _MAY_HAVE_SEPARATOR.search(bare.text):
         gaps += [found.span() for found in _SEPARATOR.finditer(bare.text)]
@@ -56,10 +57,16 @@ def _parts(bare: BareText) -> Iterator[tuple[int, int]]:
 
 
 def _cuts(bare: BareText) -> Iterator[int]:
-    text, line_starts = bare.text, {0, *(wrap.end for wrap in bare.wraps)}
+    """Yields the positions at which markup or layout ends a text, whatever its punctuation."""
+    text = bare.text
+    line_starts = {0, *(wrap.end for wrap in bare.wraps)}
     yield from (start for start in line_starts if text.startswith(": ", start))  # A definition, below its term.
-    for node in [bare.root, *bare.root.walk()] if bare.root.children else ():
-        if node.item.kind == Kind.CUT or (node.item.kind == Kind.BREAK and not _RUNS_ON.match(text, node.start)):
+    if not bare.root.children:
+        return
+    for node in [bare.root, *bare.root.walk()]:
+        if node.item.kind == ItemKind.CUT or (
+            node.item.kind == ItemKind.BREAK and not _RUNS_ON.match(text, node.start)
+        ):
             yield node.start
         elif node.start in line_starts and _is_label(node, text):
             yield from (node.start, node.end)
@@ -67,21 +74,26 @@ def _cuts(bare: BareText) -> Iterator[int]:
 
 
 def _is_label(node: Node, text: str) -> bool:
-    """As in `**Name:** Ann` or `[Tutorial](a.md) - Where to start`."""
+    """Returns whether an element labels the text after it, as in `**Name:** Ann` or `[Tutorial](a.md) - Start here`."""
     return (
         node.closing is not None and node.end - node.start < LONGEST_LABEL and bool(_ENDS_A_LABEL.match(text, node.end))
     )
 
 
 def _row_cuts(parent: Node, text: str) -> Iterator[int]:
-    """Elements in a row with no word outside them, as in a menu, are texts of their own, unless one runs on."""
+    """Yields cuts between elements that follow each other with no word outside them, as in a menu.
+
+    There is a cut before each link, and between two elements of one name unless the second starts in lower case. Word's
+    formatted runs are never cut.
+    """
     row = [node for node in parent.children if any(map(str.isalpha, text[node.start : node.end]))]
     edges = [
         parent.start,
         *(edge for node in row for edge in (node.start, node.end)),
         parent.end if parent.closing else len(text),
     ]
-    if len(row) < 2 or any(char.isalpha() for a, b in zip(edges[::2], edges[1::2], strict=True) for char in text[a:b]):
+    outside = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    if len(row) < 2 or any(char.isalpha() for gap in outside for char in gap):
         return
     for one, other in pairwise(row):
         if other.item.text in LINKS or (one.item.text == other.item.text != "run_" and not text[other.start].islower()):

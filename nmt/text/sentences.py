@@ -33,14 +33,14 @@ _MAY_END_A_SENTENCE = "etc co corp ltd usw ave dept est min max mio mrd"
 _UNITS = "m l g mm ms ft"  # After a number, these are no initials or titles.
 _ENDS_A_NAME = "st jr sr inc"
 _OPENER = regex.compile(r"(?:The|An?|He|She|It|They|We|You|This|That|There|But|Der|Die|Das|Eine?|Er|Es|Wir) \p{L}")
-"""Words that start a sentence, and do not follow an initial in a name."""
+"""Words that often start a sentence, and that would not follow an initial in a name."""
 _ORDINALS_WITH_A_DOT = "bs cs da de et eu fi fo hr hu is lb lv nb nn no pl sk sl sr tr"
 _BEFORE_A_GERMAN_ORDINAL = "am im vom zum zur beim der das den dem des"
-_CONTEXT = 60  # Characters before a mark that can bear on it.
+_CONTEXT = 60  # How many characters before a punctuation mark are looked at.
 
 
 def sentence_starts(line: str, language: str | None = None, spans: Iterable[Span] = ()) -> list[int]:
-    """Where each sentence of the line starts; the first at 0. No cut falls inside one of `spans`."""
+    """Returns the offset at which each sentence of the line starts, 0 first. None starts inside one of `spans`."""
     covered = {place: span.start for span in spans for place in range(span.start, span.end)}
     starts = [0]
     for end in _END.finditer(line):
@@ -52,36 +52,43 @@ def sentence_starts(line: str, language: str | None = None, spans: Iterable[Span
 
 
 def is_abbreviation(word: str) -> bool:
-    """Whether a dot after this word may belong to it."""
+    """Returns whether a dot after this word may be part of the word."""
     is_listed = word.lower() in f"{_ABBREVIATIONS} {_BEFORE_A_NUMBER} {_MAY_END_A_SENTENCE}".split()
     return is_listed or bool(regex.fullmatch(r"\p{L}(?:\.\p{L})+", word))
 
 
 def _before_opening_quote(end: regex.Match) -> int:
-    """With no space to tell, these quotation marks open the next sentence, as in Chinese."""
+    """Returns where the next sentence starts if no space comes first, as in Chinese: before any opening quote."""
     return end.start() + len(end[0].rstrip("“«‹"))
 
 
 def _ends_sentence(lead: str, end: regex.Match, language: str | None, starts_with_span: bool) -> bool:
-    if not _NEEDS_SPACE.match(end["mark"]):  # Other scripts' stops are little else than that.
+    """Returns whether the punctuation that `end` matched ends a sentence. `lead` is the text before it."""
+    if not _NEEDS_SPACE.match(
+        end["mark"]
+    ):  # The stops of other scripts are used for little else than ending a sentence.
         return bool(end["space"]) or not (end["mark"] == "．" and end["next"].isdigit())
     if not end["space"]:
         return False
     is_bare = end[0].rstrip() == end["mark"]
     if _LOWER_CASE.match(end["next"]) and not starts_with_span:
         # Text that was typed without capitals has sentences too.
-        return is_bare and _is_plain_end(lead, end["mark"])
-    return (
-        end["mark"] != "." or not is_bare or not _is_shortened(lead, end.string[end.end() : end.end() + 20], language)
-    )
+        return is_bare and _ends_lower_case_sentence(lead, end["mark"])
+    if end["mark"] != "." or not is_bare:
+        return True
+    following = end.string[end.end() : end.end() + 20]
+    return not _is_shortened(lead, following, language)
 
 
-def _is_plain_end(lead: str, mark: str) -> bool:
-    """Whether a sentence ends here although no capital follows: after a word in lower case that is no abbreviation."""
+def _ends_lower_case_sentence(lead: str, mark: str) -> bool:
+    """Returns whether a sentence ends here although no capital follows.
+
+    It does if the text before it is all in lower case too, and ends in a word that is no abbreviation.
+    """
     word = lead.rstrip().rpartition(" ")[2]
-    is_typed_so = lead.islower() and len(lead.split()) > 1
+    is_all_lower_case = lead.islower() and len(lead.split()) > 1
     return (
-        is_typed_so
+        is_all_lower_case
         and not mark.endswith(("..", "…"))
         and word.isalpha()
         and len(word) > 1
@@ -90,7 +97,7 @@ def _is_plain_end(lead: str, mark: str) -> bool:
 
 
 def _is_shortened(lead: str, following: str, language: str | None) -> bool:
-    """Whether a dot after this text marks an abbreviation, an initial or an ordinal number."""
+    """Returns whether a dot after `lead` marks an abbreviation, an initial or an ordinal number."""
     *before, word = lead.lstrip().split(" ")
     word = word.lstrip("(\"'“„«[")
     if _ORDINAL.fullmatch(word):

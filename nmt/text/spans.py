@@ -1,4 +1,8 @@
-"""Finds the spans of a sentence: all that is neither a word nor ordinary punctuation, and so must pass unchanged."""
+"""Finds the spans of a sentence: the parts that must be copied, not translated.
+
+A span is whatever is neither a word nor ordinary punctuation: a number, an address, a placeholder, a tag or an emoji. A
+glossary term is a span too, which is replaced by its given translation.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,15 +14,15 @@ import regex
 from nmt.text.words import Scripts, is_unseen, is_word
 
 TAG = r"</?(?:[A-Za-z][\w:.-]{0,100}|\d\d?)(?:\s[^<>=▁]{1,200}=[^<>▁]{1,2000}|\s?/?)>"
-"""An HTML or XML tag. Words in angle brackets are none, unless one is an attribute."""
+"""An HTML or XML tag. Several words in angle brackets count as a tag only if they include an attribute."""
 STAND_INS = range(0xF0000, 0xFFFFE)
-"""Private-use characters, of which each stands in a sentence for one object of a document, such as inline code."""
+"""Private-use characters. In a sentence, each one stands in for an object of the document, such as inline code."""
 STAND_IN = f"[{chr(STAND_INS[0])}-{chr(STAND_INS[-1])}]"
 STAND_IN_PATTERN = regex.compile(f"({STAND_IN})")  # With a group, so that `split` keeps them.
 YEAR, NUMBER, EMOJI, OPENING_TAG, CLOSING_TAG, NAME = "0", "1", "!", "<", ">", ""
-"""The hints by which a model is told a span's kind. Stored models have learned them."""
-LONGEST_WORD = 100  # Characters, of one that holds a value.
-REMEMBERED_PIECES = 50_000
+"""The hints that tell a model a span's type. Stored models were trained on them, so they must not change."""
+LONGEST_WORD = 100  # In characters. A longer token is one span, and is not searched for a value inside it.
+CACHED_PIECES = 50_000  # A piece is the text between two spaces.
 
 _PICTURE = r"\p{Regional_Indicator}|(?=\p{Extended_Pictographic}|[\d#*]\ufe0f?\u20e3)\X"  # \X is quadratic on flags.
 _IN_BRACES = r"\{(?:[^{}]{1,200}+|\{(?:[^{}]{1,200}+|\{[^{}]{0,200}+\}){0,20}+\}){0,20}+\}"
@@ -33,13 +37,13 @@ _DELIMITED = regex.compile(
     """,
     regex.VERBOSE,
 )
-"""Spans that show their own ends, so that they may hold spaces, or touch a word."""
-_MAY_BE_DELIMITED = re.compile(r"[<{$\[`&\\*†‡¹²³©®:;\u203c-\U0010ffff]")  # Quick to tell, and most lines are not.
+"""Spans with delimiters of their own, which may therefore hold spaces or touch a word."""
+_MAY_BE_DELIMITED = re.compile(r"[<{$\[`&\\*†‡¹²³©®:;\u203c-\U0010ffff]")  # A quick test that most lines fail.
 
 _CASELESS = r"[\p{Lo}--ªº][\p{Lo}\p{M}\p{Lm}\p{Cf}]*+"
 _BETWEEN_WORDS = r"[—―…、，；：「」『』（）《》〈〉【】،؛[\p{Sentence_Terminal}--[.!?．]]]"
 _CHUNK = regex.compile(rf"{_CASELESS}|(?:[^[\p{{Lo}}--ªº]{_BETWEEN_WORDS}]|(?<=[!-~]{{2}}[/=]){_CASELESS})++", regex.V1)
-"""A part of a piece that may be a word. Chinese or Korean touches a number without a space, and a dash its words."""
+"""A possible word within a piece. A piece may have several: Chinese touches numbers, and a long dash touches words."""
 _OPENING = regex.compile(r"""(?:["'“”‘’„‚«»‹›¿¡(\[–]|\.\.\.+|-(?=\p{L}{3})|[-‐‑]+$)*+""")
 _CLOSING = regex.compile(r"""(?r)(?:["'“”‘’«»‹›)\]–:;,\p{Sentence_Terminal}\u0f0b-\u0f0e]|--|(?<=\p{L})[-‐‑])*+$""")
 _ENCLOSING = {"(": ")", "[": "]", '"': '"'}
@@ -67,22 +71,23 @@ _BANK_CODE = regex.compile(r"(?<=[A-Z]{2}\d\d) [A-Z]{4} ")  # As in an IBAN.
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _NUMBER = regex.compile(r"(?:[^\w{%]|[A-Z]{1,3}\p{Sc}){0,4}\d")
 _PIECE = re.compile(r"(\S+)")
-_UNUSUAL_PIECE = re.compile(r"(?:\s*+[A-Za-z][a-z]*+[.,]?(?!\S))*+\s*+(\S*)")  # It passes over plain words.
+_UNUSUAL_PIECE = re.compile(r"(?:\s*+[A-Za-z][a-z]*+[.,]?(?!\S))*+\s*+(\S*)")  # Skips plain ASCII words.
 
 
 class Span(NamedTuple):
     start: int
     end: int
     output: str
-    """What stands for it in the translation."""
+    """What is written for it in the translation."""
     hint: str
-    """What the model is told of it: a term's translation, or its kind."""
+    """What the model sees in its place: a glossary term's translation, or else the span's type."""
 
 
 def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -> list[Span]:
-    """The spans of a line, in order, with neighbouring ones joined. A word in none of the `scripts` is a span too.
+    """Returns the spans of a line in order, with neighbouring ones joined.
 
-    `terms` are a glossary's matches. Those that would cut a span in two are left out.
+    A word in none of the `scripts` is a span too. `terms` are a glossary's matches, of which those that would cut a
+    span in two are left out.
     """
     if not terms:
         spans = list(_single_spans(line, scripts))
@@ -96,7 +101,7 @@ def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -
 
 
 def outside(line: str, spans: Sequence[Span]) -> str:
-    """The line with a space in place of each of these spans, which are in order."""
+    """Returns the line with a space in place of each span. The spans must be in order."""
     starts, ends = [0, *(span.end for span in spans)], [*(span.start for span in spans), len(line)]
     return " ".join(line[start:end] for start, end in zip(starts, ends, strict=True))
 
@@ -106,7 +111,7 @@ def has_words(line: str, spans: Sequence[Span]) -> bool:
 
 
 def longest_first(spans: Iterable[Span]) -> list[Span]:
-    """The spans that overlap no longer one, nor an earlier one of their length, in the order of the line."""
+    """Resolves overlaps in favour of the longer span, or else the one given first. Returns the rest in line order."""
     taken: set[int] = set()
     kept = []
     for span in sorted(spans, key=lambda span: span.start - span.end):
@@ -126,10 +131,18 @@ def _spans_within(line: str, start: int, end: int, scripts: Scripts) -> list[Spa
 
 
 def _single_spans(line: str, scripts: Scripts) -> Iterator[Span]:
-    position, has_lower_case = 0, " " not in line or not line.isupper()
-    for found in _DELIMITED.finditer(line) if _MAY_BE_DELIMITED.search(line) else ():
+    """Yields the spans of a line before neighbours are joined."""
+    has_lower_case = " " not in line or not line.isupper()
+    delimited = _DELIMITED.finditer(line) if _MAY_BE_DELIMITED.search(line) else ()
+    position = 0
+    for found in delimited:
         yield from _spans_between_spaces(line, position, found.start(), scripts, has_lower_case)
-        hint = tag_hint(found[0]) if found["tag"] else EMOJI if found["emoji"] else NAME
+        if found["tag"]:
+            hint = tag_hint(found[0])
+        elif found["emoji"]:
+            hint = EMOJI
+        else:
+            hint = NAME
         yield Span(found.start(), found.end(), found[0], hint)
         ending = _WORD_ENDING.match(line, found.end())
         position = ending.end() if ending else found.end()
@@ -137,14 +150,18 @@ def _single_spans(line: str, scripts: Scripts) -> Iterator[Span]:
 
 
 def _spans_between_spaces(line: str, start: int, end: int, scripts: Scripts, has_lower_case: bool) -> Iterator[Span]:
-    for piece in (_PIECE if is_unseen("a", scripts) else _UNUSUAL_PIECE).finditer(line, start, end):
+    pattern = _PIECE if is_unseen("a", scripts) else _UNUSUAL_PIECE  # Without the Latin script, plain words are spans.
+    for piece in pattern.finditer(line, start, end):
         for first, last in _spans_of_piece(piece[1], scripts, has_lower_case):
             yield _span(line, piece.start(1) + first, piece.start(1) + last)
 
 
-@lru_cache(REMEMBERED_PIECES)
+@lru_cache(CACHED_PIECES)
 def _spans_of_piece(piece: str, scripts: Scripts, has_lower_case: bool) -> tuple[tuple[int, int], ...]:
-    """Where the spans start and end in text that has no space. In a line that `has_lower_case`, AB-CD is a code."""
+    """Returns the start and end of each span in a text without spaces.
+
+    In a line that `has_lower_case`, capitals such as AB-CD are a code and so a span.
+    """
     places = []
     for chunk in _CHUNK.finditer(piece):
         start, end = _without_punctuation(piece, *chunk.span())
@@ -158,7 +175,7 @@ def _spans_of_piece(piece: str, scripts: Scripts, has_lower_case: bool) -> tuple
 
 
 def _without_punctuation(text: str, first: int, last: int) -> tuple[int, int]:
-    """Takes ordinary punctuation off both ends, except for brackets whose partner stays, as in `f(x)`."""
+    """Returns the range without ordinary punctuation at its ends. A bracket stays if its partner does, as in `f(x)`."""
     start = _OPENING.match(text, first, last).end()
     end = _CLOSING.search(text, start, last).start()
     for opening, closing in _ENCLOSING.items():
@@ -169,11 +186,13 @@ def _without_punctuation(text: str, first: int, last: int) -> tuple[int, int]:
         if surplus < 0 and opening in text[first:start]:
             start = text.rindex(opening, first, start)
     is_shortcode = end - start > 1 and text.startswith(":", start) and text.startswith(":", end, last)
-    return start, end + is_shortcode
+    if is_shortcode:  # Such as :smile:, which keeps its last colon.
+        end += 1
+    return start, end
 
 
 def _joined(line: str, spans: list[Span], scripts: Scripts) -> list[Span]:
-    """Joins neighbours, and gives each span its brackets and its unit. Tags stay by themselves."""
+    """Joins neighbouring spans, and extends each over its brackets and its unit. Tags are never joined."""
     joined: list[Span] = []
     starts = [*(span.start for span in spans[1:]), len(line)]
     for span, limit in zip(spans, starts, strict=False):
@@ -186,7 +205,7 @@ def _joined(line: str, spans: list[Span], scripts: Scripts) -> list[Span]:
         if joined and _are_neighbours(line, joined[-1], start, end, scripts):
             last = joined.pop()
             start, end = _with_brackets(line, last.start, max(last.end, end))
-            while joined and start < joined[-1].end:  # Its new bracket ends the span before.
+            while joined and start < joined[-1].end:  # The added bracket belongs to the span before: join that too.
                 start = joined.pop().start
         joined.append(span if (start, end) == span[:2] else _span(line, start, end))
     return [span._replace(output=line[span.start : span.end]) for span in joined]
@@ -202,10 +221,12 @@ def _are_neighbours(line: str, last: Span, start: int, end: int, scripts: Script
 
 
 def _with_brackets(line: str, start: int, end: int) -> tuple[int, int]:
+    """Returns the range with the brackets or quotation marks that directly enclose it, if any do."""
     around = line[start - 1] + line[end : end + 1] if start else ""
     is_quoted = around in ("''", '""') and not line[end + 1 : end + 2].isalnum()
-    is_enclosed = is_quoted or around in ("()", "[]")
-    return start - is_enclosed, end + is_enclosed
+    if is_quoted or around in ("()", "[]"):
+        return start - 1, end + 1
+    return start, end
 
 
 def _is_tag(span: Span) -> bool:
@@ -213,6 +234,11 @@ def _is_tag(span: Span) -> bool:
 
 
 def _span(line: str, start: int, end: int) -> Span:
-    """A span with its hint. It gets its output once it is whole, so that a long one is not copied again and again."""
-    hint = YEAR if _YEAR.fullmatch(line, start, end) else NUMBER if _NUMBER.match(line, start, end) else NAME
+    """Returns a span with its hint. `_joined` fills in the output, so that a growing span is copied only once."""
+    if _YEAR.fullmatch(line, start, end):
+        hint = YEAR
+    elif _NUMBER.match(line, start, end):
+        hint = NUMBER
+    else:
+        hint = NAME
     return Span(start, end, "", hint)

@@ -1,4 +1,4 @@
-"""What passes between the path for text and a model: a sentence, and its translation."""
+"""What `nmt.text` and a model pass to each other: the rules for preparing text, a sentence, and its translation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,15 +12,15 @@ from nmt.text.words import Scripts
 
 
 @dataclass(frozen=True)
-class Rules:
-    """How text is made into sentences for one model."""
+class TextRules:
+    """How text is turned into sentences for one model."""
 
     language: str | None = None
     split: bool = True
     """Whether a passage is cut into sentences."""
     scripts: Scripts = None
     keeps_spans: bool = True
-    """Whether the model gives each span back unchanged. If not, it is shown no stand-in."""
+    """Whether the model copies spans unchanged. If it does not, stand-ins are removed from its input."""
     glossary: Glossary | None = None
 
     def spans(self, text: str) -> list[Span]:
@@ -32,7 +32,7 @@ class Sentence(NamedTuple):
     line: int = 1
     """Where it starts in its document."""
     needs_attention: bool = False
-    """Whether markup lies inside it, which has to follow its words."""
+    """Whether it had markup inside it, which attention has to place in the translation."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class Translation:
     log_prob: float = 0.0
     score: float = 0.0  # The log-probability after the length and coverage penalties.
     ids: tuple[int, ...] = ()  # Empty where the line was copied.
-    hit_limit: bool = False
+    hit_limit: bool = False  # Whether it reached the length limit of the search.
     unplaced: tuple[str, ...] = ()  # The spans that the model left out, and that were put at the end.
     attention: np.ndarray | None = field(default=None, compare=False, repr=False)
-    """(target tokens, source tokens), by `nmt.text.words.tokens`, if the sentence needs it and the model has it."""
+    """(target tokens, source tokens), as `nmt.text.words.tokens` cuts them. Set only to place a sentence's markup."""
 
 
 def joined(text: str, parts: Sequence[Translation]) -> Translation:
-    """The translation of several sentences, which reads `text`, with the sum of their scores."""
+    """Combines the translations of several sentences into one, with this `text` and the sum of their scores."""
     return Translation(
         text,
         sum((part.log_prob for part in parts), 0.0),

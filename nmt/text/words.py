@@ -1,4 +1,4 @@
-"""What a word is, and how text is cut into tokens."""
+"""Defines what counts as a word, and cuts text into tokens."""
 
 import unicodedata
 from collections import Counter
@@ -9,7 +9,7 @@ import regex
 
 from nmt.support.languages import UNSPACED_CHARACTER
 
-LEAST_SCRIPT_SHARE = 0.01  # Of a vocabulary's letters. Fewer come from stray quotations in its corpus.
+LEAST_SCRIPT_FRACTION = 0.01  # Of a vocabulary's letters. A rarer script comes from stray quotations in the corpus.
 
 _LETTERS = r"[\p{L}\p{M}\p{Cf}]++"
 _ABBREVIATION = r"(?:\p{Lu}\p{Ll}{1,2}|\p{L})(?:\.\p{L}(?!\p{L}))++"
@@ -21,34 +21,37 @@ _WORD = regex.compile(rf"{_PART}(?:(?:{_JOINT}){_PART})*+(?:{_OPTIONAL_ENDING})?
 _CAMEL_CASE = regex.compile(r"\p{Ll}\p{Lu}")
 _TOKEN = regex.compile(rf"[\w--{UNSPACED_CHARACTER}]+|\S\p{{M}}*", regex.V1)
 _SHOWN_WORD = regex.compile(rf"{UNSPACED_CHARACTER}\p{{M}}*|[\S--{UNSPACED_CHARACTER}]+", regex.V1)
-# In a script without spaces, a zero-width space parts the words.
+# In a script without spaces, a zero-width space separates words, and so is kept.
 _INVISIBLE = regex.compile(rf"[\xad\u2060\ufeff]|(?<!{UNSPACED_CHARACTER})\u200b")
 
 Scripts = frozenset[str] | None
-"""The scripts that a model can read, by `script_of_letter`. None is all of them."""
+"""The scripts that a model can read, as `script_of_letter` names them. None means all scripts."""
 
 
 def is_word(text: str) -> bool:
-    """Whether this is letters with hyphens or apostrophes inside, or an abbreviation with stops, and not camelCase."""
+    """Returns whether this is an ordinary word, which camelCase is not.
+
+    It may have hyphens or apostrophes inside, or be an abbreviation with dots.
+    """
     return bool(_WORD.fullmatch(text)) and not _CAMEL_CASE.search(text)
 
 
 @cache
 def script_of_letter(letter: str) -> str:
-    """The first word of the letter's Unicode name, such as LATIN or CJK. Empty for what belongs to no one script."""
+    """Returns the first word of a letter's Unicode name, such as LATIN or CJK, or "" for any other character."""
     if unicodedata.category(letter) not in ("Ll", "Lu", "Lt", "Lo"):
         return ""
     return unicodedata.name(unicodedata.normalize("NFKD", letter)[0], "").partition(" ")[0]
 
 
 def scripts_in(subwords: Iterable[str]) -> frozenset[str]:
-    """The scripts that a model with this vocabulary has learned."""
+    """Returns the scripts that a model with this vocabulary has learned."""
     counts = Counter(filter(None, map(script_of_letter, "".join(subwords))))
-    return frozenset(script for script, count in counts.items() if count >= LEAST_SCRIPT_SHARE * counts.total())
+    return frozenset(script for script, count in counts.items() if count >= LEAST_SCRIPT_FRACTION * counts.total())
 
 
 def is_unseen(text: str, scripts: Scripts) -> bool:
-    """Whether the text has a letter of another script than these."""
+    """Returns whether the text has a letter in none of these scripts."""
     return scripts is not None and not scripts.issuperset(filter(None, map(script_of_letter, text)))
 
 
@@ -58,22 +61,25 @@ def without_invisibles(text: str) -> str:
 
 
 def find_tokens(text: str) -> list[regex.Match]:
-    """Runs of letters and digits, and each other character by itself, as is each of a script without spaces."""
+    """Finds the tokens: runs of letters and digits, and other characters one by one.
+
+    In a script without spaces, each character is a token.
+    """
     return list(_TOKEN.finditer(text))
 
 
 def tokens(text: str) -> list[str]:
-    """The text of `find_tokens`."""
+    """Returns the text of each token that `find_tokens` finds."""
     return _TOKEN.findall(text)
 
 
 def shown_words(text: str) -> list[str]:
-    """What a reader can point at: the words between spaces, and single characters in a script without spaces."""
+    """Returns the words as they are displayed: split at spaces, and by character in a script without spaces."""
     return [part for word in text.split() for part in _SHOWN_WORD.findall(word)]
 
 
 def spaced_words(text: str) -> list[str]:
-    """`shown_words`, each with the space that follows it, if one does."""
+    """Returns the `shown_words`, with a space added to each that is followed by a space or ends the text."""
     spaced = []
     for word in text.split():
         spaced += _SHOWN_WORD.findall(word)

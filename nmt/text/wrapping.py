@@ -1,4 +1,4 @@
-"""Says where a passage's line breaks go in its translation, so that each line keeps its share of the text."""
+"""Places a passage's line breaks in its translation, so that each line keeps the same fraction of the text."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ import regex
 
 from nmt.support.languages import UNSPACED_CHARACTER
 from nmt.text.markup import Node
-from nmt.text.passages import Kind
+from nmt.text.passages import ItemKind
 from nmt.text.projection import Projection
 from nmt.text.spans import find_spans
 
@@ -17,9 +17,9 @@ _SPACE_OR_CHARACTER = regex.compile(rf" |(?<=\S)(?={UNSPACED_CHARACTER})(?!\p{{M
 
 
 def place_breaks(breaks: Sequence[Node], projection: Projection, between_characters: bool) -> dict[Node, range]:
-    """The part of the translation that each break takes the place of: a space, or nothing.
+    """Returns the range of the translation that each break replaces: a space, or nothing.
 
-    A break between two sentences stays there. A `WRAP` for which its sentence has no space left is given no place.
+    A break between two sentences stays there. A `WRAP` is left out if its sentence has no space left for it.
     """
     places, inside = {}, []
     for node in sorted(breaks, key=lambda node: node.start):
@@ -34,23 +34,31 @@ def place_breaks(breaks: Sequence[Node], projection: Projection, between_charact
 
 
 def _in_sentence(nodes: list[Node], projection: Projection, number: int, between_characters: bool) -> dict[Node, range]:
+    """Places the breaks of stretch `number`, each at the gap nearest to its relative position in the source."""
     source, target, *_ = projection.stretches[number]
     gaps = _gaps(projection.target[target.start : target.stop], len(nodes), between_characters)
-    dropped = [node for node in reversed(nodes) if node.item.kind == Kind.WRAP][: max(len(nodes) - len(gaps), 0)]
+    surplus = max(len(nodes) - len(gaps), 0)
+    dropped = [node for node in reversed(nodes) if node.item.kind == ItemKind.WRAP][:surplus]
     nodes = [node for node in nodes if node not in dropped]
-    gaps += [(len(target), len(target))] * (len(nodes) - len(gaps))
-    starts, places, first = [start for start, _ in gaps], {}, 0
+    gaps += [(len(target), len(target))] * (len(nodes) - len(gaps))  # Breaks that must stay go to the end.
+    starts = [start for start, _ in gaps]
+    places, first = {}, 0
     for done, node in enumerate(nodes):
-        wanted, last = (node.start - source.start) * len(target) / len(source), len(gaps) - len(nodes) + done
-        after = bisect_left(starts, wanted, first, last)
-        chosen = after - (after > first and wanted - starts[after - 1] < starts[after] - wanted)
+        wanted = (node.start - source.start) * len(target) / len(source)
+        last = len(gaps) - len(nodes) + done  # Leaves a gap for each later break.
+        chosen = bisect_left(starts, wanted, first, last)
+        if chosen > first and wanted - starts[chosen - 1] < starts[chosen] - wanted:
+            chosen -= 1
         places[node] = range(target.start + gaps[chosen][0], target.start + gaps[chosen][1])
         first = chosen + 1
     return places
 
 
 def _gaps(text: str, needed: int, between_characters: bool) -> list[tuple[int, int]]:
-    """Where a line may break. Inside a span, such as an account number, only if the other places are too few."""
+    """Returns the ranges at which a line may break.
+
+    Those inside a span, such as an account number, are included only if there are fewer than `needed` others.
+    """
     gaps = [gap.span() for gap in (_SPACE_OR_CHARACTER if between_characters else _SPACE).finditer(text)]
     inside = {place for span in find_spans(text) for place in range(span.start + 1, span.end)}
     outside = [gap for gap in gaps if gap[0] not in inside]

@@ -14,7 +14,7 @@ from nmt.serving.batching import BATCH_SIZE, LONG_SIZE, SHARE_SIZE, Batcher
 from nmt.serving.limits import MAX_WAITING_REQUESTS
 from nmt.serving.models import ServedModel, default_model
 from nmt.support.errors import NmtError
-from nmt.text.translation import Rules, Translation
+from nmt.text.translation import TextRules, Translation
 
 
 class Shouter:
@@ -27,7 +27,7 @@ class Shouter:
         self.batches, self.begun, self.go_on = [], threading.Event(), threading.Event()
 
     def rules(self):
-        return Rules()
+        return TextRules()
 
     def __call__(self, texts):
         self.batches.append(texts)

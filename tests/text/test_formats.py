@@ -19,11 +19,11 @@ from nmt.text.draft import Draft, versions
 from nmt.text.formats import parse_document
 from nmt.text.formats.docx import WordDocument
 from nmt.text.formats.prose import SAMPLE_LINES, wrapping_width
-from nmt.text.translation import Rules, Translation
+from nmt.text.translation import TextRules, Translation
 
 
 def sentences(text, format=None, **rules):
-    draft = Draft(parse_document(text, format), Rules(**rules))
+    draft = Draft(parse_document(text, format), TextRules(**rules))
     return [draft.readable(sentence.text, index) for index, sentence in enumerate(draft.sentences)]
 
 

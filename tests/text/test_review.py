@@ -2,9 +2,9 @@ import pytest
 
 from nmt.text.glossary import Glossary
 from nmt.text.review import Reviewer
-from nmt.text.translation import Rules, Sentence, Translation
+from nmt.text.translation import Sentence, TextRules, Translation
 
-RULES = Rules("en", scripts=frozenset({"LATIN"}), glossary=Glossary([("Windows 10", "Fenster 11")]))
+RULES = TextRules("en", scripts=frozenset({"LATIN"}), glossary=Glossary([("Windows 10", "Fenster 11")]))
 REVIEWER = Reviewer(RULES, least_log_prob=-1, longest_source=12, is_foreign=lambda text: "chien" in text)
 
 

@@ -1,4 +1,4 @@
-"""A reader for each format of document. Each imports its library only when it is used."""
+"""Readers for the document formats. Each reader's library is imported only when that reader is used."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from nmt.text.passages import Document
 
 Format = Literal["lines", "prose", "markdown", "html", "srt", "vtt", "po", "docx"]
 PLAIN = (None, "lines", "prose")
-"""These are streamed. None is either, as the text itself shows."""
+"""Plain text, which is translated as a stream. None means `lines` or `prose`, whichever the text looks like."""
 MAX_CHARACTERS = 10_000_000
 SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".md", ".markdown"), "markdown"),
@@ -22,7 +22,7 @@ SUFFIXES: dict[str, Format] = {
     ".docx": "docx",
 }
 DATA_SUFFIXES = (".csv", ".json", ".jsonl", ".yaml", ".yml", ".toml", ".tex")
-"""Formats whose syntax would be translated along with their text."""
+"""Formats that are refused, because their syntax would be translated along with their text."""
 
 
 def format_by_name(path: str | Path) -> Format | None:
@@ -30,7 +30,10 @@ def format_by_name(path: str | Path) -> Format | None:
 
 
 def parse_document(text: str, format: str | None, languages: tuple[str, str] | None = None) -> Document:
-    """Text in any format but docx. With `languages`, a document that names its language gets the target's name."""
+    """Parses text in any format but docx.
+
+    With `languages` (source, target), a document that declares its language is written with the target language.
+    """
     if len(text) > MAX_CHARACTERS:
         raise NmtError(f"it has more than the limit of {MAX_CHARACTERS:,} characters for a document. Split it.")
     if format in PLAIN:
@@ -39,9 +42,8 @@ def parse_document(text: str, format: str | None, languages: tuple[str, str] | N
         return read_plain(text, format)
     text = text.removeprefix("\ufeff")
     if "\0" in text:
-        raise NmtError(
-            f"line {text.count(chr(10), 0, text.index(chr(0))) + 1}: a NUL byte, so it is damaged or no text"
-        )
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise NmtError(f"line {line}: a NUL byte, so the file is damaged or is not text")
     if format == "markdown":
         from nmt.text.formats.markdown import read_markdown
 
@@ -62,7 +64,7 @@ def parse_document(text: str, format: str | None, languages: tuple[str, str] | N
 
 
 def read_document(path: str, format: str | None, encoding: str | None, languages: tuple[str, str] | None) -> Document:
-    """A file, or stdin for `-`. However its text was saved, it is read with LF at the end of every line."""
+    """Reads and parses a file, or stdin for `-`. In a text format, every line then ends in LF."""
     if format == "docx":
         require_extra("documents", "a Word document", "docx")
         from nmt.text.formats.docx import MAX_MEGABYTES, WordDocument
@@ -79,8 +81,10 @@ def read_document(path: str, format: str | None, encoding: str | None, languages
         if len(text := text + chunk) > MAX_CHARACTERS:
             break
     text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text and not text.endswith("\n"):
+        text += "\n"
     with named(path):
-        return parse_document(text if text.endswith("\n") or not text else text + "\n", format, languages)
+        return parse_document(text, format, languages)
 
 
 @contextmanager
@@ -89,4 +93,5 @@ def named(path: str) -> Iterator[None]:
     try:
         yield
     except NmtError as error:
-        raise NmtError(f"{display_name(path)}{',' if str(error).startswith('line') else ':'} {error}") from error
+        separator = "," if str(error).startswith("line") else ":"
+        raise NmtError(f"{display_name(path)}{separator} {error}") from error

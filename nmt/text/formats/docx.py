@@ -1,4 +1,7 @@
-"""Word documents. The runs of each paragraph are written anew, in the body, tables, headers, notes and text boxes."""
+"""Reads and writes Word documents: the paragraphs of the body, tables, headers, notes and text boxes.
+
+A *run* here is Word's term: a stretch of text in one format, the element `w:r`.
+"""
 
 import io
 import zlib
@@ -21,7 +24,7 @@ from lxml import etree
 from nmt.support.errors import NmtError
 from nmt.support.languages import Languages, base_language, canonical
 from nmt.text.formats.tags import nested, superscript_kind
-from nmt.text.passages import Item, Kind, Passage, Translated
+from nmt.text.passages import Item, ItemKind, Passage, Translated
 
 MAX_XML_MEGABYTES = 50
 MAX_MEGABYTES = 200  # With its pictures, packed or unpacked.
@@ -31,7 +34,7 @@ _CONTAINERS = set(map(qn, ("w:hyperlink", "w:smartTag", "w:dir", "w:bdo")))
 _INSERTIONS, _DELETIONS = (qn("w:ins"), qn("w:moveTo")), (qn("w:del"), qn("w:moveFrom"))
 _OBJECTS = set(map(qn, ("w:fldSimple", "w:sdt", "w:sym", "w:pgNum", "m:oMath")))
 _TEXTS = {qn("w:noBreakHyphen"): "‑", qn("w:softHyphen"): "", qn("w:lastRenderedPageBreak"): ""}
-_KINDS = {qn("w:tab"): Kind.CUT, qn("w:ptab"): Kind.CUT, qn("w:br"): Kind.BREAK, qn("w:cr"): Kind.BREAK}
+_KINDS = {qn("w:tab"): ItemKind.CUT, qn("w:ptab"): ItemKind.CUT, qn("w:br"): ItemKind.BREAK, qn("w:cr"): ItemKind.BREAK}
 _NOT_FORMAT = set(map(qn, ("w:lang", "w:noProof")))
 _CODE = regex.compile(r"(?i)code|verbatim|preformatted")  # In the name of a style.
 _PICTURE_FONT = regex.compile("Wingdings|Webdings|Symbol$")
@@ -42,17 +45,17 @@ for content_type in (CONTENT_TYPE.WML_FOOTNOTES, CONTENT_TYPE.WML_ENDNOTES):  # 
 
 
 class WordDocument:
-    """A passage's `line` counts paragraphs."""
+    """A .docx file as a `Document`. It has no lines, so a passage's `line` is the number of its paragraph."""
 
     def __init__(self, content: bytes, languages: Languages | None = None) -> None:
         self.content, self.languages = content, languages
         self.document = _opened(content)
         self.roots = [part.element for part in self.document.part.package.iter_parts() if isinstance(part, XmlPart)]
-        self.paragraphs: dict[Passage, _Paragraph] = {}
+        self.paragraphs: dict[Passage, _WordParagraph] = {}
         for number, element in enumerate((one for root in self.roots for one in root.iter(qn("w:p"))), 1):
             if not _is_code(element.find(qn("w:pPr"))):
                 for container in [element, *element.iterfind(f"{qn('w:sdt')}/{qn('w:sdtContent')}")]:
-                    paragraph = _Paragraph(container)
+                    paragraph = _WordParagraph(container)
                     self.paragraphs[Passage(paragraph.items, number)] = paragraph
 
     @property
@@ -71,7 +74,7 @@ class WordDocument:
         return saved.getvalue()
 
     def _set_language(self) -> None:
-        """Or Word would mark every word as misspelled."""
+        """Marks the text as being in the target language. Otherwise Word would flag every word as misspelled."""
         if self.languages and (target := canonical(self.languages[1])):
             for language in (one for root in self.roots for one in root.iter(qn("w:lang"))):
                 if base_language(language.get(qn("w:val"), "")) == base_language(self.languages[0]):
@@ -90,10 +93,11 @@ def _opened(content: bytes) -> Any:
         raise NmtError("not a Word document, or a damaged or encrypted one. Save it again as .docx.") from None
 
 
-class _Paragraph:
-    """The source of each item is a list of elements. For an `OPEN` and a `CLOSE`, one of a container or a format.
+class _WordParagraph:
+    """A paragraph's XML as `items`, each of which has a list of XML elements as its `source`.
 
-    The format of most of the text is the paragraph's own. A run in any other is markup around its words.
+    The paragraph's usual format is that of its unformatted runs, or without any, that of most of its text. A run in any
+    other format counts as markup around its words.
     """
 
     def __init__(self, element: Element) -> None:
@@ -116,66 +120,77 @@ class _Paragraph:
                 continue
             runs = [run for (run,) in units]
             text, properties = "".join(map(_text_of, runs)), runs[0].find(qn("w:rPr"))
-            if _is_no_text(properties):
-                yield Item(Kind.POINT, runs)
+            if _is_outside_sentence(properties):
+                yield Item(ItemKind.POINT, runs)
             elif _is_code(properties):
-                yield Item(Kind.OBJECT, runs, text)
-            elif properties is not None and _is_script(properties) and not regex.search(r"\p{L}{4}", text):
+                yield Item(ItemKind.OBJECT, runs, text)
+            elif (
+                properties is not None
+                and _is_superscript_or_subscript(properties)
+                and not regex.search(r"\p{L}{4}", text)
+            ):
                 yield Item(superscript_kind(before), runs, text)
             elif key == self.usual or not text.strip():
-                yield Item(Kind.TEXT, runs, text)
+                yield Item(ItemKind.TEXT, runs, text)
             else:
                 yield from (
-                    Item(Kind.OPEN, runs[:1], "run_"),
-                    Item(Kind.TEXT, runs, text),
-                    Item(Kind.CLOSE, [], "run_"),
+                    Item(ItemKind.OPEN, runs[:1], "run_"),
+                    Item(ItemKind.TEXT, runs, text),
+                    Item(ItemKind.CLOSE, [], "run_"),
                 )
             before = text
 
     def _markup_items(self, unit: list[Element]) -> Iterator[Item]:
         first = unit[0]
         if first.tag in _CONTAINERS:
-            yield from (Item(Kind.OPEN, unit, "container_"), *self._items(first), Item(Kind.CLOSE, [], "container_"))
+            yield from (
+                Item(ItemKind.OPEN, unit, "container_"),
+                *self._items(first),
+                Item(ItemKind.CLOSE, [], "container_"),
+            )
         elif _field_mark(unit[-1]) == "separate":
-            yield Item(Kind.OPEN, unit, "field_")
+            yield Item(ItemKind.OPEN, unit, "field_")
         elif len(unit) == 1 and _field_mark(first) == "end":
-            yield Item(Kind.CLOSE, unit, "field_")
+            yield Item(ItemKind.CLOSE, unit, "field_")
         else:
             tag = first[-1].tag if first.tag == qn("w:r") and len(first) else first.tag
             is_object = tag in _OBJECTS or _field_mark(unit[-1]) == "end"
-            yield Item(Kind.OBJECT if is_object else _KINDS.get(tag, Kind.POINT), unit, "".join(map(_text_of, unit)))
+            yield Item(
+                ItemKind.OBJECT if is_object else _KINDS.get(tag, ItemKind.POINT), unit, "".join(map(_text_of, unit))
+            )
 
     def rewrite(self, items: Sequence[Item]) -> None:
         _empty(self.element)
         stack = [(self.element, self.usual_run)]  # Where runs go, and the run whose format they get.
         for item in items:
-            container, model = stack[-1]
+            container, template = stack[-1]
             if item.source is None:
-                container.extend([_run_like(model, _text_element(item.text))] if item.text else [])
-            elif item.kind == Kind.OPEN and item.text == "run_":
+                if item.text:
+                    container.append(_run_like(template, _text_element(item.text)))
+            elif item.kind == ItemKind.OPEN and item.text == "run_":
                 stack.append((container, item.source[0]))
-            elif item.kind == Kind.OPEN:
+            elif item.kind == ItemKind.OPEN:
                 container.extend(item.source)
-                stack.append((_empty(item.source[0]) if item.text == "container_" else container, model))
+                stack.append((_empty(item.source[0]) if item.text == "container_" else container, template))
             else:
                 container.extend(item.source)
-                if item.kind == Kind.CLOSE:
+                if item.kind == ItemKind.CLOSE:
                     stack.pop()
 
 
 def _accept_changes(paragraph: Element) -> None:
-    """A tracked change to one word of the source has no counterpart in a translation."""
+    """Accepts tracked changes, since a change to one source word has no counterpart in a translation."""
     for change in list(paragraph.iterchildren(*_INSERTIONS, *_DELETIONS)):
         place = paragraph.index(change)
         paragraph[place : place + 1] = list(change) if change.tag in _INSERTIONS else []
 
 
 def _is_kept(properties: Element | None) -> bool:
-    return _is_code(properties) or _is_no_text(properties)
+    return _is_code(properties) or _is_outside_sentence(properties)
 
 
-def _is_no_text(properties: Element | None) -> bool:
-    """Whether a run is no part of its sentence: hidden, struck out, or in a font of pictures."""
+def _is_outside_sentence(properties: Element | None) -> bool:
+    """Returns whether a run is no part of its sentence: hidden, struck out, or in a symbol font."""
     if properties is None:
         return False
     switches = properties.iterchildren(qn("w:vanish"), qn("w:strike"), qn("w:dstrike"))
@@ -184,7 +199,10 @@ def _is_no_text(properties: Element | None) -> bool:
 
 
 def _units(container: Element) -> Iterator[list[Element]]:
-    """What a paragraph holds: single elements, except that a field is one unit, as is the start of a link's."""
+    """Yields the container's elements one by one, except that all the elements of a field come in one list.
+
+    For a field whose text is translated, such as a link, that list ends where the text begins.
+    """
     field: list[Element] = []
     depth = 0
     for element in _single_runs(container):
@@ -197,17 +215,18 @@ def _units(container: Element) -> Iterator[list[Element]]:
         if not depth or (depth == 1 and mark == "separate" and _shows_text(field)):
             yield field
             field, depth = [], 0
-    yield from [field] if field else []
+    if field:
+        yield field
 
 
 def _shows_text(field: list[Element]) -> bool:
-    """Whether a field's result is words to translate, and not a number or a date that Word fills in."""
+    """Returns whether a field's result is words to translate, and not a number or a date that Word fills in."""
     code = "".join(text.text or "" for run in field for text in run.iter(qn("w:instrText")))
     return code.strip().upper().startswith(("HYPERLINK", "TOC"))
 
 
 def _single_runs(container: Element) -> Iterator[Element]:
-    """The children, with each run that holds several things cut into a run for each."""
+    """Yields the container's children, and splits each run that holds several elements into one run for each."""
     for child in container:
         contents = [one for one in child if one.tag != qn("w:rPr")] if child.tag == qn("w:r") else []
         if len(contents) > 1:
@@ -229,9 +248,9 @@ def _is_properties(element: Element) -> bool:
     return isinstance(element.tag, str) and element.tag.endswith("Pr")
 
 
-def _run_like(model: Element | None, content: Element) -> Element:
+def _run_like(template: Element | None, content: Element) -> Element:
     run = OxmlElement("w:r")
-    run.extend(map(deepcopy, () if model is None else model.iterchildren(qn("w:rPr"))))
+    run.extend(map(deepcopy, () if template is None else template.iterchildren(qn("w:rPr"))))
     run.append(content)
     return run
 
@@ -257,7 +276,7 @@ def _field_mark(element: Element) -> str | None:
 
 
 def _format_key(run: Element) -> str:
-    """Equal for runs that look the same."""
+    """Returns a key that is equal for runs that look the same."""
     properties = (one for group in run.iterchildren(qn("w:rPr")) for one in group.iterdescendants())
     return "".join(f"{one.tag}{sorted(one.items())}" for one in properties if one.tag not in _NOT_FORMAT)
 
@@ -267,6 +286,5 @@ def _is_code(properties: Element | None) -> bool:
     return any(_CODE.search(name.get(qn("w:val"), "")) for name in names)
 
 
-def _is_script(properties: Element) -> bool:
-    """Whether this is a superscript or a subscript."""
+def _is_superscript_or_subscript(properties: Element) -> bool:
     return any(one.get(qn("w:val")) != "baseline" for one in properties.iterchildren(qn("w:vertAlign")))

@@ -1,4 +1,4 @@
-"""HTML. The parser says where each tag lies, and all but the text is written back byte for byte."""
+"""Reads HTML. The parser only locates the tags, so that everything but the text is written back byte for byte."""
 
 import html
 from collections import Counter
@@ -14,11 +14,11 @@ from nmt.support.errors import NmtError
 from nmt.support.languages import Languages, base_language
 from nmt.text.formats.plain import wrap_item
 from nmt.text.formats.tags import BLOCKS, VOID, is_kept, nested, tag_item, unescaped
-from nmt.text.passages import Item, Kind, Part, Passage, TextDocument, text_item
+from nmt.text.passages import Item, ItemKind, Part, Passage, TextDocument, text_item
 
 _ATTRIBUTE = regex.compile(r"""\s([^\s"'>/=]++)\s*+=\s*+(?|(")([^"]*+)"|(')([^']*+)'|()([^\s>]++))""")
 _SHOWN_ATTRIBUTES = {"alt", "title", "placeholder", "aria-label", "label"}
-_SHOWS_ANOTHER = regex.compile(
+_HAS_EXTRA_TEXT_ATTRIBUTE = regex.compile(
     r"""<(?:meta\s.*?(?:name|property)=["']?(?:(?:og|twitter):)?(?:description|title)\b(?P<content>)"""
     r"""|input\s.*?type=["']?(?:submit|button|reset)\b(?P<value>))""",
     regex.I | regex.S,
@@ -80,7 +80,10 @@ def read_html(text: str, languages: Languages | None = None) -> TextDocument:
 
 
 class HtmlReader:
-    """Reads a page, or one after the other the pieces of HTML in a Markdown document."""
+    """Reads a page, or the fragments of HTML in a Markdown document one after the other.
+
+    To *keep* an element, such as `<code>`, is to leave it untranslated with everything inside it.
+    """
 
     def __init__(self, languages: Languages | None) -> None:
         self.languages = languages
@@ -98,7 +101,7 @@ class HtmlReader:
         first_line = line
         for item, lines in self._items(text, line):
             line += lines
-            if item.kind == Kind.CUT:
+            if item.kind == ItemKind.CUT:
                 parts += [Passage(nested(items), first_line, escape_text), item.source]
                 items, first_line = [], line
             else:
@@ -106,7 +109,7 @@ class HtmlReader:
         return [*parts, Passage(nested(items), first_line, escape_text)]
 
     def _items(self, text: str, line: int) -> Iterator[tuple[Item, int]]:
-        """Each item, with the line breaks that it holds."""
+        """Yields each item, with the number of line breaks that it holds."""
         kept: list[str] = []
         kept_name: str | None = None
         for event, source in _scan(text, line):
@@ -119,8 +122,8 @@ class HtmlReader:
             if event.kind == "start":
                 if not self.is_keeping and is_kept(event.name, source):
                     self._kept_depth, kept, kept_name = len(self._open), [source], event.name
-                    if event.name == "textarea":  # Its content is the user's, but its placeholder is shown.
-                        yield Item(Kind.CUT, self.tag_parts(kept.pop(), line)), source.count("\n")
+                    if event.name == "textarea":  # Its content is kept, but its placeholder is translated.
+                        yield Item(ItemKind.CUT, self.tag_parts(kept.pop(), line)), source.count("\n")
                 self._open.append(event.name)
                 self._open_counts[event.name] += 1
             if not (self.is_keeping or is_own_end):
@@ -149,18 +152,22 @@ class HtmlReader:
             yield from ((item, item.source.count("\n")) for item in _text_items(source))
         elif event.kind == "other":
             written = _CHARSET.sub("utf-8", source) if source.startswith("<?xml") else source
-            yield Item(Kind.POINT, written), source.count("\n")
+            yield Item(ItemKind.POINT, written), source.count("\n")
         else:
             written = source if event.kind == "end" else self.tag_parts(source, line)
-            yield Item(Kind.CUT, written) if event.name in BLOCKS else tag_item(source, written), source.count("\n")
+            item = Item(ItemKind.CUT, written) if event.name in BLOCKS else tag_item(source, written)
+            yield item, source.count("\n")
 
     def tag_parts(self, tag: str, line: int) -> Part:
-        """A start tag, with a passage for each attribute that is shown, and with the new language and encoding."""
+        """Splits a start tag into parts, with a passage for each attribute that readers see, such as `alt`.
+
+        A declared source language becomes the target language, and a declared encoding becomes UTF-8.
+        """
         if is_kept("", tag):
             return tag
-        if tag[:5].lower() == "<meta" and not _SHOWS_ANOTHER.match(tag):
+        if tag[:5].lower() == "<meta" and not _HAS_EXTRA_TEXT_ATTRIBUTE.match(tag):
             tag = _CHARSET.sub("utf-8", tag)
-        others = _SHOWS_ANOTHER.match(tag)
+        others = _HAS_EXTRA_TEXT_ATTRIBUTE.match(tag)
         shown = _SHOWN_ATTRIBUTES | ({others.lastgroup} if others else set())
         parts: list[Part] = []
         position = 0
@@ -181,18 +188,20 @@ class HtmlReader:
 
 
 class _UnquotedValue(Passage):
+    """An attribute's value without quotes. Its translation gets them, since it may have spaces."""
+
     def write(self, items: Any, translated: Any) -> str:
         written = super().write(items, translated)
         return f'"{written}"' if self in translated else written
 
 
 def _scan(text: str, line: int) -> Iterator[tuple[_Event, str]]:
-    """Each event with its part of the text. Together they are all of it."""
+    """Yields each event with its part of the text. The parts add up to the whole text."""
     scanner = _Scanner(text)
     try:
         scanner.feed(text)
-        scanner.handle_data("")  # All that it has held back. `close` takes quadratic time on unclosed tags.
-    except (AssertionError, ValueError):  # For a broken declaration, and a character's number of thousands of digits.
+        scanner.handle_data("")  # Marks what is still unparsed. `close` would take quadratic time on unclosed tags.
+    except (AssertionError, ValueError):  # A broken declaration, or a character reference of thousands of digits.
         raise NmtError(f"line {line + scanner.getpos()[0] - 1}: not valid HTML") from None
     events = scanner.events
     starts = [0, *(event.start for event in events[1:]), len(text)]
@@ -207,9 +216,17 @@ def _scan(text: str, line: int) -> Iterator[tuple[_Event, str]]:
 
 
 def _kept_item(name: str | None, source: str) -> tuple[Item, int]:
-    """An element that lacks its start or its end tag has no `name`. It cannot move, or it would take words in."""
-    kind = Kind.CUT if name is None or name in BLOCKS else Kind.POINT if name in _NO_WORDS else Kind.OBJECT
-    return Item(kind, source, regex.sub("<[^<>]*>", "", source) if kind == Kind.OBJECT else ""), source.count("\n")
+    """Returns the item for an untranslated element, and the number of its line breaks.
+
+    `name` is None if its start or end tag is missing. Such an element must not move, or it would swallow other words.
+    """
+    if name is None or name in BLOCKS:
+        item = Item(ItemKind.CUT, source)
+    elif name in _NO_WORDS:
+        item = Item(ItemKind.POINT, source)
+    else:
+        item = Item(ItemKind.OBJECT, source, regex.sub("<[^<>]*>", "", source))
+    return item, source.count("\n")
 
 
 def _text_items(source: str) -> Iterator[Item]:

@@ -1,4 +1,4 @@
-"""A parser for CommonMark with GitHub's additions, whose inline tokens say where in the source they end."""
+"""A parser for CommonMark with GitHub's extensions, whose inline tokens record where they end in the source."""
 
 from collections.abc import Callable
 from functools import cache
@@ -20,7 +20,7 @@ VERBATIM_RULES = ("text", "emphasis", "strikethrough")  # Their tokens hold thei
 
 
 def block_tokens(text: str, environment: Environment) -> list[Token]:
-    """The blocks of a document, with their inline content left unparsed."""
+    """Returns the blocks of a document, with their inline content left unparsed."""
     tokens: list[Token] = []
     _parser().block.parse(text, _parser(), environment, tokens)
     return tokens
@@ -38,15 +38,18 @@ def _parser() -> MarkdownIt:
     rules = parser.inline.ruler
     for name, rule in list(zip(rules.get_active_rules(), rules.getRules(""), strict=True)):
         if name not in VERBATIM_RULES:
-            rules.at(name, _noting_its_end(rule))
+            rules.at(name, _recording_end(rule))
     return parser
 
 
-def _noting_its_end(rule: Rule) -> Rule:
-    def noting(state: StateInline, silent: bool) -> bool:
-        count, matched = len(state.tokens), rule(state, silent)
+def _recording_end(rule: Rule) -> Rule:
+    """Wraps an inline rule, so that its last token gets its end offset as `meta["end"]`."""
+
+    def recording(state: StateInline, silent: bool) -> bool:
+        count = len(state.tokens)
+        matched = rule(state, silent)
         if len(state.tokens) > count:
             state.tokens[-1].meta["end"] = state.pos
         return matched
 
-    return noting
+    return recording

@@ -1,4 +1,4 @@
-"""Plain text. Indentation, list markers and tabs stay, and so do tags, which move with their words."""
+"""Reads plain text. Indentation, list markers and tabs stay in place, and tags move with their words."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import regex
 
 from nmt.support.languages import UNSPACED_CHARACTER
 from nmt.text.formats.tags import BLOCKS, nested, tag_item
-from nmt.text.passages import Item, Kind, Part, Passage, TextDocument, Translated, text_item
+from nmt.text.passages import Item, ItemKind, Part, Passage, TextDocument, Translated, text_item
 from nmt.text.spans import ENCLOSED_CODE, TAG
 
 _BULLET = r"[-*+•◦‣⁃▪●○■□–—·]|\[[ xX]\]"
 _COUNTER = r"\d{1,3}|[a-zA-Z]|[ivx]{2,5}|[IVX]{2,5}"
-_INITIAL = r"[GHJ-UWYZ]|[A-Z]\. [A-Z]\."  # More likely than a list that has got so far.
+_INITIAL = r"[GHJ-UWYZ]|[A-Z]\. [A-Z]\."  # A late letter is more likely a name's initial than a list's counter.
 _SECTION = r"\d{1,3}(?:\.\d{1,2})+(?:\.|(?=\s+\p{Lu}))"
 _NUMBERING = rf"\(?(?:{_COUNTER})\)|(?!{_INITIAL})(?:{_COUNTER})\.|\[\d{{1,3}}\]|{_SECTION}"
 _PREFIX = regex.compile(
@@ -32,7 +32,7 @@ _JOINS_WITHOUT_SPACE = regex.compile(rf"\p{{L}}-\n\p{{Ll}}|(?:{UNSPACED_CHARACTE
 
 @dataclass(frozen=True)
 class Line:
-    """A line cut into what is laid out, and its text."""
+    """A line, split into its text and the layout before and after it."""
 
     margin: str
     """Its indentation, with the marks of a quotation or a comment."""
@@ -61,11 +61,12 @@ class Line:
         return any(found["gap"] for found in _MARKUP.finditer(self.text))
 
 
-class _Paragraph(Passage):
+class _PlainParagraph(Passage):
     def write(self, items: Sequence[Item], translated: Translated) -> str:
-        """With blank lines at the end, if the translation has fewer words than the source has lines."""
-        lacking = sum(item.kind == Kind.WRAP for item in self.items) - sum(item.kind == Kind.WRAP for item in items)
-        return super().write(items, translated) + "\n" * lacking
+        """Writes the paragraph, with a blank line at the end for each line break that the translation has lost."""
+        source_wraps = sum(item.kind == ItemKind.WRAP for item in self.items)
+        written_wraps = sum(item.kind == ItemKind.WRAP for item in items)
+        return super().write(items, translated) + "\n" * (source_wraps - written_wraps)
 
 
 def read_line(line: str, number: int = 1) -> TextDocument:
@@ -73,15 +74,18 @@ def read_line(line: str, number: int = 1) -> TextDocument:
 
 
 def paragraph_parts(lines: Sequence[Line], number: int, line_end: str = "\n") -> list[Part]:
-    """The lines of one paragraph, of which the first has this number."""
+    """Returns the parts of the paragraph that these lines make. `number` is the line number of the first."""
     wraps = (wrap_item(one.suffix + line_end + other.prefix, one.text, other.text) for one, other in pairwise(lines))
     items = nested(_items("\n".join(line.text for line in lines), wraps))
-    return [lines[0].prefix, _Paragraph(items, number, keeps_lines=True), lines[-1].suffix]
+    return [lines[0].prefix, _PlainParagraph(items, number, keeps_lines=True), lines[-1].suffix]
 
 
 def wrap_item(source: str, before: str, after: str) -> Item:
-    """A line break between two texts. It reads as a space, except after a hyphen or in a script without spaces."""
-    return Item(Kind.WRAP, source, "" if _JOINS_WITHOUT_SPACE.search(f"{before[-2:]}\n{after[:1]}") else " ")
+    """Returns the item for a line break between two texts.
+
+    It reads as a space, except after a hyphen inside a word, or in a script without spaces.
+    """
+    return Item(ItemKind.WRAP, source, "" if _JOINS_WITHOUT_SPACE.search(f"{before[-2:]}\n{after[:1]}") else " ")
 
 
 def _items(text: str, wraps: Iterator[Item]) -> Iterator[Item]:
@@ -99,22 +103,22 @@ def _items(text: str, wraps: Iterator[Item]) -> Iterator[Item]:
 
 def _markup_items(found: regex.Match, wraps: Iterator[Item]) -> Iterator[Item]:
     if found["sign"]:
-        yield Item(Kind.OPEN, found["sign"], found["sign"])
+        yield Item(ItemKind.OPEN, found["sign"], found["sign"])
         yield from _items(found["stressed"], wraps)
-        yield Item(Kind.CLOSE, found["sign"], found["sign"])
+        yield Item(ItemKind.CLOSE, found["sign"], found["sign"])
     elif found["gap"]:
-        yield Item(Kind.CUT, found[0])
+        yield Item(ItemKind.CUT, found[0])
     elif found["code"]:
         yield text_item(found[0])
     elif not found["tag"]:
         yield next(wraps)
     else:
         item = tag_item(found[0])
-        yield Item(Kind.OBJECT, found[0], found[0]) if _is_placeholder(item, found) else item
+        yield Item(ItemKind.OBJECT, found[0], found[0]) if _is_placeholder(item, found) else item
 
 
 def _is_placeholder(item: Item, tag: regex.Match) -> bool:
-    """Whether a tag stands for a word, as `<name>` does in `Dear <name>, ...`: it is never closed, and stands apart."""
-    if item.kind != Kind.OPEN or item.text in BLOCKS or tag.string[tag.end() : tag.end() + 1].isalnum():
+    """Returns whether a tag stands for a word, as in `Dear <name>, ...`: it starts no word and is never closed."""
+    if item.kind != ItemKind.OPEN or item.text in BLOCKS or tag.string[tag.end() : tag.end() + 1].isalnum():
         return False
     return f"</{item.text}" not in tag.string[tag.end() : tag.end() + 5000].lower()

@@ -1,4 +1,4 @@
-"""Plain text that is wrapped at a fixed width: how to tell it from a sentence on each line, and its paragraphs."""
+"""Detects plain text that is wrapped at a fixed width, and joins its lines into paragraphs."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, starmap
@@ -12,12 +12,12 @@ from nmt.text.sentences import CLOSER, STOP, sentence_starts
 from nmt.text.words import shown_words
 
 SAMPLE_LINES = 2000
-"""The start of a file that decides how all of it is read."""
+"""This many lines at the start of a file decide whether all of it is read as wrapped."""
 NARROWEST, WIDEST = 40, 200
 LONGEST_WORD = 30
-FULL_SHARE = 0.8  # Of the width, which a full line would reach with the next word. People wrap by eye.
-LEAST_FULL_LINES = 0.85  # Of those that stop in mid-sentence.
-LONGEST_PARAGRAPH = 500  # Lines. A longer one is cut, so that memory stays level.
+FULL_FRACTION = 0.8  # A line is full if the next word would pass this fraction of the width. People wrap by eye.
+LEAST_FULL_LINES = 0.85  # In wrapped text, this fraction of the lines that stop in mid-sentence are full.
+LONGEST_PARAGRAPH = 500  # In lines. A longer paragraph is cut, to bound memory.
 
 _ENDS_SENTENCE = regex.compile(rf"(?r)(?:{STOP}|[:;])(?:{CLOSER}|[*_]|</\w+>){{0,4}}$")
 _FIELD = regex.compile(r"\p{Lu}[\w-]+: ")  # As in the head of a mail.
@@ -25,52 +25,59 @@ _LINE_END = regex.compile("(\r\n|[\n\r\x85\u2028\u2029])")
 
 
 def wrapping_width(texts: Sequence[str]) -> int | None:
-    """The width at which these lines are plainly wrapped, or None.
+    """Returns the width at which these lines are wrapped, or None unless they clearly are.
 
-    Lines must break off in mid-sentence, and nearly always because they are full. A third of the lines that have a
-    neighbour must lie in paragraphs that are wrapped so.
+    Lines must break off in mid-sentence, and nearly always because they are full. Of the lines in blocks of two or
+    more, a third must lie in paragraphs that are wrapped in this way.
     """
     blocks = [(block, _width(block)) for block in _blocks(map(Line.of, texts)) if len(block) > 1]
     broken = [_is_full(*pair, width) for block, width in blocks for pair in pairwise(block) if _breaks_off(*pair)]
     wrapped = [
         (lines, width)
         for block, width in blocks
-        for lines in _cut(block, width)
+        for lines in _split_block(block, width)
         if width <= WIDEST and _is_wrapped(lines)
     ]
     in_wrapped, in_blocks = (sum(len(lines) for lines, _ in found) for found in (wrapped, blocks))
     if sum(broken) < LEAST_FULL_LINES * len(broken) or 3 * in_wrapped < in_blocks:
         return None
-    # One line without a stop may be a title. It takes a line that starts in lower case, or two such lines, to tell.
-    if not any(_open_ended(lines) > 1 or any(starmap(_breaks_off, pairwise(lines))) for lines, _ in wrapped):
+    # One line without a full stop may be a title. Wrapping shows in two such lines, or in a next line in lower case.
+    if not any(_count_unfinished(lines) > 1 or any(starmap(_breaks_off, pairwise(lines))) for lines, _ in wrapped):
         return None
     return median_high(width for _, width in wrapped)
 
 
 def paragraphs(texts: Iterable[str], width: int | None) -> Iterator[list[Line]]:
-    """The lines of each paragraph, and each other line by itself. Without a `width`, each block has its own."""
+    """Yields the lines of each paragraph, and any other line alone. Without a `width`, each block has its own."""
     for block in _blocks(map(Line.of, texts)):
-        yield from _cut(block, width or max(_width(block), NARROWEST))
+        yield from _split_block(block, width or max(_width(block), NARROWEST))
 
 
 def read_plain(text: str, format: str | None = None, number: int = 1) -> TextDocument:
-    """A whole text as `lines`, as `prose`, or for None as prose only if it is plainly wrapped. Its line ends stay."""
+    """Reads a whole text as `lines` or as `prose`, and keeps its line ends.
+
+    Without a `format`, it is prose only if it is clearly wrapped.
+    """
     cut = _LINE_END.split(text)
     texts, ends = cut[::2], [*cut[1::2], ""]
     width = None if format == "lines" else wrapping_width(texts[:SAMPLE_LINES])
     parts: list[Part] = []
+    is_prose = bool(width) or format == "prose"
+    groups = paragraphs(texts, width) if is_prose else ([Line.of(line)] for line in texts)
     done = 0
-    for lines in paragraphs(texts, width) if width or format == "prose" else ([Line.of(one)] for one in texts):
+    for lines in groups:
         parts += [paragraph_parts(lines, number + done, ends[done]), ends[done + len(lines) - 1]]
         done += len(lines)
     return TextDocument(parts)
 
 
 def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:
-    """Runs of lines whose layout lets them be one paragraph."""
+    """Yields the blocks: consecutive lines whose layout would allow them to be one paragraph."""
     block: list[Line] = []
     for line in lines:
-        is_too_long = len(block) >= LONGEST_PARAGRAPH * (1 if block and _ends_sentence(block[-1]) else 2)
+        # A long block is cut at the end of a sentence if possible, and anywhere once it is twice as long.
+        limit = LONGEST_PARAGRAPH if block and _ends_sentence(block[-1]) else 2 * LONGEST_PARAGRAPH
+        is_too_long = len(block) >= limit
         if block and (is_too_long or not _continues(block, line)):
             yield block
             block = []
@@ -84,21 +91,25 @@ def _continues(block: list[Line], line: Line) -> bool:
     if not all(any(map(str.isalnum, one.text)) and not one.has_columns for one in (last, line)):
         return False
     if line.has_marker:  # In mid-sentence, a dash or a (b) starts a line only by chance.
-        is_full = last.width + len(line.prefix.strip()) >= FULL_SHARE * max(_width(block), line.width)
+        is_full = last.width + len(line.prefix.strip()) >= FULL_FRACTION * max(_width(block), line.width)
         is_sibling = first.has_marker and len(first.margin) >= len(line.margin)
         if is_sibling or _ends_sentence(last) or not is_full or line.margin != last.margin:
             return False
     if len(block) > 1:
         return line.margin == last.prefix
-    return line.margin.strip() == first.margin.strip()  # A first line may be indented otherwise, or hang.
+    return line.margin.strip() == first.margin.strip()  # A first line may be indented more or less than the rest.
 
 
 def _without_marker(line: Line) -> Line:
     return Line(line.margin, line.margin, line.prefix[len(line.margin) :] + line.text, line.suffix)
 
 
-def _cut(block: list[Line], width: int) -> Iterator[list[Line]]:
-    """A paragraph goes on after a full line. After a short one, only if its sentence plainly does."""
+def _split_block(block: list[Line], width: int) -> Iterator[list[Line]]:
+    """Splits a block into paragraphs.
+
+    A paragraph continues after a full line, and after a short line only if its sentence clearly does. It ends wherever
+    a sentence ends with the line.
+    """
     paragraph = block[:1]
     for above, below in pairwise(block):
         is_sentence = not paragraph[0].text[0].islower() and not _ends_sentence(above) and not below.text[0].isupper()
@@ -111,18 +122,22 @@ def _cut(block: list[Line], width: int) -> Iterator[list[Line]]:
 
 
 def _starts_sentence(above: Line, below: Line) -> bool:
-    """Whether one sentence ends with a line, and another starts on the next. The two can be wrapped apart."""
+    """Returns whether a sentence ends with `above` and a new one starts with `below`, so that each wraps alone."""
     end = above.text[-WIDEST:] + " "
     return _ends_sentence(above) and len(end) in sentence_starts(end + below.text[:WIDEST])
 
 
 def _is_wrapped(lines: list[Line]) -> bool:
-    """Whether most lines of a paragraph lack a stop, and it ends with one, or else starts with a capital."""
+    """Returns whether a paragraph looks wrapped: at least half of its line breaks fall inside a sentence.
+
+    It must also end a sentence, or else start with a capital and continue in lower case on every line.
+    """
     is_whole = _ends_sentence(lines[-1]) or (lines[0].text[:1].isupper() and all(starmap(_breaks_off, pairwise(lines))))
-    return len(lines) > 1 and 2 * _open_ended(lines) >= len(lines) - 1 and is_whole
+    return len(lines) > 1 and 2 * _count_unfinished(lines) >= len(lines) - 1 and is_whole
 
 
-def _open_ended(lines: list[Line]) -> int:
+def _count_unfinished(lines: list[Line]) -> int:
+    """Counts the lines, other than the last, that do not end a sentence."""
     return sum(not _ends_sentence(line) for line in lines[:-1])
 
 
@@ -131,7 +146,7 @@ def _breaks_off(above: Line, below: Line) -> bool:
 
 
 def _is_full(above: Line, below: Line, width: int) -> bool:
-    return above.width + 1 + len(shown_words(below.text[:WIDEST])[0]) > FULL_SHARE * width
+    return above.width + 1 + len(shown_words(below.text[:WIDEST])[0]) > FULL_FRACTION * width
 
 
 def _ends_sentence(line: Line) -> bool:
@@ -139,7 +154,7 @@ def _ends_sentence(line: Line) -> bool:
 
 
 def _width(block: list[Line]) -> int:
-    """The widest line, other than one that a long address has widened."""
+    """Returns the width of the widest line, leaving out lines with a very long word, such as a web address."""
     widths = [line.width for line in block if _longest_word(line) <= LONGEST_WORD]
     return max(widths, default=WIDEST + 1)
 

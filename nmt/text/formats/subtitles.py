@@ -1,4 +1,4 @@
-"""SRT and WebVTT. Only the text of cues is written anew: numbers, times, positions, styles and notes stay."""
+"""Reads SRT and WebVTT subtitles. Only the text of cues is rewritten: numbers, times, styles and notes stay."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from nmt.support.errors import NmtError
 from nmt.text.formats.html import escape_text
 from nmt.text.formats.plain import wrap_item
 from nmt.text.formats.tags import nested, unescaped
-from nmt.text.passages import Item, Kind, Part, Passage, TextDocument, text_item
+from nmt.text.passages import Item, ItemKind, Part, Passage, TextDocument, text_item
 from nmt.text.sentences import CLOSER, STOP
 
 MOST_JOINED_CUES = 5
@@ -30,7 +30,7 @@ _LOOKS_LIKE_MARKUP = str.maketrans("<>{", "‹›(")
 @dataclass
 class _Cue:
     head: str
-    """All between the text of the cue before and its own."""
+    """Everything between the previous cue's text and this cue's, such as its number and its times."""
     lines: list[str]
     ends: list[str]
     """The line break after each line."""
@@ -45,7 +45,7 @@ def read_subtitles(text: str, is_vtt: bool) -> TextDocument:
     for group in _sentence_groups(cues):
         items = _cue_items(group[0], is_vtt)
         for cue in group[1:]:
-            items += [Item(Kind.BREAK, cue.head), *_cue_items(cue, is_vtt)]
+            items += [Item(ItemKind.BREAK, cue.head), *_cue_items(cue, is_vtt)]
         parts += [
             group[0].head,
             Passage(items, group[0].line, escape_text if is_vtt else _escape_srt, keeps_lines=True),
@@ -54,7 +54,7 @@ def read_subtitles(text: str, is_vtt: bool) -> TextDocument:
 
 
 def _cues(text: str, is_vtt: bool) -> tuple[list[_Cue], str]:
-    """The cues that have text, and what follows the last."""
+    """Returns the cues that have text, and whatever follows the last of them."""
     rows = _LINE.findall(text)
     cues: list[_Cue] = []
     kept: list[str] = []
@@ -84,19 +84,23 @@ def _cues(text: str, is_vtt: bool) -> tuple[list[_Cue], str]:
 
 
 def _sentence_groups(cues: Sequence[_Cue]) -> Iterator[Sequence[_Cue]]:
-    """Each cue by itself, except where a sentence plainly runs on through the next few, and ends there."""
+    """Yields each cue alone, or a few cues together if a sentence clearly runs through them and ends there."""
     first = 0
     while first < len(cues):
         last = first
         while last + 1 < min(len(cues), first + MOST_JOINED_CUES) and _runs_on(cues[last], cues[last + 1]):
             last += 1
-        last = last if _ENDS_SENTENCE.search(cues[last].lines[-1]) else first
+        if not _ENDS_SENTENCE.search(cues[last].lines[-1]):
+            last = first
         yield cues[first : last + 1]
         first = last + 1
 
 
 def _runs_on(cue: _Cue, following: _Cue) -> bool:
-    """Markup must end in its own cue, so a cue with any stands alone."""
+    """Returns whether a sentence continues in the following cue.
+
+    Cues with markup are never joined, since markup must end in the cue where it starts.
+    """
     has_markup = any(map(_MARKUP.search, cue.lines + following.lines))
     end = cue.lines[-1].rstrip()[-1]
     return (end.isalnum() or end == ",") and following.lines[0][0].islower() and not has_markup
@@ -107,15 +111,14 @@ def _cue_items(cue: _Cue, is_vtt: bool) -> list[Item]:
     for place, line in enumerate(cue.lines):
         speaker = _SPEAKER.match(line)
         if place:
-            end = cue.ends[place - 1]
-            items.append(
-                Item(Kind.CUT, end)
-                if speaker or _STANDS_APART.search(f"{cue.lines[place - 1]}\n{line}")
-                else wrap_item(end, cue.lines[place - 1], line)
-            )
+            previous, end = cue.lines[place - 1], cue.ends[place - 1]
+            if speaker or _STANDS_APART.search(f"{previous}\n{line}"):
+                items.append(Item(ItemKind.CUT, end))
+            else:
+                items.append(wrap_item(end, previous, line))
         if speaker and speaker["dash"]:
             items += _line_items(line[: speaker.start("dash")], is_vtt)
-            items.append(Item(Kind.CUT, line[speaker.start("dash") : speaker.end()]))
+            items.append(Item(ItemKind.CUT, line[speaker.start("dash") : speaker.end()]))
             line = line[speaker.end() :]
         items += _line_items(line, is_vtt)
     return nested(items)
@@ -127,12 +130,12 @@ def _line_items(line: str, is_vtt: bool) -> Iterator[Item]:
         source = line[position : markup.start() if markup else len(line)]
         yield text_item(unescaped(source) if is_vtt else source, source)
         if markup and markup["name"]:
-            yield Item(Kind.CLOSE if markup["slash"] else Kind.OPEN, markup[0], markup["name"].lower())
+            yield Item(ItemKind.CLOSE if markup["slash"] else ItemKind.OPEN, markup[0], markup["name"].lower())
         elif markup:
-            yield Item(Kind.BREAK if markup[0].startswith("\\") else Kind.POINT, markup[0])
+            yield Item(ItemKind.BREAK if markup[0].startswith("\\") else ItemKind.POINT, markup[0])
         position = markup.end() if markup else position
 
 
 def _escape_srt(text: str) -> str:
-    """SRT has no escapes, so what it would read as markup is written with signs that look alike."""
+    """Replaces characters that SRT would read as markup with ones that look alike, since SRT has no escapes."""
     return _MARKUP.sub(lambda markup: markup[0].translate(_LOOKS_LIKE_MARKUP), text).replace("-->", "→")

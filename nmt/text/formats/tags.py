@@ -1,4 +1,4 @@
-"""What HTML's tags mean inside a passage, in every format that may hold them."""
+"""Turns HTML tags into the items of a passage, for every format that may hold such tags."""
 
 import html
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import regex
 
-from nmt.text.passages import Item, Kind, Part
+from nmt.text.passages import Item, ItemKind, Part
 
 
 def _names(listed: str) -> frozenset[str]:
@@ -36,29 +36,34 @@ _BASE_OF_A_POWER = regex.compile(r"(?r)(?:(?<!\w)\w{1,2}|\d)$")
 
 
 def unescaped(text: str) -> str:
-    """Decodes character references. Eight digits are already past Unicode, and Python would refuse thousands."""
+    """Decodes character references.
+
+    A number is first cut to eight digits. That is already beyond Unicode, and Python would refuse thousands of digits.
+    """
     return html.unescape(_DECIMAL_REFERENCE.sub(r"&#\1", text))
 
 
 def is_kept(name: str, tag: str) -> bool:
-    """Whether the element that this tag opens stays as it is, with all inside it."""
+    """Returns whether the element that this tag opens is left untranslated, with everything inside it."""
     return name in KEPT or bool(_NOT_TO_TRANSLATE.search(tag))
 
 
 def tag_item(tag: str, source: Part | None = None) -> Item:
-    """The item for a tag or a comment, before `nested` has found its partner. It is written as `source`, if given."""
-    name, source = _NAME.match(tag)[1].lower(), tag if source is None else source
+    """Returns the item for a tag or a comment, not yet paired by `nested`. It is written as `source`, if given."""
+    name = _NAME.match(tag)[1].lower()
+    if source is None:
+        source = tag
     if name == "wbr":
-        return Item(Kind.TEXT, source)
+        return Item(ItemKind.TEXT, source)
     if name == "br":
-        return Item(Kind.BREAK, source)
+        return Item(ItemKind.BREAK, source)
     if not name or name in VOID or tag.endswith("/>"):
-        return Item(Kind.CUT if name in BLOCKS else Kind.POINT, source)
-    return Item(Kind.CLOSE if tag.startswith("</") else Kind.OPEN, source, name)
+        return Item(ItemKind.CUT if name in BLOCKS else ItemKind.POINT, source)
+    return Item(ItemKind.CLOSE if tag.startswith("</") else ItemKind.OPEN, source, name)
 
 
 def nested(items: Iterable[Item]) -> list[Item]:
-    """The items with their tags paired by name. A kept element becomes one object."""
+    """Pairs opening and closing tags by name. An element that is left untranslated becomes one item."""
     result: list[Item] = []
     opened: list[int] = []
     open_names: Counter[str] = Counter()
@@ -69,45 +74,50 @@ def nested(items: Iterable[Item]) -> list[Item]:
 
     for item in items:
         result.append(item)
-        if item.kind == Kind.OPEN:
+        if item.kind == ItemKind.OPEN:
             opened.append(len(result) - 1)
             open_names[item.text] += 1
-        elif item.kind == Kind.CLOSE and not open_names[item.text]:
-            result[-1] = _alone(item)
-        elif item.kind == Kind.CLOSE:
+        elif item.kind == ItemKind.CLOSE and not open_names[item.text]:
+            result[-1] = _unpaired(item)
+        elif item.kind == ItemKind.CLOSE:
             while result[start := pop()].text != item.text:
-                result[start] = _alone(result[start])
-            _settle(result, start)
+                result[start] = _unpaired(result[start])
+            _classify_element(result, start)
     for start in opened:
-        result[start] = _alone(result[start])
+        result[start] = _unpaired(result[start])
     return result
 
 
-def _alone(tag: Item) -> Item:
-    """A tag without a partner bears on all the text on one side of it, so no word may cross it."""
-    return Item(Kind.CUT if tag.text in BLOCKS | _INLINE else Kind.POINT, tag.source)
+def _unpaired(tag: Item) -> Item:
+    """Returns the item for a tag that has no partner.
+
+    A block or formatting tag affects all text on one side of it, so it becomes a `CUT`, which no word can cross.
+    """
+    return Item(ItemKind.CUT if tag.text in BLOCKS | _INLINE else ItemKind.POINT, tag.source)
 
 
-def _settle(items: list[Item], start: int) -> None:
-    """Decides what the element is that reaches from `start` to the end of the items."""
+def _classify_element(items: list[Item], start: int) -> None:
+    """Rewrites the element `items[start:]` in place, if it is untranslated, a block, a superscript or a subscript."""
     opening = items[start]
     if is_kept(opening.text, opening.source if isinstance(opening.source, str) else ""):
-        items[start:] = [_as_one(Kind.CUT if opening.text in BLOCKS else Kind.OBJECT, items[start:])]
+        items[start:] = [_as_one(ItemKind.CUT if opening.text in BLOCKS else ItemKind.OBJECT, items[start:])]
     elif opening.text in BLOCKS:
-        items[start], items[-1] = _alone(opening), _alone(items[-1])
+        items[start], items[-1] = _unpaired(opening), _unpaired(items[-1])
     elif opening.text in ("sup", "sub") and not _WORD.search(_text_of(items[start:])):
-        kind = superscript_kind(_text_of(items[max(start - 1, 0) : start])) if opening.text == "sup" else Kind.OBJECT
+        kind = (
+            superscript_kind(_text_of(items[max(start - 1, 0) : start])) if opening.text == "sup" else ItemKind.OBJECT
+        )
         items[start:] = [_as_one(kind, items[start:])]
 
 
-def superscript_kind(before: str) -> Kind:
-    """A superscript is part of a formula such as x², and otherwise the mark of a footnote."""
-    return Kind.OBJECT if _BASE_OF_A_POWER.search(before) else Kind.POINT
+def superscript_kind(before: str) -> ItemKind:
+    """Returns whether a superscript after this text is part of a formula, as in x², or a footnote's mark."""
+    return ItemKind.OBJECT if _BASE_OF_A_POWER.search(before) else ItemKind.POINT
 
 
-def _as_one(kind: Kind, items: list[Item]) -> Item:
+def _as_one(kind: ItemKind, items: list[Item]) -> Item:
     return Item(kind, [item.source for item in items], _text_of(items))
 
 
 def _text_of(items: Iterable[Item]) -> str:
-    return "".join(item.text for item in items if item.kind in (Kind.TEXT, Kind.OBJECT, Kind.WRAP))
+    return "".join(item.text for item in items if item.kind in (ItemKind.TEXT, ItemKind.OBJECT, ItemKind.WRAP))
