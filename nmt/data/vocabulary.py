@@ -23,7 +23,7 @@ from nmt.support.text import composed, normalize
 from nmt.text.words import scripts_in
 
 if TYPE_CHECKING:
-    from nmt.data.special_ids.slots import Slot
+    from nmt.data.marks.slots import Slot
     from nmt.text.glossary import Glossary
 
 PAD, UNK, BOS, EOS = 0, 1, 2, 3
