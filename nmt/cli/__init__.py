@@ -1,1 +1,1 @@
-"""The command line: a thin file per command. Heavy imports wait until a command runs."""
+"""The command line, with one short file for each command. Slow imports happen only when a command runs."""

@@ -16,19 +16,23 @@ def command(
     src: Annotated[str, Option(metavar="FILE", help="The source text; - is stdin.")],
     models: Annotated[
         list[str] | None,
-        Option("--model", "-m", metavar="[NAME=]DIR", help="A run; several go side by side. [default: the newest]"),
+        Option("--model", "-m", metavar="[NAME=]DIR", help="A run. Repeat to compare. [default: the newest]"),
     ] = None,
     ref: Annotated[str | None, Option(metavar="FILE", help="Its translation. [default: the model's own]")] = None,
     lines: Annotated[str | None, Option(metavar="3,10-20,50-", help="Only these lines, counted from 1.")] = None,
     tokenized: Annotated[
         bool, Option("--tokenized", help="The files are tokenized: give the model plain text, and link their tokens.")
     ] = False,
-    shift: Annotated[int, Option(min=0, max=100, metavar="N", help="Read attention N steps later.")] = 0,
-    gold: Annotated[str | None, Option(metavar="FILE", help="Print the error against these links.")] = None,
-    gold_base: Annotated[
-        int | None, Option(min=0, max=1, metavar="0|1", help="The gold index of a first word, if the file is unclear.")
+    shift: Annotated[
+        int, Option(min=0, max=100, metavar="N", help="Take a word's attention from N decoder steps later.")
+    ] = 0,
+    gold: Annotated[
+        str | None, Option(metavar="FILE", help="Print the alignment error rate against these gold links.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the error as JSON.")] = False,
+    gold_base: Annotated[
+        int | None, Option(min=0, max=1, metavar="0|1", help="Whether --gold counts from 0 or 1. [default: detected]")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="With --gold, print the scores as JSON.")] = False,
     show: Annotated[bool, Option("--show", help="Print heatmaps.")] = False,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Write heatmaps: .png, .svg or .pdf.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write the links here.")] = None,
@@ -40,7 +44,7 @@ def command(
 ) -> None:
     """Link each target word to the source word that it attends to.
 
-    Prints a line of Pharaoh links (SOURCE-TARGET, from 0) for each pair, with a tab between models.
+    Prints a line of links for each pair, in Pharaoh format (SOURCE-TARGET, counted from 0), with a tab between models.
     """
     if (gold or tokenized) and not ref:
         raise UsageError(f"{'--gold' if gold else '--tokenized'} needs --ref, the translation to link to")
@@ -61,7 +65,8 @@ def command(
     from nmt.evaluation.systems import open_attention_models
     from nmt.evaluation.texts import read_files
 
-    sides = read_files([("--src", src), *([("--ref", ref)] if ref else [])], encoding)
+    files = [("--src", src), ("--ref", ref)] if ref else [("--src", src)]
+    sides = read_files(files, encoding)
     text = choose_text(sides, parse_lines(lines, len(sides[0])), gold, gold_base, encoding)
     opened = open_attention_models(models or [], given(beam=beam), device, threads)
     with numbered_as(text.lines):

@@ -39,7 +39,7 @@ def command(
         Option("--model", "-m", metavar="[NAME=]DIR[+DIR]", help="A run or an ensemble to score. Repeatable."),
     ] = None,
     hyp: Annotated[
-        list[str] | None, Option(metavar="[NAME=]FILE", help="Any system's translations. Repeatable.")
+        list[str] | None, Option(metavar="[NAME=]FILE", help="A file of translations by any system. Repeatable.")
     ] = None,
     data: Annotated[str | None, Option(metavar="SOURCE", help="Use this corpus's test set.")] = None,
     src: Annotated[str | None, Option(metavar="FILE", help="The source text of --ref.")] = None,
@@ -47,7 +47,7 @@ def command(
     langs: Langs = None,
     tokenize: Annotated[
         str | None,
-        Option(metavar="NAME", help="sacreBLEU's tokenizer; none for tokenized text. [default: by the language]"),
+        Option(metavar="NAME", help="BLEU's tokenizer; `none` for tokenized text. [default: by the language]"),
     ] = None,
     by_length: Annotated[bool, Option("--by-length", help="Also score by source length, and plot it.")] = False,
     buckets: Buckets = None,
@@ -56,7 +56,7 @@ def command(
         str | None, Option(metavar="NAME", help="The system to test the others against. [default: the first]")
     ] = None,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help=f"The picture: .png, .svg or .pdf. [default: {DEFAULT_PLOT}]")
+        Path | None, Option(metavar="FILE", help=f"Plot by length: .png, .svg or .pdf. [default: {DEFAULT_PLOT}]")
     ] = None,
     table: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Write the tables: .csv, .md or .tex. Repeatable.")

@@ -1,4 +1,4 @@
-"""What a newcomer meets: whole summaries, and for a guessed flag or a stray word, the right way to say it."""
+"""Makes the commands friendlier: a wrong flag or a stray argument gets a suggestion, and help is not cut short."""
 
 from pathlib import Path
 from typing import Any
@@ -13,26 +13,27 @@ class GuidingCommand(TyperCommand):
     allow_extra_args = True  # So that `parse_args` sees them.
 
     def get_short_help_str(self, limit: int = 0) -> str:
-        """The first paragraph, wrapped rather than cut."""
+        """Returns the whole first paragraph of the help, which the default would cut off."""
         return " ".join((self.help or "").partition("\n\n")[0].split())
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         flags = {flag for parameter in self.params for flag in parameter.opts}
         try:
             strays = super().parse_args(ctx, _with_a_flag_for_each_weight(args))
-        except Exception as error:  # Its class moves between typer's versions.
+        except Exception as error:  # The class of "no such option" differs between versions of typer.
             guess = getattr(error, "option_name", None)
             if guess and guess not in flags and (meant := _meant_by_flag(guess, flags)):
                 ctx.fail(f"No such option: {guess}. Use {meant}")
             raise
         if strays:
             flag = _flag_for_word(strays[0], flags)
-            ctx.fail(f"Unexpected argument {strays[0]!r}." + (f" Did you mean {flag} {strays[0]}?" if flag else ""))
+            suggestion = f" Did you mean {flag} {strays[0]}?" if flag else ""
+            ctx.fail(f"Unexpected argument {strays[0]!r}.{suggestion}")
         return strays
 
 
 def _with_a_flag_for_each_weight(args: list[str]) -> list[str]:
-    """`--weight 1 3` is `--weight 1 --weight 3`."""
+    """Rewrites `--weight 1 3` as `--weight 1 --weight 3`."""
     spread: list[str] = []
     for word in args:
         is_further = spread[-2:-1] == ["--weight"] and word.replace(".", "", 1).isdigit()
@@ -41,6 +42,7 @@ def _with_a_flag_for_each_weight(args: list[str]) -> list[str]:
 
 
 def _meant_by_flag(guess: str, flags: set[str]) -> str | None:
+    """Returns the flag or the `--set` key that an unknown flag probably stands for, or None."""
     from nmt.settings.keys import RULES, description
 
     name = guess.lstrip("-").lower().replace("_", "-")
@@ -55,6 +57,7 @@ def _meant_by_flag(guess: str, flags: set[str]) -> str | None:
 
 
 def _flag_for_word(word: str, flags: set[str]) -> str | None:
+    """Returns the flag that a stray argument probably belongs to, or None."""
     from nmt.runs.folder import Run
 
     if "=" in word:

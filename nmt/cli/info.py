@@ -11,7 +11,7 @@ from nmt.cli.options import Assignments, Columns, ConfigName, Data, Encoding, La
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import JSON_FORMAT
 
-Description = tuple[dict[str, Any], list[str]]  # As JSON, and as lines.
+Description = tuple[dict[str, Any], list[str]]  # The same description as a JSON object and as lines of text.
 
 
 def command(
@@ -34,21 +34,24 @@ def command(
 
     if sum(map(bool, (path, model, data))) > 1:
         raise UsageError("name one run or one corpus")
-    reading = given(**{"data.langs": langs, "data.columns": columns, "data.encoding": encoding})
-    for_corpus = config or assignments or reading
+    read_settings = given(**{"data.langs": langs, "data.columns": columns, "data.encoding": encoding})
+    for_corpus = config or assignments or read_settings
     if path and (Run(Path(path)).exists or (not for_corpus and _holds_runs(path))):
         model, path = path, None
     if not model and (path or data or config):
-        facts, lines = _corpus([path] if path else data, reading, config, assignments or [])
+        fields, lines = _corpus([path] if path else data, read_settings, config, assignments or [])
     elif for_corpus:
         raise UsageError("-c, --set, --langs, --columns and --encoding go with a corpus: a run has its own settings")
     else:
-        facts, lines = _runs(model)
-    print(json.dumps({"format": JSON_FORMAT, **facts}, ensure_ascii=False) if as_json else "\n".join(lines))
+        fields, lines = _runs(model)
+    print(json.dumps({"format": JSON_FORMAT, **fields}, ensure_ascii=False) if as_json else "\n".join(lines))
 
 
 def _holds_runs(path: str) -> bool:
-    """A corpus that has runs below it stays a corpus. A study's tables are none."""
+    """Returns whether this is a folder of runs.
+
+    A corpus folder is not, even with runs below it. A study's folder is, although its tables could be read as a corpus.
+    """
     from nmt.corpora.corpus import open_corpus
     from nmt.runs.listing import STUDY_MARK, runs_under
 
@@ -63,7 +66,7 @@ def _holds_runs(path: str) -> bool:
 
 
 def _corpus(
-    sources: list[str] | None, reading: dict[str, Any], config: str | None, assignments: list[str]
+    sources: list[str] | None, read_settings: dict[str, Any], config: str | None, assignments: list[str]
 ) -> Description:
     from nmt.corpora.corpus import as_given
     from nmt.data.prepare import survey
@@ -72,7 +75,7 @@ def _corpus(
     from nmt.training.plan import make_plan
     from nmt.training.presets import hardware_of
 
-    flags = given(**{"data.sources": as_given(sources)}) | reading
+    flags = given(**{"data.sources": as_given(sources)}) | read_settings
     plan = make_plan(config, [flags, parse_assignments(assignments)], None, False, hardware_of(find_device("auto")))
     report, preset = survey(plan.corpus, plan.config.data), plan.config.preset
     report.require_training_pairs(plan.corpus.name)

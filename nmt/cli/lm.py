@@ -44,7 +44,7 @@ app = Typer(help="Train a language model, sample from it and score text.", no_ar
 @app.command()
 def train(
     source: Annotated[str, Argument(metavar="SOURCE", help="A text file, or a folder of train, valid and test files.")],
-    cell: Annotated[str | None, kind_option("cell", "The cell. [default: the preset's]")] = None,
+    cell: Annotated[str | None, kind_option("cell", "The recurrent cell. [default: the preset's]")] = None,
     unit: Annotated[
         Literal["characters", "subwords"] | None, Option(help="What a token is. [default: characters]")
     ] = None,
@@ -68,7 +68,8 @@ def train(
     from nmt.settings.layers import build_config, parse_assignments
     from nmt.support.errors import as_usage
 
-    training = given(max_tokens=max_tokens, max_steps=max_steps, epochs=epochs, seed=seed, init=init and str(init))
+    init_path = str(init) if init else None
+    training = given(max_tokens=max_tokens, max_steps=max_steps, epochs=epochs, seed=seed, init=init_path)
     flags = given(**{"data.sources": [source], "data.unit": unit, "data.encoding": encoding, "model.cell": cell})
     flags |= {f"training.{name}": value for name, value in training.items()}
     with as_usage():
@@ -83,16 +84,18 @@ def train(
 @app.command()
 def sample(
     model: LanguageRun = None,
-    prompt: Annotated[str, Option(metavar="TEXT", help="The start, which the model goes on from.")] = "",
-    length: Annotated[int, Option(min=0, max=LONGEST_SAMPLE, metavar="N", help="Tokens to write.")] = 300,
-    temperature: Annotated[float | None, Option(metavar="T", help="Below 1 is tamer. [default: 1]")] = None,
-    top_k: Annotated[int | None, Option(min=1, metavar="K", help="Draw among the K likeliest tokens.")] = None,
-    seed: Annotated[int | None, Option(min=0, metavar="N", help="Another gives another text. [default: 1]")] = None,
+    prompt: Annotated[str, Option(metavar="TEXT", help="Text for the model to continue.")] = "",
+    length: Annotated[int, Option(min=0, max=LONGEST_SAMPLE, metavar="N", help="How many tokens to generate.")] = 300,
+    temperature: Annotated[
+        float | None, Option(metavar="T", help="Below 1 favours likely tokens. [default: 1]")
+    ] = None,
+    top_k: Annotated[int | None, Option(min=1, metavar="K", help="Sample among the K likeliest tokens.")] = None,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="The seed for sampling. [default: 1]")] = None,
     plugins: Plugins = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Write text with a language model."""
+    """Generate text with a language model."""
     from nmt.runs.folder import search_settings
     from nmt.support.text import composed
 
@@ -112,13 +115,13 @@ def score(
     file: Annotated[str, Argument(metavar="FILE", help="A text; - is stdin.")],
     model: LanguageRun = None,
     encoding: Encoding = None,
-    no_cache: Annotated[bool, Option("--no-cache", help="Score the recurrent model alone.")] = False,
+    no_cache: Annotated[bool, Option("--no-cache", help="Score without the neural cache of recent tokens.")] = False,
     as_json: AsJson = False,
     plugins: Plugins = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Say how well a language model predicts a text."""
+    """Print a language model's loss and perplexity on a text."""
     from nmt.display.runs import text_score_lines
     from nmt.lm.text import text_lines, with_progress
     from nmt.support.text import display_name

@@ -1,4 +1,4 @@
-"""The `nmt` program, and the one place where a failure becomes a message."""
+"""The `nmt` program. This is the one place where an exception becomes an error message."""
 
 import gc
 import io
@@ -54,7 +54,9 @@ def main() -> None:
         try:
             app(prog_name="nmt")
         except SystemExit as ending:
-            raise ending.__context__ if isinstance(ending.__context__, BrokenPipeError) else ending from None
+            if isinstance(ending.__context__, BrokenPipeError):  # typer has turned it into an exit.
+                raise ending.__context__ from None
+            raise ending from None
         finally:
             sys.stdout.flush()
     except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
@@ -63,7 +65,8 @@ def main() -> None:
         note(f"error: {error}")
         sys.exit(error.exit_status)
     except OSError as error:
-        note(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        where = f"{error.filename}: " if error.filename else ""
+        note(f"error: {where}{error.strerror or error}")
         sys.exit(1)
     except ModuleNotFoundError as error:  # As in an installation without torch.
         note(f"error: this needs {error.name}, which is not installed. In a clone of nmt: pip install .")
@@ -77,4 +80,4 @@ def main() -> None:
         note("error: out of memory. Try a smaller model, batch (--batch-size, training.batch_tokens) or beam.")
         sys.exit(1)
     finally:
-        gc.freeze()  # Spares the exit a walk over all of torch's objects.
+        gc.freeze()  # Otherwise the garbage collector would walk all of torch's objects at exit.

@@ -24,11 +24,13 @@ def _load_plugins(files: list[Path] | None) -> list[Path] | None:
 
 
 def kind_names(setting: str) -> list[str]:
-    """With those that plug-ins have registered so far."""
+    """Returns the valid names for the setting `attention`, `score` or `cell`, with those of the loaded plug-ins."""
     return [*REGISTRIES[setting], *(ALIASES if setting == "attention" else ())]
 
 
 def kind_option(setting: str, help: str) -> Any:
+    """Returns an option that takes one of the `kind_names` of a setting."""
+
     def known(name: str | None) -> str | None:
         if name not in (None, *kind_names(setting)):
             raise BadParameter(f"{name!r} is not one of {', '.join(kind_names(setting))}. Your own needs --plugin.")
@@ -37,17 +39,29 @@ def kind_option(setting: str, help: str) -> Any:
     return Option(metavar=f"[{'|'.join(kind_names(setting))}]", callback=known, help=help)
 
 
-Plugins = Annotated[  # Eager, so that the other flags know its names.
+Plugins = Annotated[  # Eager, so that a plug-in's names are registered before the other flags are checked.
     list[Path] | None,
-    Option("--plugin", metavar="FILE", callback=_load_plugins, is_eager=True, help="Load your own kinds. Repeatable."),
+    Option(
+        "--plugin",
+        metavar="FILE",
+        callback=_load_plugins,
+        is_eager=True,
+        help="A Python file with your own attention, score function or cell. Repeatable.",
+    ),
 ]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]|mps", help="Where to compute.")]
 Threads = Annotated[int | None, Option(min=1, max=1024, metavar="N", help="CPU threads. [default: all free cores]")]
 Beam = Annotated[int | None, Option(min=1, max=1000, metavar="N", help="Beam width; 1 is greedy. [default: the run's]")]
-LengthPenalty = Annotated[float | None, Option(metavar="ALPHA", help="Favours longer outputs. [default: the run's]")]
-CoveragePenalty = Annotated[float | None, Option(metavar="BETA", help="Favours attending to the whole source.")]
-Langs = Annotated[str | None, Option(metavar="SRC-TGT", help="The direction, such as en-de or en:pt-BR.")]
-Columns = Annotated[str | None, Option(metavar="SRC,TGT", help="A table's two sides: header names, or numbers from 1.")]
+LengthPenalty = Annotated[
+    float | None, Option(metavar="ALPHA", help="Higher values favour longer outputs. [default: the run's]")
+]
+CoveragePenalty = Annotated[
+    float | None, Option(metavar="BETA", help="Higher values favour outputs that attend to the whole source.")
+]
+Langs = Annotated[str | None, Option(metavar="SRC-TGT", help="Source and target language, as en-de or en:pt-BR.")]
+Columns = Annotated[
+    str | None, Option(metavar="SRC,TGT", help="A table's source and target columns: header names, or numbers from 1.")
+]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of input files. [default: UTF-8]")]
 Models = Annotated[
     list[str] | None,
@@ -67,27 +81,29 @@ _CONFIG_HELP = f"A YAML file of settings, or a preset: {', '.join(preset_files()
 _SET_HELP = "One setting, as model.layers=2. The keys are in docs/settings.md, and in any run's config.yaml."
 ConfigName = Annotated[str | None, Option("--config", "-c", metavar="PRESET|FILE", help=_CONFIG_HELP)]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help=_SET_HELP)]
-MaxPairs = Annotated[int | None, Option(min=1, metavar="N", help="Train on a sample of the corpus.")]
-MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="The budget, in target tokens.")]
-MaxSteps = Annotated[int | None, Option(min=1, metavar="N", help="The budget, in updates.")]
-Epochs = Annotated[float | None, Option(metavar="N", help="The budget, in passes over the corpus.")]
-MaxMinutes = Annotated[float | None, Option(min=0, metavar="M", help="Stop, resumably, after this long.")]
-Resume = Annotated[bool, Option("--resume", help="Go on from the last save, if there is one.")]
+MaxPairs = Annotated[int | None, Option(min=1, metavar="N", help="Train on a sample of N pairs of the corpus.")]
+MaxTokens = Annotated[int | None, Option(min=1, metavar="N", help="How long to train, in target tokens.")]
+MaxSteps = Annotated[int | None, Option(min=1, metavar="N", help="How long to train, in updates.")]
+Epochs = Annotated[float | None, Option(metavar="N", help="How long to train, in passes over the corpus.")]
+MaxMinutes = Annotated[float | None, Option(min=0, metavar="M", help="Stop after M minutes; --resume continues.")]
+Resume = Annotated[bool, Option("--resume", help="Continue from the last checkpoint, if there is one.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace the run in the folder.")]
 Init = Annotated[Path | None, Option(metavar="DIR", help="Start from this run's weights and vocabulary.")]
 TrainingSeed = Annotated[
-    int | None, Option(min=0, metavar="N", help="Seeds weights, batches and dropout. [default: 1]")
+    int | None, Option(min=0, metavar="N", help="The seed for weights, batches and dropout. [default: 1]")
 ]
 LanguageRun = Annotated[
     str | None, Option("--model", "-m", metavar="DIR", help="A run folder. [default: the newest language model]")
 ]
-Buckets = Annotated[str | None, Option(metavar="10,20,30", help="Bucket edges. [default: 10,20,...,60]")]
+Buckets = Annotated[
+    str | None, Option(metavar="10,20,30", help="The source lengths at which the buckets end. [default: 10,20,...,60]")
+]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object instead of tables.")]
-Seeds = Annotated[str, Option(metavar="N|A,B,...", help="Seeds 1 to N, or with a comma the seeds themselves.")]
+Seeds = Annotated[str, Option(metavar="N|A,B,...", help="N runs seeds 1 to N; a list with a comma runs those seeds.")]
 
 
 def parse_list(flag: str, text: str, read: Callable[[str], T], is_valid: Callable[[T], bool], wanted: str) -> list[T]:
-    """The distinct values in a list with commas."""
+    """Parses a comma-separated list, and drops repeats. `wanted` describes valid values, for the error message."""
     with suppress(ValueError):
         values = list(dict.fromkeys(map(read, text.replace(",", " ").split())))
         if values and all(map(is_valid, values)):
@@ -105,7 +121,7 @@ def parse_seeds(text: str) -> list[int]:
 
 
 def parse_lines(ranges: str | None, count: int) -> list[int]:
-    """What `--lines` chooses among `count` lines, as indices from 0."""
+    """Returns the indices, from 0, that `--lines` selects among `count` lines."""
     if ranges is None:
         return list(range(count))
     chosen: list[int] = []
@@ -121,5 +137,5 @@ def parse_lines(ranges: str | None, count: int) -> list[int]:
 
 
 def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set."""
+    """Returns the options that the user set: those that are not None."""
     return {name: value for name, value in options.items() if value is not None}

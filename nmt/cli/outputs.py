@@ -54,14 +54,14 @@ def _is_within(path: Path, name: str) -> bool:
 
 def write_results(
     path: Path | None,
-    windows: Iterable[Sequence[Any]],
+    chunks: Iterable[Sequence[Any]],
     form: Callable[[Any], str],
     doing: str,
     total: int | None = None,
 ) -> None:
-    """Writes a line for each result as soon as its window is done. A result has the `number` of its input line."""
+    """Writes a line for each result as soon as its chunk is done. A result has the `number` of its input line."""
     with output_stream(path) as stream, progress(doing, total, quiet=stream.isatty()) as update:
-        for results in windows:
+        for results in chunks:
             stream.writelines(form(result) + "\n" for result in results)
             stream.flush()
             update(results[-1].number + 1, "" if total else "lines")

@@ -37,19 +37,19 @@ if TYPE_CHECKING:
 ALL_CELLS = "elman,gru,lstm,linear"
 ONLY_WITH_RUNS = ("src", "ref", "length", "sentences", "encoding")
 ONLY_WITHOUT_RUNS = ("cells", "radius", "memory_span", "steps", "width", "input_scale", "truncation", "seeds")
-WIDEST, LONGEST = 4096, 100_000
+MAX_WIDTH, MAX_LENGTH = 4096, 100_000
 
-Cells = Annotated[str, Option(metavar="CELL,...", help=f"Of {', '.join(kind_names('cell'))}.")]
-Widths = Annotated[str, Option(metavar="N,...", help="State widths.")]
-Width = Annotated[int, Option(min=1, max=WIDEST, metavar="N", help="The state's width.")]
-Fresh = Annotated[bool, Option("--fresh", help="Train again what earlier calls have trained.")]
+Cells = Annotated[str, Option(metavar="CELL,...", help=f"The cells to test, from {', '.join(kind_names('cell'))}.")]
+Widths = Annotated[str, Option(metavar="N,...", help="The hidden sizes to test.")]
+Width = Annotated[int, Option(min=1, max=MAX_WIDTH, metavar="N", help="The hidden size.")]
+Fresh = Annotated[bool, Option("--fresh", help="Ignore cached results, and train again.")]
 Plot = Annotated[Path | None, Option(metavar="FILE", help="The picture: .png, .svg or .pdf. [default: probe-NAME.png]")]
 
 app = Typer(help="Measure why recurrence forgets.", no_args_is_help=True, rich_markup_mode=None)
 
 
-def _a_number(value: float) -> float:
-    if math.isnan(value):  # It passes every bound.
+def _refuse_nan(value: float) -> float:
+    if math.isnan(value):  # The checks of min and max let NaN through.
         raise BadParameter("nan is not a number")
     return value
 
@@ -58,16 +58,26 @@ def _a_number(value: float) -> float:
 def gradient(
     context: Context,
     cells: Cells = ALL_CELLS,
-    radius: Annotated[str, Option(metavar="R,...|none", help="More Elman cells, of these spectral radii.")] = "1.1,3",
+    radius: Annotated[
+        str, Option(metavar="R,...|none", help="Also test Elman cells with these spectral radii.")
+    ] = "1.1,3",
     memory_span: Annotated[
-        int, Option(min=0, max=LONGEST, metavar="N", help="More gated cells, with this chrono initialisation; 0: none.")
+        int,
+        Option(
+            min=0,
+            max=MAX_LENGTH,
+            metavar="N",
+            help="Also test gated cells with chrono initialisation for N steps; 0 for none.",
+        ),
     ] = 100,
-    steps: Annotated[int, Option(min=1, max=LONGEST, metavar="N", help="How far back to look.")] = 100,
+    steps: Annotated[int, Option(min=1, max=MAX_LENGTH, metavar="N", help="How many steps back to measure.")] = 100,
     width: Width = 64,
     input_scale: Annotated[
-        float, Option(min=0, max=1e6, callback=_a_number, metavar="X", help="The inputs' standard deviation.")
+        float, Option(min=0, max=1e6, callback=_refuse_nan, metavar="X", help="The inputs' standard deviation.")
     ] = 1.0,
-    truncation: Annotated[int | None, Option(min=1, metavar="N", help="Cut the gradient this many steps back.")] = None,
+    truncation: Annotated[
+        int | None, Option(min=1, metavar="N", help="Truncate backpropagation after N steps.")
+    ] = None,
     seeds: Seeds = "5",
     models: Annotated[
         list[str] | None, Option("--model", "-m", metavar="[NAME=]DIR", help="Probe this run instead. Repeatable.")
@@ -75,7 +85,7 @@ def gradient(
     src: Annotated[str | None, Option(metavar="FILE", help="With -m: sources. [default: the first run's]")] = None,
     ref: Annotated[str | None, Option(metavar="FILE", help="With -m: their translations.")] = None,
     length: Annotated[int, Option(min=1, metavar="N", help="With -m: take sources of about this many words.")] = 25,
-    sentences: Annotated[int, Option(min=1, metavar="N", help="With -m: take this many.")] = 100,
+    sentences: Annotated[int, Option(min=1, metavar="N", help="With -m: the number of sentences.")] = 100,
     encoding: Encoding = None,
     plot: Plot = None,
     as_json: AsJson = False,
@@ -83,29 +93,31 @@ def gradient(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """The gradient that reaches a state k steps back.
+    """Measure the gradient that reaches a state k steps back.
 
-    With -m: how strongly each source position moves each output of a trained run.
+    With -m, measure how strongly each source position influences each output of a trained run.
     """
     for name in ONLY_WITHOUT_RUNS if models else ONLY_WITH_RUNS:
         if getattr(context.get_parameter_source(name), "name", None) == "COMMANDLINE":
             raise UsageError(f"--{name.replace('_', '-')} {'does not go with' if models else 'needs'} -m")
     if (src is None) != (ref is None):
         raise UsageError("--src and --ref go together")
-    kinds, chosen = _names("--cells", cells, kind_names("cell")), parse_seeds(seeds)
+    cell_names = _names("--cells", cells, kind_names("cell"))
+    seed_list = parse_seeds(seeds)
     wanted = "numbers between 0 and 1e6"
     radii = [] if radius == "none" else parse_list("--radius", radius, float, lambda r: 0 < r < 1e6, wanted)
-    plot, place = _picture("influence" if models else "gradient", plot), _hardware(device, threads)
+    plot = _plot_path("influence" if models else "gradient", plot)
+    torch_device = _set_up_device(device, threads)
     from nmt.probes.gradient import choose_setups, measure_gradients
     from nmt.probes.influence import measure_influence
 
     if models:
         files = {"source": src, "references": [ref] if ref else [], "encoding": encoding}
-        found = measure_influence(models, length, sentences, place, **files)
+        found = measure_influence(models, length, sentences, torch_device, **files)
     else:
-        setups = choose_setups(kinds, radii, memory_span)
-        found = measure_gradients(setups, steps, width, input_scale, truncation, chosen, place)
-    _deliver(found, plot, as_json)
+        setups = choose_setups(cell_names, radii, memory_span)
+        found = measure_gradients(setups, steps, width, input_scale, truncation, seed_list, torch_device)
+    _print_and_plot(found, plot, as_json)
 
 
 @app.command()
@@ -115,10 +127,14 @@ def recall(
         str, Option(metavar="standard,long", help="`long` is chrono initialisation, or for Elman an orthogonal matrix.")
     ] = "standard",
     distances: Annotated[str, Option(metavar="N,...", help="Steps from the item to the answer.")] = "5,10,20,40,80,160",
-    truncations: Annotated[str, Option(metavar="N|none,...", help="Steps that the gradient goes back.")] = "5,20,none",
+    truncations: Annotated[
+        str, Option(metavar="N|none,...", help="Truncate backpropagation after this many steps.")
+    ] = "5,20,none",
     widths: Widths = "16,64",
-    updates: Annotated[int, Option(min=1, metavar="N", help="The most that one model gets.")] = 500,
-    rate: Annotated[float, Option(min=0, max=10, callback=_a_number, metavar="X", help="Adam's learning rate.")] = 0.01,
+    updates: Annotated[int, Option(min=1, metavar="N", help="The most updates for each model.")] = 500,
+    rate: Annotated[
+        float, Option(min=0, max=10, callback=_refuse_nan, metavar="X", help="Adam's learning rate.")
+    ] = 0.01,
     mixed: Annotated[bool, Option("--mixed", help="Train on all distances up to the tested one.")] = False,
     seeds: Seeds = "3",
     fresh: Fresh = False,
@@ -128,31 +144,34 @@ def recall(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """How far back a cell learns to recall one item among distractors."""
-    cuts = parse_list(
+    """Measure how far back a cell learns to recall one item among distractors."""
+    truncation_steps = parse_list(
         "--truncations",
         truncations,
         lambda text: None if text == "none" else int(text),
-        lambda cut: cut is None or cut > 0,
+        lambda steps: steps is None or steps > 0,
         "whole numbers above 0, or none",
     )
-    kinds, inits = _names("--cells", cells, kind_names("cell")), _names("--init", init, ("standard", "long"))
-    grid = product(kinds, inits, _counts("--widths", widths, WIDEST), cuts)
-    tested, chosen, plot = _counts("--distances", distances, LONGEST), parse_seeds(seeds), _picture("recall", plot)
+    cell_names = _names("--cells", cells, kind_names("cell"))
+    inits = _names("--init", init, ("standard", "long"))
+    grid = product(cell_names, inits, _counts("--widths", widths, MAX_WIDTH), truncation_steps)
+    tested = _counts("--distances", distances, MAX_LENGTH)
+    seed_list = parse_seeds(seeds)
+    plot = _plot_path("recall", plot)
     from nmt.probes.recall import measure_recall
     from nmt.probes.sweep import Sweep
 
-    sweep = Sweep(_hardware(device, threads), threads, fresh)
-    _deliver(measure_recall(sweep, grid, tested, chosen, updates, rate, mixed), plot, as_json)
+    sweep = Sweep(_set_up_device(device, threads), threads, fresh)
+    _print_and_plot(measure_recall(sweep, grid, tested, seed_list, updates, rate, mixed), plot, as_json)
 
 
 @app.command()
 def capacity(
-    attention: Annotated[str, Option(metavar="KIND,...", help="As in `nmt train`.")] = "none,bahdanau",
-    cell: Annotated[str, kind_option("cell", "The cell.")] = "lstm",
+    attention: Annotated[str, Option(metavar="TYPE,...", help="Attention types, as in `nmt train`.")] = "none,bahdanau",
+    cell: Annotated[str, kind_option("cell", "The recurrent cell.")] = "lstm",
     widths: Widths = "8,32,128",
-    lengths: Annotated[str, Option(metavar="N,...", help="Lengths to test.")] = "2,3,4,6,8,12,16,24,32,48,64",
-    max_tokens: Annotated[int, Option(min=1, metavar="N", help="Each model's budget.")] = 1_000_000,
+    lengths: Annotated[str, Option(metavar="N,...", help="Sequence lengths to test.")] = "2,3,4,6,8,12,16,24,32,48,64",
+    max_tokens: Annotated[int, Option(min=1, metavar="N", help="Target tokens to train each model on.")] = 1_000_000,
     seeds: Seeds = "1",
     fresh: Fresh = False,
     plot: Plot = None,
@@ -161,26 +180,33 @@ def capacity(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """The longest random sequence that an encoder-decoder can copy."""
-    kinds, sizes = _names("--attention", attention, kind_names("attention")), _counts("--widths", widths, WIDEST)
-    if celless := [kind for kind in kinds if not reads(kind, "cell")]:
-        raise UsageError(f"--attention {celless[0]} has no recurrent state, whose width this probe varies")
+    """Find the longest random sequence that an encoder-decoder can copy."""
+    attentions = _names("--attention", attention, kind_names("attention"))
+    sizes = _counts("--widths", widths, MAX_WIDTH)
+    if without_cell := [name for name in attentions if not reads(name, "cell")]:
+        raise UsageError(f"--attention {without_cell[0]} has no recurrent state, whose width this probe varies")
     if any(size % 2 for size in sizes):
-        raise UsageError("--widths must be even: the encoder's two directions share a width")
-    tested, chosen, plot = _counts("--lengths", lengths, 4096), parse_seeds(seeds), _picture("capacity", plot)
+        raise UsageError("--widths must be even: each of the encoder's two directions gets half")
+    tested = _counts("--lengths", lengths, 4096)
+    seed_list = parse_seeds(seeds)
+    plot = _plot_path("capacity", plot)
     from nmt.probes.capacity import measure_capacity
     from nmt.probes.sweep import Sweep
 
-    sweep = Sweep(_hardware(device, threads), threads, fresh)
-    _deliver(measure_capacity(sweep, product(kinds, [cell], sizes), tested, max_tokens, chosen), plot, as_json)
+    sweep = Sweep(_set_up_device(device, threads), threads, fresh)
+    _print_and_plot(
+        measure_capacity(sweep, product(attentions, [cell], sizes), tested, max_tokens, seed_list), plot, as_json
+    )
 
 
 @app.command()
 def associate(
-    kinds: Annotated[str, Option(metavar="KIND,...", help="Cells, and `attention`.")] = f"{ALL_CELLS},memory,attention",
+    kinds: Annotated[
+        str, Option(metavar="NAME,...", help="The models to test: names of cells, and `attention`.")
+    ] = f"{ALL_CELLS},memory,attention",
     pairs: Annotated[str, Option(metavar="N,...", help="Numbers of pairs to test.")] = "1,2,4,8,16,32,64,128,256",
     width: Width = 64,
-    updates: Annotated[int, Option(min=1, metavar="N", help="Each model's budget.")] = 2000,
+    updates: Annotated[int, Option(min=1, metavar="N", help="Updates to train each model for.")] = 2000,
     seeds: Seeds = "1",
     fresh: Fresh = False,
     plot: Plot = None,
@@ -189,24 +215,28 @@ def associate(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """How many key-value pairs a vector, a matrix and attention can hold."""
-    names, chosen = _names("--kinds", kinds, [*kind_names("cell"), "attention"]), parse_seeds(seeds)
-    tested, plot = _counts("--pairs", pairs, 256), _picture("associate", plot)
+    """Measure how many key-value pairs a vector state, a matrix state and attention can hold."""
+    names = _names("--kinds", kinds, [*kind_names("cell"), "attention"])
+    seed_list = parse_seeds(seeds)
+    tested = _counts("--pairs", pairs, 256)
+    plot = _plot_path("associate", plot)
     from nmt.probes.associate import measure_association
     from nmt.probes.sweep import Sweep
 
-    sweep = Sweep(_hardware(device, threads), threads, fresh)
-    _deliver(measure_association(sweep, names, width, tested, updates, chosen), plot, as_json)
+    sweep = Sweep(_set_up_device(device, threads), threads, fresh)
+    _print_and_plot(measure_association(sweep, names, width, tested, updates, seed_list), plot, as_json)
 
 
 @app.command()
 def context(
     model: LanguageRun = None,
     text: Annotated[
-        str | None, Option(metavar="FILE", help="What to predict. [default: the run's held-out text]")
+        str | None, Option(metavar="FILE", help="The text to predict. [default: the run's held-out text]")
     ] = None,
-    lengths: Annotated[str, Option(metavar="K,...", help="Tokens of context.")] = "1,2,4,8,16,32,64,128,256,512",
-    predictions: Annotated[int, Option(min=2, max=LONGEST, metavar="N", help="Tokens to predict.")] = 1000,
+    lengths: Annotated[
+        str, Option(metavar="K,...", help="Context lengths, in tokens.")
+    ] = "1,2,4,8,16,32,64,128,256,512",
+    predictions: Annotated[int, Option(min=2, max=MAX_LENGTH, metavar="N", help="Tokens to predict.")] = 1000,
     encoding: Encoding = None,
     plot: Plot = None,
     as_json: AsJson = False,
@@ -214,50 +244,56 @@ def context(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """How far back a trained language model looks, and its gates over a passage."""
+    """Measure how much context a trained language model uses, and plot its gates over a passage."""
     from nmt.lm.text import text_lines
     from nmt.runs.folder import HELD_OUT_FILE
 
-    tested, plot, run = _counts("--lengths", lengths, LONGEST), _picture("context", plot), language_run(model)
+    tested = _counts("--lengths", lengths, MAX_LENGTH)
+    plot = _plot_path("context", plot)
+    run = language_run(model)
     lines = text_lines(text, encoding) if text else text_lines(run.path / HELD_OUT_FILE, None)
     from nmt.probes.context import measure_context
 
     found = measure_context(load_predictor(run, device, threads), run.name, lines, tested, predictions)
-    _deliver(found, plot, as_json)
+    _print_and_plot(found, plot, as_json)
 
 
 @app.command()
 def speed(
     lengths: Annotated[str, Option(metavar="N,...", help="Sequence lengths.")] = "4,16,64,256,1024,4096,16384",
-    tokens: Annotated[int, Option(min=1, max=2**24, metavar="N", help="In a pass, at every length.")] = 16384,
+    tokens: Annotated[
+        int, Option(min=1, max=2**24, metavar="N", help="Tokens in each timed pass, at every length.")
+    ] = 16384,
     width: Width = 64,
     repeats: Annotated[int, Option(min=1, metavar="N", help="Passes to take the median of.")] = 5,
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds weights and inputs.")] = 1,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed for weights and inputs.")] = 1,
     plot: Plot = None,
     as_json: AsJson = False,
     plugins: Plugins = None,
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Time against sequence length, for a step loop and for a parallel scan."""
-    tested, plot = _counts("--lengths", lengths, 2**24), _picture("speed", plot)
+    """Measure time against sequence length, for a step-by-step loop and for a parallel scan."""
+    tested = _counts("--lengths", lengths, 2**24)
+    plot = _plot_path("speed", plot)
     if tested[-1] > tokens:
         raise UsageError(f"a sequence of {tested[-1]:,} does not fit in --tokens {tokens}: give shorter --lengths")
     from nmt.probes.speed import measure_speed
 
-    _deliver(measure_speed(tested, tokens, width, repeats, seed, _hardware(device, threads)), plot, as_json)
+    _print_and_plot(measure_speed(tested, tokens, width, repeats, seed, _set_up_device(device, threads)), plot, as_json)
 
 
-def _picture(name: str, plot: Path | None) -> Path:
-    """Checked before the work."""
+def _plot_path(name: str, plot: Path | None) -> Path:
+    """Returns the path for the probe's picture. It is checked now, so that a bad one fails before the work is done."""
     from nmt.display.pictures import check_picture_path
 
-    check_picture_path(plot := plot or Path(f"probe-{name}.png"))
+    plot = plot or Path(f"probe-{name}.png")
+    check_picture_path(plot)
     check_outputs([plot], [])
     return plot
 
 
-def _deliver(found: "Measurement", plot: Path, as_json: bool) -> None:
+def _print_and_plot(found: "Measurement", plot: Path, as_json: bool) -> None:
     from nmt.display.pictures import picture_style, save_picture
     from nmt.display.tables import as_text
     from nmt.probes.pictures import FIGURES
@@ -270,7 +306,7 @@ def _deliver(found: "Measurement", plot: Path, as_json: bool) -> None:
     note(f"Wrote {plot}")
 
 
-def _hardware(device: str, threads: int | None) -> "torch.device":
+def _set_up_device(device: str, threads: int | None) -> "torch.device":
     from nmt.support.hardware import find_device, use_threads
 
     use_threads(threads)

@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Print the log-probability of each given translation.
 
-    Logarithms are natural. The perplexity of all goes to stderr.
+    Logarithms are natural. The overall perplexity goes to stderr.
     """
     from nmt.evaluation.texts import read_files
     from nmt.runs.folder import choose_runs

@@ -34,22 +34,24 @@ NOT_FOR_TRAIN = ("plugins", "assignments", "dry_run", "as_json", "prepare")
 
 
 def command(
-    attention: Annotated[str | None, kind_option("attention", "How the source is read. [default: bahdanau]")] = None,
-    score: Annotated[str | None, kind_option("score", "How attention scores a position. [default: its own]")] = None,
-    cell: Annotated[str | None, kind_option("cell", "The cell. [default: lstm]")] = None,
+    attention: Annotated[str | None, kind_option("attention", "The attention type. [default: bahdanau]")] = None,
+    score: Annotated[
+        str | None, kind_option("score", "Attention's score function. [default: by the attention type]")
+    ] = None,
+    cell: Annotated[str | None, kind_option("cell", "The recurrent cell. [default: lstm]")] = None,
     data: Data = None,
     langs: Langs = None,
     columns: Columns = None,
     encoding: Encoding = None,
     max_pairs: MaxPairs = None,
-    join: Annotated[int | None, Option(min=1, metavar="N", help="Join 1 to N pairs into each line.")] = None,
+    join: Annotated[int | None, Option(min=1, metavar="N", help="Join 1 to N pairs into each training line.")] = None,
     weight: Annotated[
-        list[float] | None, Option(metavar="W...", help="How often each --data is seen, in their order.")
+        list[float] | None, Option(metavar="W...", help="For each --data in order, how often an epoch sees its pairs.")
     ] = None,
     monolingual: Annotated[
         Path | None, Option(metavar="FILE", help="Text in the target language, to back-translate.")
     ] = None,
-    reverse: Annotated[str | None, Option(metavar="RUN", help="The model that back-translates it.")] = None,
+    reverse: Annotated[str | None, Option(metavar="RUN", help="The model that back-translates --monolingual.")] = None,
     config: ConfigName = None,
     assignments: Assignments = None,
     max_tokens: MaxTokens = None,
@@ -75,7 +77,7 @@ def command(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Train a translator. With no data, on a built-in synthetic corpus."""
+    """Train a translator. Without --data, it trains on a built-in synthetic corpus."""
     arguments = {name: value for name, value in locals().items() if name not in NOT_FOR_TRAIN}
     if as_json and not dry_run:
         raise UsageError("--json goes with --dry-run. For a run, use `nmt info --json`.")

@@ -34,10 +34,10 @@ def command(
     output: Output = None,
     beam: Beam = None,
     n_best: Annotated[
-        int | None, Option(min=1, max=1000, metavar="N", help="Print N translations a line, in Moses format.")
+        int | None, Option(min=1, max=1000, metavar="N", help="Print each line's N best translations, in Moses format.")
     ] = None,
     scores: Annotated[bool, Option("--scores", help="Add each translation's score.")] = False,
-    align: Annotated[bool, Option("--align", help="Add word links, in Pharaoh format.")] = False,
+    align: Annotated[bool, Option("--align", help="Add the word alignment, in Pharaoh format.")] = False,
     jsonl: Annotated[bool, Option("--jsonl", help="Print a JSON object for each translation.")] = False,
     format: Annotated[
         Format | None,
@@ -45,10 +45,10 @@ def command(
     ] = None,
     split: Annotated[
         bool | None,
-        Option("--split/--no-split", help="Cut text into sentences, or take each line whole. [default: cut]"),
+        Option("--split/--no-split", help="Split text into sentences, or take each line whole. [default: split]"),
     ] = None,
     review: Annotated[
-        Path | None, Option(metavar="FILE.tsv", help="List the lines to distrust, each with its reason.")
+        Path | None, Option(metavar="FILE.tsv", help="List the translations to check, each with the reason.")
     ] = None,
     glossary: Annotated[
         Path | None, Option(metavar="FILE", help="A table of terms, each with the translation that it must get.")
@@ -69,8 +69,9 @@ def command(
     """Translate text or a document, from a file or stdin."""
     from nmt.runs.folder import choose_runs
 
-    by_line = {"--n-best": n_best, "--scores": scores, "--align": align, "--jsonl": jsonl}
-    format = _chosen_format(file, format, split, next(filter(by_line.get, by_line), None))
+    per_line_flags = {"--n-best": n_best, "--scores": scores, "--align": align, "--jsonl": jsonl}
+    per_line_flag = next((flag for flag, value in per_line_flags.items() if value), None)
+    format = _chosen_format(file, format, split, per_line_flag)
     if file != "-" and not Path(file).exists():
         raise NmtError(f"cannot read {file}: no such file")
     if str(review) == "-" and str(output or "-") == "-":
@@ -100,36 +101,43 @@ def command(
         note("This model knows only the built-in grammar, and its few words.")
     rules = translator.rules(split)
     with output_stream(review) if review else nullcontext() as table:
-        doubts = Review(runs[0], rules, table)
-        stream = TranslationStream(translator, rules, doubts, n_best or 1, align)
+        reviewer = Review(runs[0], rules, table)
+        stream = TranslationStream(translator, rules, reviewer, n_best or 1, align)
         if document:
             with named(file):
                 draft = Draft(document, rules)
                 translations = translator.translate_draft(draft)
                 written = draft.written(translations)
             write_document(output, written)
-            doubts.check([(draft, translations)])
+            reviewer.check([(draft, translations)])
             if not draft.sentences:
                 note(f"Nothing in {display_name(file)} is to be translated.")
         else:
-            form = "as_json" if jsonl else "as_moses" if n_best else None
-            write = methodcaller(form) if form else methodcaller("as_text", scores)
+            if jsonl:
+                write = methodcaller("as_json")
+            elif n_best:
+                write = methodcaller("as_moses")
+            else:
+                write = methodcaller("as_text", scores)
             write_results(output, stream.results(file, format, encoding, error_records=jsonl), write, "translating")
-    doubts.conclude(review)
+    reviewer.conclude(review)
     if stream.refused:
         raise NmtError(f"{counted(stream.refused, 'line')} got an error record in place of a translation")
 
 
-def _chosen_format(file: str, asked: Format | None, split: bool | None, by_line: str | None) -> Format | None:
-    """None is plain text, whose layout decides. `by_line` is an option, if any, whose output goes line by line."""
+def _chosen_format(file: str, asked: Format | None, split: bool | None, per_line_flag: str | None) -> Format | None:
+    """Returns the format in which to read the file, or None for plain text whose layout decides.
+
+    `per_line_flag` is a given flag, if any, that asks for a result for each line.
+    """
     format = asked or format_by_name(file)
     if not asked and file != "-" and Path(file).is_file() and format_of(Path(file)) in DATA_SUFFIXES:
         advice = "If it is plain text all the same, pass --format lines."
         raise NmtError(f"{file} is in a format that nmt does not translate, and its syntax would be lost. {advice}")
-    if not by_line:
-        return format or ("lines" if split is False else None)
+    if not per_line_flag:
+        return "lines" if format is None and split is False else format
     if asked not in (None, "lines") or (not asked and format not in (None, "markdown", "html")):
-        raise UsageError(f"{by_line} gives a result for each line, so it does not go with the format {format}")
+        raise UsageError(f"{per_line_flag} gives a result for each line, so it does not go with the format {format}")
     if format and not asked:
-        note(f"With {by_line}, {file} is read as plain lines, and not as {format}.")
+        note(f"With {per_line_flag}, {file} is read as plain lines, and not as {format}.")
     return "lines"

@@ -1,1 +1,1 @@
-"""Tables, curves, heatmaps and pages. Numbers come in, and nothing here needs torch."""
+"""Draws tables, curves, heatmaps and pages from plain numbers. Nothing here needs torch."""

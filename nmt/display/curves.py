@@ -1,4 +1,4 @@
-"""Scores against source length, as a picture and as a chart in the terminal; and training curves."""
+"""Plots scores against source length, as a picture or as a chart in the terminal, and plots training curves."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,27 +26,31 @@ TRAINING_CURVES = {"loss": "training loss", "valid_loss": "validation loss", "va
 
 @dataclass(frozen=True)
 class LengthCurves:
+    """The numbers for a plot of scores against source length. Bucket i is drawn at x = i."""
+
     systems: list[str]
-    measures: dict[str, np.ndarray]  # Systems x (value, low, high) x buckets, NaN where absent. A ratio has no bounds.
-    unit: str
-    labels: list[str]
-    counts: list[int]  # Of each bucket's sentences.
-    thin_below: int
-    caps: dict[int, float]  # Where each training cap lies, if a bucket is one wide and centred on its index.
+    measures: dict[str, np.ndarray]
+    """(systems, 3, buckets): the value and its interval's bounds, NaN where absent. A length ratio has only values."""
+    unit: str  # Of length: words or characters.
+    labels: list[str]  # One for each bucket.
+    counts: list[int]  # The number of sentences in each bucket.
+    thin_below: int  # A bucket with fewer sentences is drawn with hollow markers.
+    caps: dict[int, float]  # The x of each training cap, which is the longest source that a system was trained on.
 
     @property
     def thin(self) -> np.ndarray:
         return np.array([0 < count < self.thin_below for count in self.counts])
 
     def places(self, system: int, gap: float) -> np.ndarray:
-        """Sets systems side by side within a bucket, so that one's marks do not hide another's."""
+        """Returns a system's x in each bucket. Systems are up to `gap` apart, so that their markers do not overlap."""
         count = len(self.systems)
         return np.arange(len(self.labels)) + (system - (count - 1) / 2) * min(gap, 0.6 / count)
 
 
 def draw_lengths(curves: LengthCurves, least_inches: float = 5.6) -> Figure:
-    """A panel for each measure, above the count of sentences in each bucket."""
-    heights = [*(2.8 if len(curves.measures) == 1 else 2.0 for _ in curves.measures), 0.45]
+    """Draws a panel for each measure, above a bar chart of the number of sentences in each bucket."""
+    panel_height = 2.8 if len(curves.measures) == 1 else 2.0
+    heights = [panel_height] * len(curves.measures) + [0.45]
     size = (max(least_inches, 0.5 * len(curves.labels)), sum(heights) + 0.8 + 0.1 * len(curves.systems))
     figure = Figure(figsize=size, layout="constrained")
     *panels, counts = figure.subplots(len(heights), sharex=True, height_ratios=heights)
@@ -140,7 +144,7 @@ def _draw_measure(axes: Axes, curves: LengthCurves, measure: str) -> None:
 
 
 def _draw_caps(panels: Sequence[Axes], curves: LengthCurves) -> None:
-    """The lines share one label, since they may lie closer than a label is wide."""
+    """Draws a dashed line at each training cap. The lines share one label, since they may lie close together."""
     places = sorted(set(curves.caps.values()))
     for axes, place in product(panels, places):
         axes.axvline(place, color="0.45", linestyle=(0, (4, 3)), linewidth=0.9, zorder=1)

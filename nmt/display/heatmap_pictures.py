@@ -1,4 +1,4 @@
-"""Heatmaps of attention as a picture."""
+"""Draws heatmaps of attention as a picture."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -27,9 +27,9 @@ def save_heatmaps(rows: Sequence[Sequence[Heatmap]], path: Path) -> None:
 
 
 def heatmap_figure(rows: Sequence[Sequence[Heatmap]]) -> Figure:
-    """A row for each sentence and a column for each model.
+    """Draws a grid of heatmaps, with a row for each sentence and a column for each model.
 
-    Panels are placed in inches, since a layout engine would give each its own size of cell.
+    Panels are placed by hand, in inches, since a layout engine would give each panel a different cell size.
     """
     heatmaps = [heatmap for row in rows for heatmap in row]
     left = 0.35 + max(_label_inches(heatmap.target_words) for heatmap in heatmaps)
@@ -37,25 +37,27 @@ def heatmap_figure(rows: Sequence[Sequence[Heatmap]]) -> Figure:
     headings = [0.5 + 0.87 * _label_inches(row[0].source_words) for row in rows]
     bodies = [INCHES_PER_WORD * max(len(heatmap.target_words) for heatmap in row) for row in rows]
     size = np.array([column * len(rows[0]), sum(headings) + sum(bodies)])
-    figure = Figure(figsize=tuple(size))  # Saving grows the page to hold the key below it.
+    figure = Figure(figsize=tuple(size))  # Saving grows the page to hold the legend below it.
 
     def add_axes(*inches: float) -> Axes:
         return figure.add_axes(tuple(inches / np.tile(size, 2)))
 
-    key: dict[str, Artist] = {}
+    legend_entries: dict[str, Artist] = {}
     for row, body, bottom in zip(rows, bodies, accumulate(np.add(headings, bodies)), strict=True):
         top = size[1] - bottom + body
         for place, heatmap in enumerate(row):
             height, width = INCHES_PER_WORD * np.array(heatmap.weights.shape)
             axes = add_axes(place * column + left, top - height, width, height)
             image = _draw_weights(axes, heatmap)
-            key |= _draw_marks(axes, heatmap)
+            legend_entries |= _draw_marks(axes, heatmap)
     bar = figure.colorbar(image, add_axes(left, -0.25, 1.3, 0.08), orientation="horizontal")
     bar.set_label("attention weight", fontsize=8)
     bar.ax.tick_params(labelsize=7, length=2)
-    if key:
+    if legend_entries:
         corner = tuple((left + 1.45, -0.1) / size)
-        figure.legend(key.values(), key.keys(), loc="upper left", bbox_to_anchor=corner, ncols=3, fontsize=8)
+        figure.legend(
+            legend_entries.values(), legend_entries.keys(), loc="upper left", bbox_to_anchor=corner, ncols=3, fontsize=8
+        )
     return figure
 
 
@@ -69,7 +71,7 @@ def _label_inches(words: list[str]) -> float:
 
 def _draw_weights(axes: Axes, heatmap: Heatmap) -> AxesImage:
     image = axes.imshow(heatmap.weights, cmap="Blues", vmin=0, vmax=1, interpolation="none")
-    axes.set(xticks=[], yticks=[])  # The words are plain texts: a tick costs several times as much.
+    axes.set(xticks=[], yticks=[])  # Words are drawn as text, since tick labels are several times slower.
     for place, word in enumerate(word_labels(heatmap.source_words, LONGEST_LABEL)):
         axes.text(place, -0.75, word, fontsize=8, rotation=60, ha="left", va="center", rotation_mode="anchor")
     for place, word in enumerate(word_labels(heatmap.target_words, LONGEST_LABEL)):
@@ -81,7 +83,7 @@ def _draw_weights(axes: Axes, heatmap: Heatmap) -> AxesImage:
 
 
 def _draw_marks(axes: Axes, heatmap: Heatmap) -> dict[str, Artist]:
-    """Draws the window and the gold links, and returns them by their names in the legend."""
+    """Draws local attention's window and the gold links, and returns them by their names in the legend."""
     marks: dict[str, Artist] = {}
     if heatmap.window is not None:
         outline = LineCollection(_outline(heatmap.window), colors=WINDOW_COLOR, linewidths=1, clip_on=False, zorder=3)
@@ -95,8 +97,8 @@ def _draw_marks(axes: Axes, heatmap: Heatmap) -> dict[str, Artist]:
 
 
 def _outline(inside: np.ndarray) -> list[list[tuple[float, float]]]:
-    """The cell edges that part the inside from the outside."""
+    """Returns the cell edges around a mask (target words, source words), as line segments."""
     framed = np.pad(inside, 1)
-    upright = np.argwhere(np.diff(framed, axis=1)[1:-1]) - 0.5
-    level = np.argwhere(np.diff(framed, axis=0)[:, 1:-1]) - 0.5
-    return [[(x, y), (x, y + 1)] for y, x in upright] + [[(x, y), (x + 1, y)] for y, x in level]
+    vertical = np.argwhere(np.diff(framed, axis=1)[1:-1]) - 0.5
+    horizontal = np.argwhere(np.diff(framed, axis=0)[:, 1:-1]) - 0.5
+    return [[(x, y), (x, y + 1)] for y, x in vertical] + [[(x, y), (x + 1, y)] for y, x in horizontal]

@@ -1,4 +1,4 @@
-"""Attention between the words of a sentence pair, and how the terminal shows it."""
+"""The attention between the words of a sentence pair, and its heatmap in the terminal."""
 
 import shutil
 import unicodedata
@@ -22,18 +22,19 @@ class Heatmap:
     target_words: list[str]
     weights: np.ndarray  # Target words x source words.
     window: np.ndarray | None = None  # Where local attention could look.
+    # The sure and the possible links of a gold alignment, each as (source word, target word).
     sure: frozenset[tuple[int, int]] = frozenset()
-    possible: frozenset[tuple[int, int]] = frozenset()  # Gold links, as (source, target).
+    possible: frozenset[tuple[int, int]] = frozenset()
 
 
 def heatmaps_text(rows: Sequence[Sequence[Heatmap]]) -> str:
-    """For stdout, with a key to the shades."""
+    """Returns the heatmaps as text for the terminal, with a legend of the shades."""
     key = "  ".join(f"{2 * shade} from {low}" for shade, low in zip(SHADES, SHADES_FROM, strict=True))
     return "\n\n".join([*(terminal_heatmaps(row, shutil.get_terminal_size().columns) for row in rows), key])
 
 
 def terminal_heatmaps(heatmaps: Sequence[Heatmap], width: int) -> str:
-    """Side by side if they fit in `width`, else one below the other."""
+    """Returns the heatmaps side by side if they fit in `width`, and otherwise one below the other."""
     blocks = [_terminal_lines(heatmap) for heatmap in heatmaps]
     widths = [max(map(cell_len, block)) + 4 for block in blocks]
     if sum(widths) - 4 > width:
@@ -43,7 +44,7 @@ def terminal_heatmaps(heatmaps: Sequence[Heatmap], width: int) -> str:
 
 
 def _terminal_lines(heatmap: Heatmap) -> list[str]:
-    """Source words run down the top, two columns each, so that a cell is square."""
+    """Returns one heatmap's lines. Source words are written vertically, and a cell is two columns wide to be square."""
     sources, targets = word_labels(heatmap.source_words, 10), word_labels(heatmap.target_words, 20)
     margin, height = max(map(cell_len, targets)) + 1, max(map(len, sources))
     letters = zip(*(word.rjust(height) for word in sources), strict=True)
@@ -56,6 +57,6 @@ def _terminal_lines(heatmap: Heatmap) -> list[str]:
 
 
 def word_labels(words: list[str], longest: int) -> list[str]:
-    # Cut first: composing a word takes time by the square of its marks.
+    # A word is cut before it is normalised, which takes quadratic time in its combining marks.
     composed = (printable(unicodedata.normalize("NFC", word[: 4 * longest])) for word in words)
     return [word if len(word) <= longest else f"{word[: longest - 1]}…" for word in composed]

@@ -1,10 +1,10 @@
-"""Users' names, cut to what a picture has room for."""
+"""Shortens the names of systems and runs, so that they fit in a picture."""
 
 LONGEST_DRAWN_NAME = 70
 
 
 def shortened(name: str, most: int = LONGEST_DRAWN_NAME) -> str:
-    """Without its middle: names that share a folder or a prefix differ at their ends."""
+    """Returns at most `most` characters. The middle is cut out, since names with a common prefix differ at the end."""
     if len(name) <= most:
         return name
     head = (most - 1) // 2

@@ -1,4 +1,4 @@
-"""What `nmt info` and `nmt lm score` print about runs."""
+"""Formats what `nmt info` and `nmt lm score` print about runs."""
 
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,12 @@ Summary = dict[str, Any]
 def run_lines(run: Summary) -> list[str]:
     weights = f"{run['parameters']:,} parameters, from step {run['weights_step']:,}" if run["parameters"] else None
     spent = f"step {run['step']:,}, {run['target_tokens']:,} target tokens, {duration(run['seconds'])}"
-    best = "none" if run["valid_loss"] is None else f"loss {run['valid_loss']:.3f}"
-    best = best if run["valid_bleu"] is None else f"BLEU {run['valid_bleu']:.1f} by greedy search"
+    if run["valid_bleu"] is not None:
+        best = f"BLEU {run['valid_bleu']:.1f} by greedy search"
+    elif run["valid_loss"] is not None:
+        best = f"loss {run['valid_loss']:.3f}"
+    else:
+        best = "none"
     return [
         f"Run:        {run['path']}",
         f"Started:    {run['started'] or 'unknown'}",

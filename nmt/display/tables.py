@@ -1,4 +1,4 @@
-"""Tables for the terminal, and as CSV, Markdown or LaTeX."""
+"""Formats tables for the terminal, and as CSV, Markdown or LaTeX."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ import tabulate
 from nmt.support.errors import UsageError
 from nmt.support.files import write_atomic
 
-DIFFERS, THIN = "*", "†"
+DIFFERS, THIN = "*", "†"  # The marks for a significant difference, and for a bucket with few sentences.
 NOTE_WIDTH = 120
 tabulate.MIN_PADDING = 0  # Or else every column is two wider than its header.
 _TERMINAL_ROW = tabulate.DataRow("", "  ", "")
@@ -29,7 +29,7 @@ _LATEX_ESCAPES = str.maketrans(
 
 @dataclass(frozen=True)
 class Table:
-    """Cells of plain text. The first column names a row, and the rest hold figures."""
+    """A table whose cells are plain text. The first column names the rows, and the others hold figures."""
 
     title: str
     header: list[str]
@@ -38,14 +38,14 @@ class Table:
 
 
 def draw_grid(cells: list[list[str]], style: str | tabulate.TableFormat, aligned: bool = True) -> str:
-    """The first row is the header. Cells stay as they are, even those that look like numbers."""
+    """Lays out cells whose first row is the header. No cell is reformatted, even if it looks like a number."""
     header, *rows = cells
     sides = ["left", *["right"] * (len(header) - 1)] if aligned and rows else None
     return tabulate.tabulate(rows, header, style, stralign=None, colalign=sides, disable_numparse=True)
 
 
 def as_text(table: Table) -> str:
-    """Rows are never wrapped or cut to a terminal's width: a name or figure must survive `grep`."""
+    """Returns the table for the terminal. Rows are never wrapped or cut, so that `grep` finds any name or figure."""
     wrapper = textwrap.TextWrapper(NOTE_WIDTH, break_long_words=False, break_on_hyphens=False)
     grid = draw_grid([table.header, *table.rows], _TERMINAL)
     return "\n".join([table.title, grid, *map(wrapper.fill, table.footnotes)])
@@ -60,7 +60,7 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A float that needs no package."""
+    """Returns the table as a LaTeX float that needs no package."""
     cells = [[cell.translate(_LATEX_ESCAPES) for cell in row] for row in (table.header, *table.rows)]
     caption = " ".join(f"{text}." for text in [table.title, *table.footnotes]).translate(_LATEX_ESCAPES)
     tabular = draw_grid(cells, "latex_raw")
@@ -71,7 +71,7 @@ def as_csv(records: Iterable[Sequence[object]], delimiter: str = ",") -> str:
     text = io.StringIO()
     writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     for record in records:
-        # A spreadsheet would run text that starts so as a formula.
+        # A spreadsheet would run text that starts with =, +, @ or - as a formula. An apostrophe prevents that.
         writer.writerow(re.sub(r"^(?=[=+@-])", "'", cell) if isinstance(cell, str) else cell for cell in record)
     return text.getvalue()
 
@@ -85,7 +85,10 @@ def check_table_path(path: Path) -> None:
 
 
 def write_tables(path: Path, tables: Sequence[Table], records: Iterable[Sequence[object]]) -> None:
-    """By the file's extension: the tables as Markdown or LaTeX, or the records behind them as CSV."""
+    """Writes the tables as Markdown or LaTeX, or the records behind them as CSV, by the file's extension."""
     check_table_path(path)
     render = _DOCUMENT_FORMATS.get(path.suffix.lower())
-    write_atomic(path, "\n\n".join(map(render, tables)) + "\n" if render else as_csv(records))
+    if render:
+        write_atomic(path, "\n\n".join(map(render, tables)) + "\n")
+    else:
+        write_atomic(path, as_csv(records))
