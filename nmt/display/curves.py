@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from nmt.display.names import shortened
-from nmt.display.pictures import look
+from nmt.display.pictures import line_style
 
 TERMINAL_MARKERS = "●■▲◆▼+x○□△"
 TERMINAL_COLORS = ("red", "blue", "green", "magenta", "orange", "cyan")
@@ -76,7 +76,7 @@ def draw_training(
     for axes, key in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
         for index, log in enumerate(logs.values()):
             if points := _logged(log, key):
-                axes.plot(*zip(*points, strict=True), **look(index), markevery=max(1, len(points) // 8))
+                axes.plot(*zip(*points, strict=True), **line_style(index), markevery=max(1, len(points) // 8))
         axes.set(xlabel="target tokens", ylabel=TRAINING_CURVES[key])
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(axis="y")
@@ -125,7 +125,7 @@ def _logged(log: Sequence[Mapping[str, float]], key: str) -> list[tuple[float, f
 def _draw_measure(axes: Axes, curves: LengthCurves, measure: str) -> None:
     is_ratio = curves.measures[measure].shape[1] == 1
     for index, (values, *bounds) in enumerate(curves.measures[measure]):
-        places, style = curves.places(index, 0.07), look(index)
+        places, style = curves.places(index, 0.07), line_style(index)
         if not is_ratio:
             middle, reach = np.mean(bounds, axis=0), np.ptp(bounds, axis=0) / 2
             axes.errorbar(places, middle, reach, fmt="none", color=style["color"], lw=1, capsize=2)
@@ -168,7 +168,7 @@ def _draw_counts(axes: Axes, curves: LengthCurves) -> None:
 
 def _add_legend(figure: Figure, systems: Mapping[int, str], hollow_means: str | None = None) -> None:
     """Adds a legend of the `systems`, whose keys choose their colours and markers."""
-    handles, names = [Line2D([], [], **look(index)) for index in systems], list(systems.values())
+    handles, names = [Line2D([], [], **line_style(index)) for index in systems], list(systems.values())
     if hollow_means:
         hollow = Line2D([], [], color="0.35", marker="o", markersize=4.5, **HOLLOW)
         handles, names = [*handles, hollow], [*names, hollow_means]

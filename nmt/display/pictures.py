@@ -51,7 +51,7 @@ def picture_style() -> Iterator[None]:
         warn("no installed font has all characters of the picture. An .svg uses the fonts of the program showing it.")
 
 
-def look(index: int) -> dict[str, Any]:
+def line_style(index: int) -> dict[str, Any]:
     """Returns the colour and the marker for the line with this index."""
     return {"color": COLORS[index % len(COLORS)], "marker": MARKERS[index % len(MARKERS)], "markersize": 4.5}
 

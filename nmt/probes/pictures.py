@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from nmt.display.pictures import COLORS, look
+from nmt.display.pictures import COLORS, line_style
 from nmt.probes import associate, capacity, recall
 from nmt.probes.sweep import Row
 from nmt.probes.tables import METHOD_NAMES, association_accuracies, cell_name, copy_accuracies, grouped, numbers_held
@@ -83,7 +83,7 @@ def recall_figure(rows: Sequence[Row]) -> Figure:
         distances = [shift * rung["distance"] for rung in row["distances"]]
         _draw_seeds(axes, distances, [rung["accuracy"] for rung in row["distances"]], index)
         if row["truncation"]:
-            axes.axvline(row["truncation"], color=look(index)["color"], linewidth=0.7, alpha=0.5, zorder=1)
+            axes.axvline(row["truncation"], color=line_style(index)["color"], linewidth=0.7, alpha=0.5, zorder=1)
         axes.set_title(f"{cell_name(row)}, width {row['width']}", fontsize=9)
     for axes in panels.flat:
         _accuracy_axes(axes, tried, recall.CHANCE)
@@ -103,7 +103,7 @@ def capacity_figure(rows: Sequence[Row]) -> Figure:
             accuracies = copy_accuracies(seeds)
             _draw_seeds(axes, lengths, accuracies, widths.index(width))
             unseen = np.array(lengths) > max(row["trained_up_to"] for row in seeds)
-            hollow = look(widths.index(width)) | {"linestyle": "none", "markerfacecolor": "white"}
+            hollow = line_style(widths.index(width)) | {"linestyle": "none", "markerfacecolor": "white"}
             axes.plot(np.array(lengths)[unseen], np.median(accuracies, axis=1)[unseen], **hollow)
         _accuracy_axes(axes, lengths, capacity.CHANCE)
         axes.set_title("no attention" if attention == "none" else attention)
@@ -121,7 +121,7 @@ def association_figure(rows: Sequence[Row]) -> Figure:
         _draw_seeds(axes, pairs, association_accuracies(seeds), index)
     _accuracy_axes(axes, pairs, associate.CHANCE)
     axes.set(xlabel="pairs to hold", ylabel="share of values recalled rightly")
-    handles = [*(Line2D([], [], **look(index)) for index in range(len(kinds))), Line2D([], [], **GUIDE)]
+    handles = [*(Line2D([], [], **line_style(index)) for index in range(len(kinds))), Line2D([], [], **GUIDE)]
     names = [f"{kind}: {numbers_held(seeds[0])}" for kind, seeds in kinds.items()]
     figure.legend(handles, [*names, "chance"], loc="outside right center", title="numbers held")
     return figure
@@ -135,7 +135,7 @@ def context_figure(rows: Sequence[Row]) -> Figure:
     above, below = figure.subfigures(2, squeeze=False, height_ratios=[3, 1 + 0.85 * len(panels)])[:, 0]
     curve = above.subplots()
     lengths, losses, errors = ([one[key] for one in row["contexts"]] for key in ("length", "loss", "error"))
-    curve.errorbar(lengths, losses, errors, **look(1), label="given the last k tokens")
+    curve.errorbar(lengths, losses, errors, **line_style(1), label="given the last k tokens")
     curve.axhline(row["loss"], **GUIDE, label="given all the text")
     _log_ticks(curve, lengths)
     curve.set(title=row["name"], xlabel="k", ylabel="loss (nats a token)")
@@ -157,7 +157,9 @@ def speed_figure(rows: Sequence[Row]) -> Figure:
     figure = Figure(figsize=(5.6, 3.3), layout="constrained")
     axes, lengths = figure.subplots(), [row["length"] for row in rows]
     for index, method in enumerate(rows[0]["seconds"]):
-        axes.plot(lengths, [1000 * row["seconds"][method] for row in rows], **look(index), label=METHOD_NAMES[method])
+        axes.plot(
+            lengths, [1000 * row["seconds"][method] for row in rows], **line_style(index), label=METHOD_NAMES[method]
+        )
     axes.set(xlabel="sequence length, at equal tokens", ylabel="milliseconds, forward and backward", yscale="log")
     for set_formatter in (axes.yaxis.set_major_formatter, axes.yaxis.set_minor_formatter):
         set_formatter(FuncFormatter(lambda value, _: f"{value:,g}" if f"{value:e}"[0] in "125" else ""))
@@ -180,8 +182,8 @@ FIGURES = {
 
 def _draw_seeds(axes: Axes, places: Any, values: Any, index: int) -> None:
     """(places, seeds): a line through the medians, and a dot for each seed."""
-    axes.plot(places, np.median(values, axis=1), **look(index), linewidth=1.3)
-    axes.plot(places, values, ".", color=look(index)["color"], markersize=3, alpha=0.6)
+    axes.plot(places, np.median(values, axis=1), **line_style(index), linewidth=1.3)
+    axes.plot(places, values, ".", color=line_style(index)["color"], markersize=3, alpha=0.6)
 
 
 def _accuracy_axes(axes: Axes, ticks: Sequence[int], chance: float) -> None:
@@ -203,5 +205,5 @@ def _log_ticks(axes: Axes, ticks: Sequence[int]) -> None:
 
 
 def _add_legend(figure: Figure, names: Sequence[str]) -> None:
-    handles = [*(Line2D([], [], **look(index)) for index in range(len(names))), Line2D([], [], **GUIDE)]
+    handles = [*(Line2D([], [], **line_style(index)) for index in range(len(names))), Line2D([], [], **GUIDE)]
     figure.legend(handles, [*names, "chance"], loc="outside upper center", ncols=min(5, len(handles)))

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from nmt.display.pictures import look
+from nmt.display.pictures import line_style
 from nmt.display.tables import THIN, Table
 from nmt.evaluation.buckets import THIN_BELOW, Bucket
 from nmt.evaluation.ratios import BleuRatio, bleu_ratio
@@ -202,9 +202,9 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         offset = 0.05 * (index - (len(panel.curves) - 1) / 2)
         shares = {x + offset: share for x, place in enumerate(panel.filled) if (share := curve.shares[place])}
         if shares:
-            axes.plot([*shares], [share.value for share in shares.values()], **look(index), label=curve.name)
+            axes.plot([*shares], [share.value for share in shares.values()], **line_style(index), label=curve.name)
             lows, highs = zip(*(share.interval for share in shares.values()), strict=True)
-            axes.vlines([*shares], lows, highs, look(index)["color"], linewidth=1)
+            axes.vlines([*shares], lows, highs, line_style(index)["color"], linewidth=1)
             highest = max(highest, *highs)
     if past := [x for x, bucket in enumerate(buckets) if panel.is_past_cap(bucket)]:
         axes.axvspan(past[0] - 0.5, len(buckets) - 0.5, color="0.94", zorder=0, label="past the training cap")
