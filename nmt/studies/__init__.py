@@ -1,1 +1,1 @@
-"""Studies: variants of one config, trained on equal terms and compared."""
+"""Studies, as `nmt reproduce` runs them: variants of one config, trained on equal terms and compared."""

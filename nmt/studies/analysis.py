@@ -1,4 +1,4 @@
-"""Scores a study's runs, and sets up the controls that its `compare` asks for."""
+"""Scores a study's runs, and computes the controls that its `compare` asks for."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,22 +20,23 @@ from nmt.studies.variants import difference_notes
 
 
 class Analysis:
-    """Of the jobs that ended well. Their translations are in the runs' caches by now."""
+    """The analysis of the jobs that succeeded. Their translations are already in the runs' caches."""
 
     def __init__(
         self, plan: StudyPlan, failures: Mapping[str, str], remarks: list[str], slot: Slot, edges: Sequence[int]
     ) -> None:
         self.plan, self.study, self.slot, self.edges = plan, plan.recipe.study, slot, edges
         self.jobs = [job for job in plan.jobs if job.name not in failures]
-        self.proper = [job for job in self.jobs if job.arm.is_proper]
+        self.main_jobs = [job for job in self.jobs if job.arm.is_main]
         self.remarks = remarks + [f"Missing: {name} failed: {reason}" for name, reason in failures.items()]
 
     def findings(self, test: TestSet) -> Findings:
-        runs = self._score(self.proper, test.pairs, self.edges)
-        variants = _by_arm(runs, self.proper)
+        """Scores the variants and the controls on one test set."""
+        runs = self._score(self.main_jobs, test.pairs, self.edges)
+        variants = _by_arm(runs, self.main_jobs)
         shown = [result for result in variants.results if result.system.name in self.study.figure]
         figure = variants.subset(shown) if shown else variants
-        scores = scores_as_dict(self.proper, runs, variants)
+        scores = scores_as_dict(self.main_jobs, runs, variants)
         remarks = [*difference_notes(self.plan.setups), *self.remarks]
         scores["notes"] = [*runs.notes, *remarks]
         summary = summary_table(self.plan, test, variants, scores["variants"], remarks)
@@ -48,18 +49,21 @@ class Analysis:
         return build_report(EvaluationSet([targets], sources, *self.plan.corpus.languages), systems, edges)
 
     def _controls(self, test: TestSet, variants: EvaluationReport) -> Iterator[Panel]:
-        """Each control that has all of its runs."""
-        compare, results = self.study.compare, dict(zip(variants.names, variants.results, strict=True))
+        """Yields a panel for each control whose runs all succeeded."""
+        compare = self.study.compare
+        results = dict(zip(variants.names, variants.results, strict=True))
         if not compare or not {compare.fixed, compare.attention} <= results.keys():
             return
         fixed, attention = results[compare.fixed], results[compare.attention]
-        caps = {job.arm.variant: job.run.max_training_length for job in self.proper}
+        caps = {job.arm.variant: job.run.max_training_length for job in self.main_jobs}
         cap = min(caps[compare.fixed], caps[compare.attention])
         versus = f"{compare.fixed} over {compare.attention}"
         panel = partial(Panel, unit=f"source {variants.length_unit}", buckets=variants.buckets, cap=cap)
 
-        unaided = [job.arm.variant for job in self.proper if job.trains and not job.config.model.has_attention]
-        names = dict.fromkeys(name for name in [*unaided, compare.fixed] if caps[name] >= cap)
+        without_attention = [
+            job.arm.variant for job in self.main_jobs if job.trains and not job.config.model.has_attention
+        ]
+        names = dict.fromkeys(name for name in [*without_attention, compare.fixed] if caps[name] >= cap)
         curves = {name: Curve.of(name, variants, results[name], attention) for name in names}
         yield panel("cap", f"BLEU over {compare.attention}'s", [*curves.values()])
 
@@ -68,18 +72,21 @@ class Analysis:
         lengths = length_table(variants.subset([fixed, attention]), "length_ratio")
         yield panel("ending", versus, [replace(whole, name="BLEU"), lenient], scores=lengths)
 
-        _, *arms = dict.fromkeys(job.arm for job in self.plan.jobs if job.arm.variant == compare.fixed)
+        _, *arms = dict.fromkeys(job.arm for job in self.plan.jobs if job.arm.variant == compare.fixed)  # Its controls.
         if self.plan.joined and test is self.plan.test_sets[0]:
             pairs, buckets, _ = self.plan.joined
             if joined := self._pair(arms[-1], compare.attention, pairs, buckets):
                 yield _join_panel(versus, arms[-1], joined)
 
-        smaller, weaker, scored = [], [], []
+        smaller = []  # The fixed vector over attention, both at a smaller budget.
+        weaker = []  # Attention at a smaller budget, over attention at the whole budget.
+        scored = []
         for arm in arms:
             if not arm.join and (pair := self._pair(arm, compare.attention, test.pairs, variants.buckets)):
-                name, (its_fixed, its_attention) = _budget_name(arm.budget), pair.results
-                smaller.append(Curve.of(name, pair, its_fixed, its_attention))
-                weaker.append(Curve.of(f"attention, {name}", pair, its_attention, attention))
+                name = _budget_name(arm.budget)
+                arm_fixed, arm_attention = pair.results
+                smaller.append(Curve.of(name, pair, arm_fixed, arm_attention))
+                weaker.append(Curve.of(f"attention, {name}", pair, arm_attention, attention))
                 scored += pair.results
         if scored:
             scores = replace(length_table(variants.subset(scored), "bleu"), title="BLEU at smaller budgets")
@@ -87,15 +94,15 @@ class Analysis:
             yield panel("budget", versus, by_budget, scores=scores)
 
     def _pair(self, arm: Arm, attention: str, pairs: list[Pair], buckets: list[Bucket]) -> EvaluationReport | None:
-        """A control's fixed vector and attention, in that order, with the seeds that both have."""
+        """Scores a control's fixed-vector model and its attention model, in that order, on the seeds that both have."""
         jobs = [job for job in self.jobs if job.arm in (arm, arm._replace(variant=attention))]
         seeds = [job.config.training.seed for job in jobs]
         jobs = [job for job in jobs if seeds.count(job.config.training.seed) == 2]
         return _by_arm(with_buckets(self._score(jobs, pairs), buckets), jobs) if jobs else None
 
 
-def _budget_name(share: float) -> str:
-    return "the whole budget" if share == 1 else f"{Fraction(share).limit_denominator(1000)} of the budget"
+def _budget_name(fraction: float) -> str:
+    return "the whole budget" if fraction == 1 else f"{Fraction(fraction).limit_denominator(1000)} of the budget"
 
 
 def _join_panel(versus: str, arm: Arm, pair: EvaluationReport) -> Panel:
@@ -106,7 +113,9 @@ def _join_panel(versus: str, arm: Arm, pair: EvaluationReport) -> Panel:
 
 
 def _by_arm(report: EvaluationReport, jobs: Sequence[Job]) -> EvaluationReport:
-    results, means = dict(zip(report.names, report.results, strict=True)), []
+    """Turns a report with a system for each job into one with a system for each arm: the mean over its seeds."""
+    results = dict(zip(report.names, report.results, strict=True))
+    means = []
     for arm in dict.fromkeys(job.arm for job in jobs):
         seeds = [job for job in jobs if job.arm == arm]
         runs = [{path.name for path in job.paths} for job in seeds]

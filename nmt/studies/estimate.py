@@ -1,4 +1,4 @@
-"""How long a study will take, from a few real updates of each model."""
+"""Estimates how long a study will take, by timing a few real updates of each model."""
 
 import time
 from collections.abc import Collection, Sequence
@@ -18,28 +18,31 @@ from nmt.training.update import Updater
 
 TIMED_STEPS = 3
 START_SECONDS = 8
-SEARCH_COST = 0.4  # Of a source word in each beam, in target tokens of training.
+SEARCH_COST = 0.4  # Searching one source word with a beam of 1 costs as much as training on so many target tokens.
 
 
 def estimate_seconds(
     plan: StudyPlan, jobs: Sequence[Job], replaced: Collection[str], device: torch.device
 ) -> dict[str, float]:
-    """What is left of each job. One that cannot even be timed counts as nothing here, and fails in its turn."""
-    rates: dict[str, float] = {}
+    """Returns the seconds left for each job, by name. `replaced` names the jobs that start again from scratch.
+
+    A job that cannot even be timed counts as almost nothing here, and fails when it is run.
+    """
+    seconds_per_token: dict[str, float] = {}
     seconds = {}
     for job in jobs:
         config, data = job.config, plan.setups[job.arm.variant].data
         tokens = job.tokens - (0 if job.name in replaced else trained_tokens(job))
-        model = f"{config.model} {len(data.vocabulary)} {config.training.batch_tokens} {config.training.optimizer}"
-        if model not in rates:
+        key = f"{config.model} {len(data.vocabulary)} {config.training.batch_tokens} {config.training.optimizer}"
+        if key not in seconds_per_token:
             try:
-                rates[model] = _seconds_per_token(config, data, device)
+                seconds_per_token[key] = _seconds_per_token(config, data, device)
             except (RuntimeError, MemoryError):
-                rates[model] = 0.0
+                seconds_per_token[key] = 0.0
         validated = config.training.validations * sum(len(source.split()) for source, _ in data.valid)
         searched = SEARCH_COST * config.search.beam * sum(len(line.split()) for lines in job.sources for line in lines)
         work = tokens + validated + searched if job.trains else searched * len(job.paths)
-        seconds[job.name] = START_SECONDS + work * rates[model]
+        seconds[job.name] = START_SECONDS + work * seconds_per_token[key]
     return seconds
 
 
@@ -49,6 +52,7 @@ def trained_tokens(job: Job) -> int:
 
 
 def _seconds_per_token(config: Config, data: Prepared, device: torch.device) -> float:
+    """Measures the training time per target token. The first update only warms up."""
     settings = config.training
     model = build_model(config.model, len(data.vocabulary)).to(device)
     updater = Updater(model, settings, find_precision(settings.precision, device), Processes())
@@ -65,8 +69,8 @@ def _seconds_per_token(config: Config, data: Prepared, device: torch.device) -> 
     return (time.perf_counter() - start) / tokens
 
 
-def side_by_side(seconds: Sequence[float], slots: int) -> float:
-    """When the last job ends, if the longest start first."""
+def parallel_seconds(seconds: Sequence[float], slots: int) -> float:
+    """Returns the total time of these jobs if `slots` of them run at once, and the longest start first."""
     ends = [0.0] * slots
     for taken in sorted(seconds, reverse=True):
         ends[ends.index(min(ends))] += taken

@@ -1,4 +1,4 @@
-"""What a study found on one test set, and the files that say so."""
+"""A study's results on one test set, and the files of its report."""
 
 import json
 from dataclasses import dataclass
@@ -22,21 +22,24 @@ REPORT_FILES += ["bleu-by-length.png", "bleu-by-length.pdf", "controls.png", "co
 
 
 def delete_report(folder: Path) -> None:
-    """So that no part of an earlier one passes for the present runs'."""
+    """Deletes a report's files, so that none of them is mistaken for a result of the present runs."""
     for name in REPORT_FILES:
         (folder / name).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
 class Findings:
+    """A study's results on one test set."""
+
     title: str
     runs: EvaluationReport
-    """A system for each run of the study proper, as `nmt eval` has them."""
+    """A system for each run, as `nmt eval` would score it. The controls' runs are not among them."""
     variants: EvaluationReport
-    """The same, with the mean over each variant's seeds."""
+    """A system for each variant: the mean over its seeds."""
     figure: EvaluationReport
+    """The variants that the figure of BLEU by length shows."""
     scores: dict[str, Any]
-    """Both, as `--json` prints them."""
+    """The scores of the runs and of the variants, as `--json` prints them."""
     summary: Table
     panels: list[Panel]
 

@@ -1,4 +1,4 @@
-"""Taking charge of a study's folder without harming what is in it."""
+"""Checks a study's folder against its plan, locks it, and writes the files that its jobs need."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -17,18 +17,24 @@ from nmt.support.files import check_writable, locked, write_atomic
 
 
 def outdated_jobs(plan: StudyPlan, threads: int | None) -> dict[str, str]:
-    """The jobs whose folders hold a run that the study would not train, each with the reason."""
+    """Returns the jobs whose stored run is damaged or differs from the plan, by name, each with the reason."""
     reasons = {job.name: _difference(plan, job, threads) for job in plan.begun}
     return {name: reason for name, reason in reasons.items() if reason}
 
 
 def code_notes(plan: StudyPlan, replaced: Collection[str]) -> list[str]:
-    """Code changes too often to refuse its runs, but a difference between variants may be its doing."""
+    """Returns a note if other code trained some of the runs.
+
+    Code changes too often for such runs to be refused, but the change may explain a difference between variants.
+    """
     older = [job.name for job in plan.begun if job.name not in replaced and job.run.code != code_digest()]
-    return [f"Another version of nmt's code trained {', '.join(older)}. A new --out trains all alike."] if older else []
+    if not older:
+        return []
+    return [f"Another version of nmt's code trained {', '.join(older)}. A new --out trains all with this version."]
 
 
 def _difference(plan: StudyPlan, job: Job, threads: int | None) -> str:
+    """Returns why the job's stored run cannot be kept, or an empty string if it can."""
     run, vocabulary = job.run, plan.setups[job.arm.variant].data.vocabulary
     try:
         if changes := training_changes(run.config, job.config):
@@ -41,11 +47,11 @@ def _difference(plan: StudyPlan, job: Job, threads: int | None) -> str:
             return f"it has lost its {lost}"
     except NmtError as error:
         return str(error)
-    return "" if is_trained_on(run, plan.corpus, vocabulary, threads) else "the corpus was another"
+    return "" if is_trained_on(run, plan.corpus, vocabulary, threads) else "it was trained on another corpus"
 
 
 def _lost_part(run: Run) -> str:
-    """What a run lacks to go on or to translate. Raises where that part is damaged."""
+    """Names the file that a run lacks to resume or to translate, if any. A damaged file raises an error."""
     has_weights = run.weights_file.exists() and run.facts
     if is_trained(run):
         return ""
@@ -55,6 +61,7 @@ def _lost_part(run: Run) -> str:
 
 
 def check_folder(folder: Path) -> None:
+    """Refuses a folder that cannot be written, or that holds files and is not a study's."""
     check_writable(folder / STUDY_MARK)
     if folder.is_dir() and any(folder.iterdir()) and not (folder / STUDY_MARK).exists():
         raise NmtError(f"{folder} holds other files than a study's. Name a new folder with --out.")
@@ -62,6 +69,7 @@ def check_folder(folder: Path) -> None:
 
 @contextmanager
 def claimed(plan: StudyPlan, replaced: Collection[str]) -> Iterator[None]:
+    """Locks the study's folder for the block, and writes its record, its vocabularies and each job's config."""
     folder = plan.recipe.folder
     folder.mkdir(parents=True, exist_ok=True)
     (folder / STUDY_MARK).touch()

@@ -1,6 +1,7 @@
-"""Finds what a study's runs are resolved from: its preset, its file and the user's flags.
+"""Finds what a study's settings are resolved from: its preset, its file and the user's flags.
 
-The folder records the preset and the shipped study, so that a study goes on unchanged after nmt has tuned them.
+A study's folder records the preset and the shipped study, so that it resumes unchanged after a new release of nmt has
+tuned them.
 """
 
 from collections.abc import Sequence
@@ -30,7 +31,7 @@ from nmt.training.plan import RunPlan, plan_request
 STUDIES_FOLDER = Path("studies")
 SCORE = "model.score"
 NO_MARKS = {f"data.{name}": False for name in MARK_SETTINGS}
-"""A study turns these off, whatever its preset says, because the papers' models had no marks."""
+"""A study turns case marks and span protection off, whatever its preset says, because the papers had neither."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class StudyRequest:
     out: Path | None = None
 
 
-class Record(Settings):
+class StudyRecord(Settings):
     """The preset and the shipped study with which a folder began."""
 
     format: int = FORMAT
@@ -54,9 +55,9 @@ class Record(Settings):
     settings: Layer = Field(default_factory=dict)
     attentions: dict[str, Layer] = Field(default_factory=dict)
     studies: dict[str, Study] = Field(default_factory=dict)
-    """A shipped study, by its name. A user's own file is theirs to change."""
+    """The shipped study, by its name. A user's own file is not recorded, since they may want to change it."""
     allows_twins: bool = False
-    """Whether identical variants share their runs, in place of being refused."""
+    """Whether identical variants share their runs, instead of being refused."""
 
     def write(self, folder: Path) -> None:
         write_atomic(folder / STUDY_MARK, yaml.safe_dump(self.model_dump(), sort_keys=False))
@@ -64,17 +65,19 @@ class Record(Settings):
 
 @dataclass(frozen=True)
 class Recipe:
+    """A study with its folder and its common settings. The config of each of its runs is resolved from this."""
+
     study: Study
     folder: Path
     request: resolve.Request
     """The settings that all variants start from."""
-    record: Record
+    record: StudyRecord
     score: str | None
-    """The user's `--score`, which goes to each variant that takes a score and sets none."""
+    """The user's `--score`. It applies to each variant that accepts it and does not set its own."""
     afresh: bool
 
     def resolve(self, *layers: Layer) -> RunPlan:
-        """Plans a run with `layers` laid over the common settings."""
+        """Plans a run whose settings are the common ones, overridden by `layers`."""
         plan = plan_request(self.request.with_choices(*layers))
         sets_score = any(SCORE in layer for layer in layers)
         if self.score and not sets_score and takes_score(plan.config.model.attention, self.score):
@@ -86,39 +89,40 @@ def find_recipe(asked: StudyRequest, afresh: bool = False) -> Recipe:
     """Returns the recipe under which the study's folder began, or with `afresh` the one for a new folder."""
     name, study = asked.study.stem, read_study(asked.study)
     base = read_request("translation", asked.config or study.base, [])
-    today = plan_request(_common_request(base, study, asked.choices))
-    folder = asked.out or STUDIES_FOLDER / "-".join([name, today.corpus.name, *today.corpus.languages])
+    current = plan_request(_common_request(base, study, asked.choices))
+    folder = asked.out or STUDIES_FOLDER / "-".join([name, current.corpus.name, *current.corpus.languages])
     record = None if afresh else _read_record(folder)
     is_shipped = asked.study == study_files().get(name)
     if record and is_shipped:
         study = record.studies.get(name, study)
 
-    request, preset = _common_request(base, study, asked.choices), today.preset
+    request, preset = _common_request(base, study, asked.choices), current.preset
     if record and record.preset and preset.is_shipped and (base.preset is None or preset.name == record.preset):
         preset = Preset(record.preset, record.settings, record.attentions)
-        found = {f"data.{key}": getattr(today.config.data, key) for key in ("sources", "langs")}
-        request = request.with_choices(found)  # The recorded preset may name another corpus than today's.
+        found = {f"data.{key}": getattr(current.config.data, key) for key in ("sources", "langs")}
+        request = request.with_choices(found)  # The recorded preset may name another corpus than the current one does.
     elif preset.is_shipped:
-        record = Record(preset=preset.name, settings=preset.settings, attentions=preset.by_attention)
+        record = StudyRecord(preset=preset.name, settings=preset.settings, attentions=preset.by_attention)
     else:
-        record = Record(preset=None)
+        record = StudyRecord(preset=None)
     record = record.model_copy(update={"studies": {name: study} if is_shipped else {}})
     score = overlay({}, *asked.choices).get(SCORE)
     return Recipe(study, folder, replace(request, preset=preset), record, score, afresh)
 
 
 def _common_request(base: resolve.Request, study: Study, choices: Sequence[Layer]) -> resolve.Request:
-    """Lays the study's settings over its base, and the user's choices over those."""
+    """Returns the common request: the study's settings override its base, and the user's choices override both."""
     request = replace(base, asked=NO_MARKS | base.asked)
     return request.with_choices(study.common, *(without(choice, [SCORE]) for choice in choices))
 
 
-def _read_record(folder: Path) -> Record | None:
+def _read_record(folder: Path) -> StudyRecord | None:
+    """Returns the folder's record, or None for a new folder. For a folder from before records, it is inferred."""
     path = folder / STUDY_MARK
     if path.is_file() and path.stat().st_size:
-        return validated_file(Record, path, "the record of the study's settings is damaged")
+        return validated_file(StudyRecord, path, "the record of the study's settings is damaged")
     for run in map(Run, sorted(folder.glob("runs/*"))):
         with suppress(NmtError):
             if record := migrate.study_record(run.config.preset):
-                return validated(Record, record)
+                return validated(StudyRecord, record)
     return None

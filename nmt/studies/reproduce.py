@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from nmt.evaluation.buckets import DEFAULT_EDGES
 from nmt.studies.analysis import Analysis
-from nmt.studies.estimate import estimate_seconds, side_by_side
+from nmt.studies.estimate import estimate_seconds, parallel_seconds
 from nmt.studies.findings import Findings
 from nmt.studies.folder import check_folder, claimed, code_notes, outdated_jobs
 from nmt.studies.jobs import find_slots, run_jobs, unfinished
@@ -16,15 +16,15 @@ from nmt.support.errors import NmtError
 from nmt.support.hardware import find_device, use_threads
 
 
-class Estimate(NamedTuple):
+class StudyEstimate(NamedTuple):
     runs: int
-    jobs: int  # At a time.
+    jobs: int  # How many jobs run at once.
     seconds: float
 
 
 class Outcome(NamedTuple):
-    estimate: Estimate
-    findings: list[Findings]  # For each test set, of the jobs that ended well.
+    estimate: StudyEstimate
+    findings: list[Findings]  # One for each test set. They cover the jobs that succeeded.
     failure: str | None = None
 
 
@@ -39,16 +39,17 @@ def reproduce(
     device: str = "auto",
     threads: int | None = None,
 ) -> Outcome:
-    place = find_device(device)  # Refuses a missing one before the corpus is read.
+    """Trains the study's unfinished jobs, and writes a report for each test set. `edges` bound the length buckets."""
+    torch_device = find_device(device)  # This refuses a missing device before the corpus is read.
     plan, outdated = _plan(request, overwrite, threads)
     folder, jobs = plan.recipe.folder, unfinished(plan.jobs, outdated)
     slots = find_slots(device, threads, max(1, len(jobs)), at_once)
     use_threads(slots[0].threads)
-    seconds = estimate_seconds(plan, jobs, outdated, place)
+    seconds = estimate_seconds(plan, jobs, outdated, torch_device)
     budgets = [job.tokens for job in plan.jobs if job.trains]
-    estimate = Estimate(len(budgets), len(slots), side_by_side([*seconds.values()], len(slots)))
+    estimate = StudyEstimate(len(budgets), len(slots), parallel_seconds([*seconds.values()], len(slots)))
     size = f"{counted(estimate.runs, 'run')} of up to {max(budgets):,} target tokens"
-    left = f"About {duration(estimate.seconds)} to go, {estimate.jobs} at a time on {place.type}."
+    left = f"About {duration(estimate.seconds)} to go, {estimate.jobs} at a time on {torch_device.type}."
     note(f"Study {folder}: {size}. {left if jobs else 'All are done.'}")
     for text in (remarks := code_notes(plan, outdated)):
         warn(text)
@@ -62,10 +63,11 @@ def reproduce(
             note("Stopped by --max-minutes, with every run saved. To go on: the same command.")
             return Outcome(estimate, [])
         analysis = Analysis(plan, failures, remarks, slots[0], edges)
-        findings = [_report(analysis, test_set) for test_set in plan.test_sets if analysis.proper]
+        findings = [_report(analysis, test_set) for test_set in plan.test_sets if analysis.main_jobs]
     if not failures:
         return Outcome(estimate, findings)
-    (name, reason), count = next(iter(failures.items())), f"{len(failures)} of {len(plan.jobs)}"
+    name, reason = next(iter(failures.items()))
+    count = f"{len(failures)} of {len(plan.jobs)}"
     return Outcome(estimate, findings, f"{count} failed, and the same command tries them again. {name}: {reason}")
 
 
@@ -79,7 +81,7 @@ def _report(analysis: Analysis, test_set: TestSet) -> Findings:
 
 
 def _plan(request: StudyRequest, overwrite: bool, threads: int | None) -> tuple[StudyPlan, dict[str, str]]:
-    """The plan, and the jobs whose stored runs it replaces."""
+    """Returns the plan, and the jobs whose stored runs it replaces, each with the reason."""
     plan = plan_study(request, threads)
     folder, outdated = plan.recipe.folder, outdated_jobs(plan, threads)
     check_folder(folder)
@@ -87,7 +89,7 @@ def _plan(request: StudyRequest, overwrite: bool, threads: int | None) -> tuple[
         name, reason = next(iter(outdated.items()))
         raise NmtError(f"{folder} cannot keep its run {name}: {reason}. Use another --out, or --overwrite.")
     if outdated and len(outdated) == len(plan.begun):
-        plan = plan_study(request, threads, afresh=True)  # No run is left to stay comparable with.
+        plan = plan_study(request, threads, afresh=True)  # All runs are replaced, so the current preset can be used.
         outdated = outdated_jobs(plan, threads)
     note("\n".join(plan.data.report.lines()))
     if plan.corpus.is_built_in:

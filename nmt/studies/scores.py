@@ -1,4 +1,4 @@
-"""A study's figures as JSON and CSV: `nmt eval`'s record of each run with what it cost, and one for each variant."""
+"""A study's scores as JSON and CSV: what `nmt eval` gives for each run, with its cost, and each variant's means."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
@@ -17,19 +17,19 @@ from nmt.studies.speed import search_seconds
 
 @dataclass(frozen=True)
 class Cost:
-    """Of a model, its training and its search. The training clock stands still while a run validates and saves."""
+    """The size of a model, and the speed of its training and its search."""
 
     parameters: int
     target_tokens: int
-    seconds: float
+    seconds: float  # Of training, without validation and saving.
     tokens_per_second: float | None
-    held_fixed: int
-    held_per_token: int
+    held_fixed: int  # The decoder is given so many numbers about any source,
+    held_per_token: int  # and so many more for each of its subwords.
     search_sentences_per_second: float | None
 
     @classmethod
     def of(cls, jobs: Sequence[Job], sources: list[str]) -> Self:
-        """The mean over some seeds. An ensemble costs what its members do together."""
+        """Returns the mean cost of these jobs, which differ in their seed. An ensemble costs the sum of its members."""
         runs = [[*map(Run, dict.fromkeys(job.paths))] for job in jobs]
         summaries = [[run.summary() for run in members] for members in runs]
         parameters, tokens, seconds = (
@@ -59,7 +59,7 @@ COLUMNS += ["variant", "seed", "seeds", *(f"{metric}_sd" for metric in METRICS),
 
 
 def scores_as_dict(jobs: Sequence[Job], runs: EvaluationReport, variants: EvaluationReport) -> dict[str, Any]:
-    """`runs` has a result for each job."""
+    """Returns the content of `scores.json`. `runs` must have a result for each job, in the same order."""
     record, means = runs.as_dict(), variants.as_dict()["systems"]
     sources = runs.test_set.sources or []
     for system, job in zip(record["systems"], jobs, strict=True):
@@ -74,7 +74,10 @@ def scores_as_dict(jobs: Sequence[Job], runs: EvaluationReport, variants: Evalua
 
 
 def csv_rows(record: dict[str, Any]) -> Iterator[list[object]]:
-    """The runs, then the variants: a row for each overall, with no bounds, and one for each bucket."""
+    """Yields the rows of `scores.csv`: the header, the runs, and then the variants.
+
+    Each system has a row for the whole test set, with `min` and `max` empty, and a row for each length bucket.
+    """
     runs = [system | {"system": system["name"]} for system in record["systems"]]
     means = [
         mean | {"system": f"{mean['name']} (mean)", "variant": mean["name"], "seeds": len(mean["seeds"])}

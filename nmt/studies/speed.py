@@ -1,4 +1,4 @@
-"""How long each job took to translate a test set. It is kept beside the translations, which are made only once."""
+"""Times each job's translation of a test set. The time is stored, since the translations are cached and made once."""
 
 import time
 from contextlib import suppress
@@ -11,7 +11,7 @@ from nmt.support.files import write_atomic
 
 
 def translate_timed(job: Job, translator: CachedTranslator, sources: list[str]) -> None:
-    """Fills the run's cache."""
+    """Translates the sources into the run's cache and stores the time taken, unless they are cached already."""
     if not translator.has_translated(sources):
         start = time.perf_counter()
         translator.system(job.name, sources)
@@ -19,7 +19,7 @@ def translate_timed(job: Job, translator: CachedTranslator, sources: list[str]) 
 
 
 def search_seconds(job: Job, sources: list[str]) -> float | None:
-    """None where something else, such as `nmt eval`, made the translations."""
+    """Returns the stored time, or None if something else, such as `nmt eval`, made the translations."""
     with suppress(OSError, ValueError):
         return float(_file(job, sources).read_bytes())
     return None

@@ -1,4 +1,4 @@
-"""A study's file: what it may hold, and how to read it."""
+"""The schema of a study's file, and how to find and read one."""
 
 import re
 from pathlib import Path
@@ -14,11 +14,11 @@ from nmt.settings.shipped import study_files
 from nmt.settings.yaml_text import read_yaml
 from nmt.support.errors import NmtError, suggest
 
-MOST_SEEDS = 100
+MAX_SEEDS = 100
 
 
 class Variant(Settings):
-    """Any other key is a setting, or a group of them."""
+    """One variant of a study. Any key other than those below is a setting, or a group of settings."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -31,17 +31,19 @@ class Variant(Settings):
 
 
 class Controls(Settings):
-    """The pair of variants whose gap is tested for the bottleneck's look-alikes."""
+    """The two variants that the controls compare: a model with a fixed vector, and one with attention."""
 
     fixed: str
     attention: str
     budgets: list[Annotated[float, Field(gt=0, lt=1)]] = []
-    """The pair is trained again on these shares of the budget."""
+    """The pair is trained again on these fractions of the budget."""
     join: Annotated[int, Field(ge=2, le=6)] | None = None
-    """The pair is trained again on short sentences joined by up to this many, at the largest of `budgets`."""
+    """The pair is trained again on up to this many short sentences joined together, at the largest of `budgets`."""
 
 
 class Study(Settings):
+    """A study's file: its variants, the settings that they share, and what its report shows."""
+
     format: int = FORMAT
     title: str | None = None
     paper: str | None = None
@@ -50,7 +52,7 @@ class Study(Settings):
     """A preset, or a config file beside the study. By default, the preset for the corpus's size."""
     settings: dict[str, Any] = {}
     seeds: list[Seed] = []
-    """As `--seeds`, which replaces them: a count, or a list."""
+    """A count of seeds, or a list of them. `--seeds` overrides it."""
     variants: dict[str, Variant | None] = Field(min_length=1)
     figure: list[str] = []
     """The variants that the length figure shows. By default, all."""
@@ -61,8 +63,8 @@ class Study(Settings):
     def _count_or_list(cls, value: Any) -> Any:
         if isinstance(value, list):
             return value
-        if not (re.fullmatch(r"[0-9]{1,3}", str(value)) and 1 <= int(value) <= MOST_SEEDS):
-            raise ValueError(f"seeds is a count from 1 to {MOST_SEEDS}, or a list of seeds, such as [1, 2, 7]")
+        if not (re.fullmatch(r"[0-9]{1,3}", str(value)) and 1 <= int(value) <= MAX_SEEDS):
+            raise ValueError(f"seeds is a count from 1 to {MAX_SEEDS}, or a list of seeds, such as [1, 2, 7]")
         return list(range(1, int(value) + 1))
 
     @field_validator("seeds")
@@ -71,7 +73,8 @@ class Study(Settings):
         return list(dict.fromkeys(seeds))
 
     @model_validator(mode="after")
-    def _names_fit(self) -> Self:
+    def _check_variants(self) -> Self:
+        """Checks that each name can be a folder's, each reference is valid, and no shared setting is overridden."""
         trained: list[str] = []
         folders = [name.lower() for name in self.variants]
         for name in self.variants:
@@ -96,12 +99,14 @@ class Study(Settings):
 
     @property
     def common(self) -> Layer:
+        """The settings that all variants share."""
         return flattened(self.settings, "settings: ")
 
     def variant(self, name: str) -> Variant:
         return self.variants[name] or Variant()
 
     def layer(self, name: str) -> Layer:
+        """Returns a variant's own settings, with those of the variant that it extends."""
         variant = self.variant(name)
         own = flattened(variant.model_extra or {}, f"variant {name}: ")
         return overlay(self.layer(variant.extends), own) if variant.extends else own
@@ -115,7 +120,7 @@ def _check_among(known: list[str], names: list[str], what: str) -> None:
 
 
 def find_study(name: str) -> Path:
-    """An existing file wins over a name."""
+    """Returns the file `name` if it exists, and else the file of the shipped study with that name."""
     known = study_files()
     if not Path(name).is_file() and name not in known:
         raise NmtError(f"{name} is neither a file nor a study. The studies: {', '.join(known)}.")
@@ -123,6 +128,7 @@ def find_study(name: str) -> Path:
 
 
 def validated_file(kind: type[S], path: Path, if_no_mapping: str) -> S:
+    """Reads a YAML file as a `kind`. `if_no_mapping` is the error message for a file that holds no mapping."""
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise NmtError(f"{path}: {if_no_mapping}")
@@ -131,6 +137,7 @@ def validated_file(kind: type[S], path: Path, if_no_mapping: str) -> S:
 
 
 def read_study(path: Path) -> Study:
+    """Reads a study's file. If its `base` names a file beside it, `base` becomes that file's path."""
     study = validated_file(Study, path, "a study holds `variants`, each with the settings that set it apart")
     beside = path.parent / (study.base or "")
     return study.model_copy(update={"base": str(beside)}) if beside.is_file() else study

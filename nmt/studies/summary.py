@@ -1,4 +1,4 @@
-"""A study's first table, with what a reader must know about it."""
+"""The summary table of a study, with the notes that a reader needs to interpret it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from nmt.support.console import duration
 def summary_table(
     plan: StudyPlan, test: TestSet, variants: EvaluationReport, means: Sequence[dict[str, Any]], remarks: Sequence[str]
 ) -> Table:
-    """`means` has each variant's JSON. A column that would be empty is left out."""
+    """Returns a table with a row for each variant, without empty columns. `means` has each variant's JSON."""
     rows = []
     for result, mean in zip(variants.results, means, strict=True):
         published, spread = plan.recipe.study.variant(mean["name"]).published, mean["bleu_sd"]
@@ -41,28 +41,35 @@ def summary_table(
 
 
 def _held_cell(fixed: int, per_token: int) -> str:
-    return " + ".join(text for count, text in ((fixed, f"{fixed:,}"), (per_token, f"{per_token:,} S")) if count)
+    """Writes the numbers that a decoder is given about a source of S subwords, as in `512 + 256 S`."""
+    terms = []
+    if fixed:
+        terms.append(f"{fixed:,}")
+    if per_token:
+        terms.append(f"{per_token:,} S")
+    return " + ".join(terms)
 
 
 def _notes(plan: StudyPlan, variants: EvaluationReport) -> Iterator[str]:
     first, corpus = next(iter(plan.setups.values())), plan.corpus
-    config, which = first.config, "a synthetic corpus that" if corpus.is_built_in else "which"
+    config = first.config
+    which = "a synthetic corpus that" if corpus.is_built_in else "which"
     yield (
-        f"Ours, unless noted below: cased sacreBLEU, beam {config.search.beam}, the preset {config.preset}, "
-        f"{len(first.data.vocabulary):,} subwords, and for each run {config.training.max_tokens:,} target tokens "
-        f"of {corpus.name}, {which} holds {plan.data.report.read:,} pairs."
+        f"Unless noted below, the runs use cased sacreBLEU, beam {config.search.beam}, the preset {config.preset}, "
+        f"{len(first.data.vocabulary):,} subwords, and {config.training.max_tokens:,} target tokens each "
+        f"from {corpus.name}, {which} holds {plan.data.report.read:,} pairs."
     )
     yield (
-        "Numbers held are those that the decoder is given about a source of S subwords, its first state included. "
+        "Numbers held counts what the decoder is given about a source of S subwords, including its initial state. "
         "Tokens/s and time are those of training."
     )
     if paper := plan.recipe.study.paper:
         yield f"Published: {paper}"
     yield from _seed_notes(variants)
-    if share := config.training.short_first:
+    if curriculum_end := config.training.short_first:
         yield (
-            f"For every variant, the longest sentences come in only by {share:.0%} of the budget "
-            "(training.short_first), so they are the least trained."
+            f"The length curriculum (training.short_first) holds the longest sentences back until {curriculum_end:.0%} "
+            "of the budget, so every variant has trained on them least."
         )
     best = {one.system.name: max(each.bleu or 0 for each in one.by_length) for one in variants.results}
     if weak := [name for name, bleu in best.items() if bleu < FLOOR]:
@@ -80,4 +87,4 @@ def _seed_notes(variants: EvaluationReport) -> Iterator[str]:
         f"Intervals (95%) cover both the seed and the choice of test sentences, and {mark}."
     )
     if single:
-        yield f"Left with one seed, whose luck no interval or test covers: {', '.join(single)}."
+        yield f"These have one seed only, so no interval or test covers the choice of seed: {', '.join(single)}."

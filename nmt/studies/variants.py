@@ -1,4 +1,4 @@
-"""Each variant's settings, vocabulary and budget, and which variant's runs it translates with."""
+"""Sets up each variant of a study: its settings, its vocabulary, its budget, and the runs that it translates with."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
@@ -22,26 +22,28 @@ from nmt.support.errors import NmtError, UsageError
 
 @dataclass(frozen=True)
 class Setup:
-    """A variant as it came out."""
+    """A variant with its settings resolved and its data prepared."""
 
-    layers: list[Layer]  # Over the recipe's. They give its budget in tokens, and its vocabulary's file.
+    layers: list[Layer]  # Its settings on top of the recipe's, with its budget in tokens and its vocabulary's file.
     config: Config
-    data: Prepared  # With its own vocabulary and `max_pairs`, at the study's common length cap.
+    data: Prepared  # The corpus with its own vocabulary and `max_pairs`, but with the study's common training cap.
     trained_by: list[str]  # The variants whose runs it uses: itself, an earlier one, or an ensemble's members.
 
 
 class Corpora:
-    """The study's corpus in each vocabulary size that is asked for."""
+    """Prepares the study's corpus once for each vocabulary size that a variant asks for."""
 
     def __init__(self, recipe: Recipe, corpus: Corpus, common: DataSettings, threads: int | None) -> None:
         self.recipe, self.corpus, self.common, self.threads = recipe, corpus, common, threads
         self.by_size: dict[int, Prepared] = {}
 
     def file(self, size: int) -> Path:
+        """Returns the file in the study's folder for the vocabulary of this size."""
         name = VOCABULARY_FILE if size == self.common.vocabulary_size else f"sentencepiece-{size}.model"
         return self.recipe.folder / name
 
     def whole(self, size: int) -> Prepared:
+        """Returns the corpus with the study's common settings, and a vocabulary of this size."""
         if size not in self.by_size:
             given = self.common.vocabulary
             vocabulary = load_vocabulary(Path(given)) if given else self._vocabulary_in_use(size)
@@ -50,13 +52,17 @@ class Corpora:
         return self.by_size[size]
 
     def sample(self, size: int, max_pairs: int | None) -> Prepared:
+        """Returns the corpus limited to `max_pairs`, with the vocabulary that `whole` has at this size."""
         if max_pairs == self.common.max_pairs:
             return self.whole(size)
         settings = self.common.model_copy(update={"vocabulary_size": size, "max_pairs": max_pairs})
         return prepare(self.corpus, settings, self.whole(size).vocabulary, self.threads)
 
     def _vocabulary_in_use(self, size: int) -> Vocabulary | None:
-        """That of the runs which have begun at this size, on this corpus. A later nmt might learn another."""
+        """Returns the vocabulary of this size that the folder's runs already use on this corpus, if any.
+
+        It is reused because a later release of nmt might learn a different one.
+        """
         kept = [] if self.recipe.afresh else sorted(self.recipe.folder.glob("sentencepiece*.model"))
         for file, run in product(kept, map(Run, self.recipe.folder.glob("runs/*"))):
             with suppress(NmtError, OSError):
@@ -68,23 +74,23 @@ class Corpora:
 
 
 def is_trained_on(run: Run, corpus: Corpus, vocabulary: Vocabulary, threads: int | None) -> bool:
-    is_same = run.vocabulary_file.read_bytes() == vocabulary.model
-    with suppress(NmtError, OSError):  # A run that has lost its resume state cannot tell, and is believed.
-        if is_same and (progress := run.read_progress()):
-            return (
-                progress.data
-                == prepare(corpus, run.config.data, vocabulary, threads, progress.legacy_spans).fingerprint
-            )
-    return is_same
+    """Tells whether the run has this vocabulary, and was trained on this corpus as it is now."""
+    if run.vocabulary_file.read_bytes() != vocabulary.model:
+        return False
+    with suppress(NmtError, OSError):
+        if progress := run.read_progress():
+            data = prepare(corpus, run.config.data, vocabulary, threads, progress.legacy_spans)
+            return progress.data == data.fingerprint
+    return True  # Without a resume state the corpus cannot be checked, so it is assumed to be the same.
 
 
-def training_changes(earlier: Config, config: Config, free: Collection[str] = ()) -> str:
-    """Says in words what makes two runs different runs, apart from the keys in `free`."""
-    return changes(earlier, config, (key for key in keys_with(identifies_run=True) if key not in free))
+def training_changes(earlier: Config, config: Config, ignored: Collection[str] = ()) -> str:
+    """Describes the settings that make two configs train different runs, apart from the `ignored` keys."""
+    return changes(earlier, config, (key for key in keys_with(identifies_run=True) if key not in ignored))
 
 
 def resolve_variants(recipe: Recipe, common: Config) -> dict[str, Config]:
-    """All but the ensembles. A mistake shows here, before the corpus is read."""
+    """Returns the config of each variant that is no ensemble. It reports mistakes before the corpus is read."""
     if common.training.init:
         raise UsageError("a study trains from scratch, so training.init cannot be set")
     study, configs = recipe.study, {}
@@ -104,7 +110,7 @@ def resolve_variants(recipe: Recipe, common: Config) -> dict[str, Config]:
 
 
 def overruled_choices(recipe: Recipe, choices: Sequence[Layer], configs: dict[str, Config]) -> Iterator[str]:
-    """A warning for each of the user's settings that some variant does not get."""
+    """Yields a warning for each of the user's settings that has no effect on some variant."""
 
     def reaches(name: str, key: str, layers: Sequence[Layer]) -> bool:
         if key == "model.score":
@@ -124,6 +130,7 @@ def overruled_choices(recipe: Recipe, choices: Sequence[Layer], configs: dict[st
 
 
 def set_up_variants(recipe: Recipe, common: Config, configs: dict[str, Config], corpora: Corpora) -> dict[str, Setup]:
+    """Sets up every variant. One that would train the same run as an earlier variant uses that variant's run."""
     setups: dict[str, Setup] = {}
     for name in recipe.study.variants:
         if members := recipe.study.variant(name).ensemble:
@@ -139,29 +146,37 @@ def set_up_variants(recipe: Recipe, common: Config, configs: dict[str, Config], 
 
 
 def _set_up(recipe: Recipe, name: str, config: Config, common: Config, corpora: Corpora) -> Setup:
+    """Prepares a variant's data, and pins its budget in tokens and its vocabulary. Early stopping is turned off."""
     layer, size = recipe.study.layer(name), config.data.vocabulary_size
     data = corpora.sample(size, config.data.max_pairs)
     has_budget = any(layer.get(f"training.{budget}") for budget in BUDGETS)
     tokens = _budget_in_tokens(config, data) if has_budget else _budget_in_tokens(common, corpora.whole(size))
-    fixed = {"training.max_tokens": tokens, "training.patience": None, "data.vocabulary": str(corpora.file(size))}
-    return Setup([layer, fixed], recipe.resolve(layer, fixed).config, data, [name])
+    pinned = {"training.max_tokens": tokens, "training.patience": None, "data.vocabulary": str(corpora.file(size))}
+    return Setup([layer, pinned], recipe.resolve(layer, pinned).config, data, [name])
 
 
 def _budget_in_tokens(config: Config, data: Prepared) -> int:
-    """Equal steps or epochs would give a variant with a lower cap fewer tokens."""
+    """Converts a budget in steps or epochs to target tokens.
+
+    With equal steps or epochs, a variant with a lower training cap would get fewer tokens.
+    """
     tokens_in_one = (1, config.training.batch_tokens, data.train.target_tokens)
     budgets = zip(config.training.budgets, tokens_in_one, strict=True)
     return max(1, round(min(count * tokens for count, tokens in budgets if count)))
 
 
 def _trains_alike(one: Setup, other: Setup) -> bool:
-    """The two sizes are ceilings, so what counts is the data that came of them."""
+    """Tells whether two variants would train the same run.
+
+    `vocabulary_size` and `max_pairs` are only upper limits, so the sizes that they resulted in are compared instead.
+    """
     changed = training_changes(one.config, other.config, {"data.vocabulary_size", "data.max_pairs"})
     sizes = {(len(setup.data.vocabulary), len(setup.data.train)) for setup in (one, other)}
     return not changed and len(sizes) == 1
 
 
 def _check_distinct(name: str, setup: Setup, earlier: dict[str, Setup], only_warn: bool) -> None:
+    """Refuses a variant that has the same runs and the same search as an earlier one."""
     for other, theirs in earlier.items():
         if sorted(theirs.trained_by) == sorted(setup.trained_by) and theirs.config.search == setup.config.search:
             message = f"the variants {other} and {name} come out identical"
@@ -171,21 +186,24 @@ def _check_distinct(name: str, setup: Setup, earlier: dict[str, Setup], only_war
 
 
 def difference_notes(setups: dict[str, Setup]) -> Iterator[str]:
-    """Where a variant is not on equal terms with the first."""
+    """Yields a note for each variant that is not on equal terms with the first."""
     (first_name, first), *others = setups.items()
-    usual = _terms(first)
+    usual = _conditions(first)
     for name, setup in others:
-        terms = [term for key, term in _terms(setup).items() if term != usual[key]]
-        shared = f" It translates with the runs of {', '.join(setup.trained_by)}." * (setup.trained_by != [name])
-        if terms:
-            yield f"Unlike {first_name}, {name} has {', '.join(terms)}.{shared}"
-        elif shared:
-            yield f"{name} translates with the runs of {', '.join(setup.trained_by)}."
+        differences = [condition for key, condition in _conditions(setup).items() if condition != usual[key]]
+        shares_runs = setup.trained_by != [name]
+        sharing = f"translates with the runs of {', '.join(setup.trained_by)}."
+        if differences:
+            unlike = f"Unlike {first_name}, {name} has {', '.join(differences)}."
+            yield f"{unlike} It {sharing}" if shares_runs else unlike
+        elif shares_runs:
+            yield f"{name} {sharing}"
     if len({len(setup.data.vocabulary) for setup in setups.values()}) > 1:
         yield "Tokens of different vocabularies hold different amounts of text. A budget in epochs gives equal text."
 
 
-def _terms(setup: Setup) -> dict[str, str]:
+def _conditions(setup: Setup) -> dict[str, str]:
+    """Returns a phrase for each condition that must be equal in a fair comparison."""
     search = {key: f"{key} {value}" for key, value in as_layer(setup.config).items() if key.startswith("search.")}
     return {
         "vocabulary": f"{len(setup.data.vocabulary):,} subwords",

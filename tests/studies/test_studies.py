@@ -25,7 +25,7 @@ from nmt.settings.layers import as_layer
 from nmt.settings.shipped import study_files
 from nmt.studies import jobs
 from nmt.studies.controls import Curve, Panel, controls_figure
-from nmt.studies.estimate import side_by_side
+from nmt.studies.estimate import parallel_seconds
 from nmt.studies.folder import claimed, outdated_jobs
 from nmt.studies.plan import plan_study
 from nmt.studies.recipe import StudyRequest, find_recipe
@@ -167,7 +167,7 @@ def test_verdicts_tell_a_bottleneck_from_its_look_alikes():
     assert set(verdicts(replace(panel, cap=20))) == {"cannot tell"}  # The long ones were never seen in training.
     references = [report.test_set.references[0][80:]]
     part, whole = (sacrebleu.corpus_bleu(one.system.outputs[80:], references).score for one in (others[1], attention))
-    share = Curve.of("", report, others[1], attention).shares[1]
+    share = Curve.of("", report, others[1], attention).ratios[1]
     assert share.value == pytest.approx(part / whole) and share.interval[0] < share.value < share.interval[1]
 
 
@@ -175,7 +175,7 @@ def test_a_share_of_next_to_nothing_does_not_flatten_the_picture():
     report = synthetic_report(good=garbling(0.1, 0.1), poor=garbling(0.9, 0.9))
     curve = Curve.of("", report, *report.results)
     (axes,) = controls_figure([Panel("cap", "", [curve], "words", report.buckets, cap=30)]).axes
-    assert curve.shares[0].value > 10 and axes.get_ylim() == (0, 2.1)
+    assert curve.ratios[0].value > 10 and axes.get_ylim() == (0, 2.1)
 
 
 def test_a_fall_that_is_one_seeds_luck_is_no_clear_fall():
@@ -187,16 +187,19 @@ def test_a_fall_that_is_one_seeds_luck_is_no_clear_fall():
         Curve.of("", report, over_seeds(report, "", seeds), attention)
         for seeds in ([even, lucky, unlucky], [unlucky, bad, worse])
     )
-    assert panel.kept(uneven).value < 0.85 and [panel.trend(uneven), panel.trend(steady)] == ["no clear fall", "falls"]
-    by_seed = [panel.kept(Curve.of("", report, seed, even)).value for seed in (unlucky, bad, worse)]
-    assert panel.kept(steady).value == pytest.approx(np.mean(by_seed))
+    assert panel.long_over_short(uneven).value < 0.85 and [panel.trend(uneven), panel.trend(steady)] == [
+        "no clear fall",
+        "falls",
+    ]
+    by_seed = [panel.long_over_short(Curve.of("", report, seed, even)).value for seed in (unlucky, bad, worse)]
+    assert panel.long_over_short(steady).value == pytest.approx(np.mean(by_seed))
     assert replace(panel, curves=[steady]).table().rows[-2][1] == ", ".join(f"{value:.0%}" for value in by_seed)
 
 
 @given(st.lists(st.integers(0, 100), max_size=12), st.integers(1, 5))
 def test_the_estimate_lies_between_perfect_and_greedy_packing(seconds, slots):
     longest = max(seconds, default=0)
-    assert max(longest, sum(seconds) / slots) <= side_by_side(seconds, slots) <= sum(seconds) / slots + longest
+    assert max(longest, sum(seconds) / slots) <= parallel_seconds(seconds, slots) <= sum(seconds) / slots + longest
 
 
 def test_jobs_get_a_gpu_or_a_core_each(monkeypatch):
@@ -271,7 +274,7 @@ def test_replacing_every_run_starts_the_study_afresh(short_corpus, toy_corpus, t
     nmt = partial(run_in_process, tmp_path, "reproduce", "mine.yaml", "--max-tokens", 100, "--out", "out", drawn=())
     nmt("--data", short_corpus, "-c", "multi30k")
     vocabulary = (tmp_path / "out/sentencepiece.model").read_bytes()
-    assert "the corpus was another" in nmt("--data", toy_corpus, status=1).stderr
+    assert "it was trained on another corpus" in nmt("--data", toy_corpus, status=1).stderr
     nmt("--data", toy_corpus, "--overwrite")
     run = Run(tmp_path / "out/runs/soft")
     assert run.config.preset == "small" and run.vocabulary_file.read_bytes() != vocabulary
