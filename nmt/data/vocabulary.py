@@ -23,7 +23,7 @@ from nmt.support.text import composed, normalize
 from nmt.text.words import scripts_in
 
 if TYPE_CHECKING:
-    from nmt.data.marks.slots import Slot
+    from nmt.data.marks.slots import SpanSlot
     from nmt.text.glossary import Glossary
 
 PAD, UNK, BOS, EOS = 0, 1, 2, 3
@@ -44,7 +44,7 @@ class Reading(NamedTuple):
     copy: str
     """The output to use if the line has nothing to translate."""
     has_words: bool
-    slots: Sequence["Slot"] = ()
+    slots: Sequence["SpanSlot"] = ()
     """The spans, such as numbers and URLs, that were taken out of the line and go back into its translation."""
     in_capitals: bool = False
 

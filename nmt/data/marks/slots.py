@@ -16,7 +16,7 @@ _ENDS_IN_NUMBER, _STARTS_WITH_NUMBER = regex.compile(r"\d[.,]?$"), regex.compile
 _FINAL_STOPS = regex.compile(r"(?r)[.!?…]*$")
 
 
-class Slot(NamedTuple):
+class SpanSlot(NamedTuple):
     """The placeholder for one span, such as a number, a URL, a tag or a glossary's term."""
 
     mark: str  # One of `SLOTS`.
@@ -50,7 +50,7 @@ class Slot(NamedTuple):
         return bool(left_number or left_word), bool(right_number or right_word)
 
 
-def take_out(line: str, spans: Sequence[Span]) -> tuple[str, list[Slot]]:
+def take_out(line: str, spans: Sequence[Span]) -> tuple[str, list[SpanSlot]]:
     """Returns the line with a slot in place of each span, and those slots.
 
     Spans with the same mark are filled back in their order. A closing tag gets the mark of its opening tag, so the two
@@ -71,13 +71,13 @@ def take_out(line: str, spans: Sequence[Span]) -> tuple[str, list[Slot]]:
                 open_tags[tag[1]].append(mark)
         left, right = line[max(span.start - 1, 0) : span.start], line[span.end : span.end + 1]
         attached = bool(_LETTER.match(left)), bool(_LETTER.match(right))
-        slots.append(Slot(mark, source, span.output, span.hint, attached))
+        slots.append(SpanSlot(mark, source, span.output, span.hint, attached))
         parts += [line[end : span.start], slots[-1].placed]
         end = span.end
     return "".join([*parts, line[end:]]), slots
 
 
-def take_out_of_target(line: str, slots: Sequence[Slot]) -> tuple[str, list[bool]]:
+def take_out_of_target(line: str, slots: Sequence[SpanSlot]) -> tuple[str, list[bool]]:
     """Replaces each slot's output in a known translation with the slot.
 
     Returns the new line, and for each slot whether its output was found.
@@ -95,7 +95,7 @@ def take_out_of_target(line: str, slots: Sequence[Slot]) -> tuple[str, list[bool
     return line, found
 
 
-def _stands_free(slot: Slot, line: str, start: int) -> bool:
+def _stands_free(slot: SpanSlot, line: str, start: int) -> bool:
     """Tells whether the slot's output at `start` is the whole span, and not a part of a longer word or number."""
     end = start + len(slot.output)
     if (slot.opens_word and not _LETTER.match(line, end)) or (slot.closes_word and line[start - 1 : start] == " "):
@@ -103,7 +103,7 @@ def _stands_free(slot: Slot, line: str, start: int) -> bool:
     return not any(slot.runs_into(line[max(start - 2, 0) : start], line[end : end + 2]))
 
 
-def in_order(marks: Iterable[str], slots: Sequence[Slot]) -> tuple[list[Slot | None], list[Slot]]:
+def in_order(marks: Iterable[str], slots: Sequence[SpanSlot]) -> tuple[list[SpanSlot | None], list[SpanSlot]]:
     """Matches the marks in a translation to the source's slots, in order.
 
     Returns the slot of each mark, or None for a mark too many, and the slots that got no mark.
@@ -113,7 +113,7 @@ def in_order(marks: Iterable[str], slots: Sequence[Slot]) -> tuple[list[Slot | N
     return placed, [slot for queue in waiting.values() for slot in queue]
 
 
-def put_in(line: str, slots: Sequence[Slot]) -> str:
+def put_in(line: str, slots: Sequence[SpanSlot]) -> str:
     """Fills the slots of a translation, so that each span appears exactly once.
 
     A span whose slot the model left out is added before the final punctuation.

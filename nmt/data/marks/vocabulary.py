@@ -26,7 +26,7 @@ from nmt.data.marks import (
     byte_of,
 )
 from nmt.data.marks.case import Casing, in_capitals, line_mark_of, words_to_mark
-from nmt.data.marks.slots import Slot, in_order, put_in, take_out, take_out_of_target
+from nmt.data.marks.slots import SpanSlot, in_order, put_in, take_out, take_out_of_target
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD, WORD_START, Reading, Vocabulary
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
@@ -166,7 +166,7 @@ class MarkedVocabulary(Vocabulary):
     def split(self, text: str) -> list[int]:
         return array("i", self._subwords[text]).tolist()
 
-    def _with_hints(self, ids: list[int], slots: Sequence[Slot]) -> list[int]:
+    def _with_hints(self, ids: list[int], slots: Sequence[SpanSlot]) -> list[int]:
         """Returns a source's ids with each slot's hint inserted before the slot."""
         hints = map(self._hint_ids, slots)
         hinted = []
@@ -176,7 +176,7 @@ class MarkedVocabulary(Vocabulary):
             hinted.append(index)
         return hinted
 
-    def _hint_ids(self, slot: Slot) -> list[int]:
+    def _hint_ids(self, slot: SpanSlot) -> list[int]:
         hint = self.target_case.lower(slot.hint) if self.case_marks else slot.hint
         return [HINT_ID, *self._ids(hint)] if hint else []
 
@@ -302,8 +302,8 @@ class MarkedVocabulary(Vocabulary):
         return CASES[language.cases.get(_first_subword(self, word), "lower")]
 
 
-def _without_tag_spaces(pieces: list[str], ids: list[int], slots: Sequence[Slot | None]) -> list[str]:
-    """Removes from the labels the space that `Slot.placed` added between an opening tag and its word."""
+def _without_tag_spaces(pieces: list[str], ids: list[int], slots: Sequence[SpanSlot | None]) -> list[str]:
+    """Removes from the labels the space that `SpanSlot.placed` added between an opening tag and its word."""
     places = [place for place, index in enumerate(ids[:-1]) if index in SLOT_IDS]
     opened = {place + 1 for place, slot in zip(places, slots, strict=False) if slot and slot.opens_word}
     return [piece.removeprefix(WORD_START) if place in opened else piece for place, piece in enumerate(pieces)]
