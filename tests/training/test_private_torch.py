@@ -11,7 +11,7 @@ import nmt
 from nmt.backends import products
 from nmt.settings.schema import TrainingSettings
 from nmt.support.hardware import find_precision
-from nmt.training.distributed import World
+from nmt.training.distributed import Processes
 from nmt.training.tasks.translation import Pairs
 from nmt.training.update import Updater
 
@@ -33,7 +33,7 @@ class Without:
 
 def losses(dtype=torch.float32):
     model = random_model(300, dtype=torch.float32, embedding_size=96, hidden_size=128)  # Large enough for oneDNN.
-    updater, pairs = Updater(model, TrainingSettings(average=0.9), dtype, World()), random_pairs([(3, 3)] * 20, 300)
+    updater, pairs = Updater(model, TrainingSettings(average=0.9), dtype, Processes()), random_pairs([(3, 3)] * 20, 300)
     found = []
     for step in range(2):
         updater.update(Pairs(pairs), 0.003, step)
