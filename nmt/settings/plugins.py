@@ -21,6 +21,7 @@ MODULE_PREFIX = "nmt_plugin_"
 LIBRARIES = ("nmt", "torch", "builtins")
 
 _digests: dict[Path, str] = {}  # The digest of each plug-in file, at the time it was loaded.
+_import_digests: dict[str, str] = {}  # By plug-in file, the digest of the modules that it imported from its folder.
 _files: dict[tuple[str, Any], Path] = {}  # The file that registered each (name, kind).
 _warn_once = cache(warn)
 
@@ -51,10 +52,23 @@ def _run_plugin(file: Path, source: bytes) -> None:
         raise NmtError(f"cannot load the plug-in {file}{where}: {type(error).__name__}: {error}") from error
     _files.update(dict.fromkeys(_named_kinds() - before, file))
     _digests[file] = digest
+    _import_digests[str(file)] = value_digest(list(map(file_digest, _imported_from(file.parent))))
     from nmt.support.processes import WORKER_SETUP  # Imported late, since it would slow every command's start.
 
     # Workers get the source as it is now, so that an edit during a study does not reach its later runs.
     WORKER_SETUP.append(partial(_run_plugin, file, source))
+
+
+def _imported_from(folder: Path) -> list[Path]:
+    """Returns the files of the modules and packages that have been imported from this folder, other than libraries."""
+    files = []
+    for name, module in list(sys.modules.items()):
+        package, file = name.partition(".")[0], inspect.getattr_static(module, "__file__", None)
+        if package not in LIBRARIES and isinstance(file, str):
+            path = Path(file)
+            if (path == folder / f"{package}.py" or path.is_relative_to(folder / package)) and path.is_file():
+                files.append(path)
+    return sorted(files)
 
 
 def _named_kinds() -> set[tuple[str, Any]]:
@@ -82,7 +96,7 @@ def _record(setting: str, name: str) -> PluginRecord:
 
 def plugin_digest(model: ModelSettings) -> str:
     """Returns a digest that changes with the user's code, for use in cache keys."""
-    return value_digest([record.digest for record in plugin_records(model)])
+    return value_digest([[record.digest, _import_digests.get(record.file or "")] for record in plugin_records(model)])
 
 
 @cache

@@ -323,3 +323,24 @@ def test_a_plugin_imports_a_base_beside_it_and_its_digest_follows_that(tmp_path)
         return found
 
     assert digest("pass") == digest("pass") != digest("scale = 2")
+
+
+@pytest.mark.parametrize("module", ["my_scale", "my_tools.scale"])
+def test_a_cache_key_follows_any_module_that_a_plugin_imports_from_its_folder(module, tmp_path):
+    """The module defines no class of the plug-in, but cached translations would be wrong after a change to it."""
+    helper = tmp_path / f"{module.replace('.', '/')}.py"
+    helper.parent.mkdir(exist_ok=True)
+    plugin = score_file(tmp_path / "mine.py", "General")
+    plugin.write_text(f"import {module}\n{plugin.read_text()}")
+
+    def digests(scale):
+        helper.write_text(f"SCALE = {scale}\n")
+        api.load_plugin(plugin)
+        found = plugin_digest(MINE), plugin_records(MINE)
+        for name in {module, module.partition(".")[0]}:
+            del sys.modules[name]
+        return found
+
+    (key, records), (changed_key, changed_records) = digests(1), digests(20)
+    assert key == digests(1)[0] != changed_key
+    assert records == changed_records  # Stored studies compare these, and must still continue.
