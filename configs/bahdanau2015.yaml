@@ -1,18 +1,20 @@
-# RNNsearch-50 of Bahdanau, Cho and Bengio 2015. Their RNNencdec-50 had as many hours, and so more updates:
+# RNNsearch-50 of Bahdanau, Cho and Bengio 2015. Their model without attention, RNNencdec-50, trained for as many hours,
+# and so for more updates:
 #   nmt train -c bahdanau2015 --attention none --max-steps 600000
-# It differs from the paper in these ways:
-# - 30,000 shared subwords, not 30,000 words a language; all of WMT14 up to the cap, not a selected 348M words.
-# - The cap counts words between spaces, not tokens, and pairs of very unequal lengths are dropped too.
-# - Embeddings are 500 wide, not 620: here they have the width of the maxout layer.
-# - The GRU resets after the recurrent product. The maxout layer reads the new state, as in the paper's equation 4;
-#   its appendix has the previous one.
-# - Weights start uniform, so that a layer keeps its input's scale, and embeddings with unit variance. The paper's start
-#   orthogonal where recurrent, and otherwise with a deviation of 0.01 or less.
-# - A batch is 2,400 target tokens of like length, about 80 sentences; the paper sorts only 20 batches at a time.
-# - Products run in 16 bits where the hardware allows.
-# - The weights kept are the best of 50 validations on newstest2013; the paper validates on 2012 and 2013.
-# - The paper states no beam width. Ours is 12, with no length penalty.
-# - The fixed-vector encoder reads in both directions, as the attention model's does.
+# This preset differs from the paper in these ways:
+# - It has 30,000 subwords for both languages, where the paper has 30,000 words for each.
+# - It trains on all pairs of WMT14 up to `max_length`, where the paper selects 348M words.
+# - `max_length` counts words between spaces, not tokens. Pairs of very unequal lengths are dropped too.
+# - Embeddings are 500 wide, not 620, because in nmt they have the width of the maxout layer.
+# - The GRU's reset gate acts after the recurrent product.
+# - The maxout layer reads the new state, as in the paper's equation 4. The paper's appendix has the previous state.
+# - Weights start uniform, scaled so that a layer keeps its input's scale, and embeddings start with unit variance. In
+#   the paper, recurrent weights start orthogonal, and the others with a standard deviation of 0.01 or less.
+# - A batch is 2,400 target tokens, about 80 sentences of similar length. The paper sorts only 20 batches at a time.
+# - Matrix products run in 16 bits where the hardware allows.
+# - It keeps the best weights of 50 validations on newstest2013. The paper validates on 2012 and 2013.
+# - The beam is 12, with no length penalty. The paper does not state its beam.
+# - Without attention, the encoder still reads in both directions.
 is_preset: true
 data:
   sources: [wmt14]

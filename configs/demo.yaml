@@ -1,4 +1,4 @@
-# The built-in corpus: about a minute a model on a CPU.
+# For the built-in corpus. A model trains in about a minute on a CPU.
 is_preset: true
 data:
   sources: [demo]

@@ -1,4 +1,4 @@
-# All of Europarl at WMT's model width, in minutes on one large GPU. Not trained yet: see docs/gpu.md.
+# A model as wide as those for WMT, on all of Europarl, for one large GPU. It has not been trained yet: see docs/gpu.md.
 is_preset: true
 data:
   sources: [europarl]

@@ -1,4 +1,4 @@
-# Real text at a CPU budget: half an hour to an hour on one core.
+# A small model for Europarl, English to French. It trains in half an hour to an hour on one CPU core.
 is_preset: true
 data:
   sources: [europarl]

@@ -1,15 +1,16 @@
-# The local-p (general) model of Luong, Pham and Manning 2015, table 1. With --attention none, their baseline with a
-# reversed source and dropout. It differs from the paper in these ways:
-# - 50,000 shared subwords, not 50,000 words a language, so no unknown word needs replacing and D counts subwords.
-# - The cap counts words between spaces, not tokens, and pairs of very unequal lengths are dropped too.
-# - The rate falls linearly over the last 4 of 12 epochs; the paper halves it in each of them.
+# The local-p (general) model of Luong, Pham and Manning 2015, table 1. With --attention none, it is their baseline with a
+# reversed source and dropout. This preset differs from the paper in these ways:
+# - It has 50,000 subwords for both languages, where the paper has 50,000 words for each. So there are no unknown words
+#   to replace, and the window counts subwords.
+# - `max_length` counts words between spaces, not tokens. Pairs of very unequal lengths are dropped too.
+# - The learning rate falls linearly over the last 4 of 12 epochs. The paper halves it in each of them.
 # - The decoder starts from a projection of the encoder's final states, and the output layer has a bias.
-# - Weights start uniform, so that a layer keeps its input's scale, embeddings with unit variance, and forget biases at
-#   1. The paper's all start within 0.1 of zero.
-# - A batch is 3,600 target tokens of like length, about 128 sentences.
-# - Products run in 16 bits where the hardware allows.
-# - The weights kept are the best of 48 validations. The test set is all 3,003 lines of newstest2014, not 2,737.
-# - The paper states no beam width. Ours is 5, with no length penalty.
+# - Weights start uniform, scaled so that a layer keeps its input's scale. Embeddings start with unit variance, and forget
+#   biases at 1. In the paper, all of them start within 0.1 of zero.
+# - A batch is 3,600 target tokens, about 128 sentences of similar length.
+# - Matrix products run in 16 bits where the hardware allows.
+# - It keeps the best weights of 48 validations. The test set is all 3,003 lines of newstest2014, not 2,737.
+# - The beam is 5, with no length penalty. The paper does not state its beam.
 # - Without attention, a linear layer over the state and the previous word comes before the output layer.
 is_preset: true
 data:

@@ -1,4 +1,4 @@
-# The benchmark model with the `general` score and the whole output layer, so that its speed compares with OpenNMT-py's.
+# The model that speed is measured on. It has the `general` score and a full softmax, so that it compares with OpenNMT-py.
 is_preset: true
 data:
   sources: [multi30k]

@@ -1,4 +1,4 @@
-# The benchmark model, in float32, tuned to reach the validation BLEU of OpenNMT-py's 1,300 steps soon.
+# The model of multi30k-plain, with the settings that reach a good validation BLEU soonest: see docs/performance.md.
 is_preset: true
 data:
   sources: [multi30k]

@@ -1,5 +1,5 @@
-# Chosen on a CPU for 150,000 pairs or more, WMT included: the recipe of news-commentary, on a sample if need be.
-# It ends within about two hours on one core. On a CPU without bf16, it is chosen with half of this budget.
+# Chosen on a CPU for 150,000 pairs or more. It is much like news-commentary, and samples a corpus of over `max_pairs`.
+# It trains in about two hours on one core. If nmt chooses it for a CPU without bf16, it halves `max_tokens`.
 is_preset: true
 data:
   max_pairs: 800000

@@ -1,5 +1,5 @@
-# Chosen on a CPU for 60,000 to 150,000 pairs: under an hour on one core with bf16, and about two on a slow one without.
-# The sampled output layer pays for twice the vocabulary.
+# Chosen on a CPU for 60,000 to 150,000 pairs. It trains in under an hour on one core with bf16, or about two without.
+# The sampled softmax saves enough time for a vocabulary twice as large as that of `small`.
 is_preset: true
 data:
   max_length: 80

@@ -1,5 +1,5 @@
-# Chosen for corpora of under 60,000 pairs: up to 40 minutes on one core.
-# Dropout and early stopping guard against learning by heart.
+# Chosen for corpora of under 60,000 pairs. It trains in up to 40 minutes on one core.
+# Against overfitting, it has dropout, and validates often so that the best weights are kept.
 is_preset: true
 data:
   case_marks: true

@@ -1,4 +1,5 @@
-# A small GRU that learns to spell in a minute or two. The rate is constant, so --resume with more steps just goes on.
+# A small GRU that learns to spell in a minute or two.
+# Its learning rate is constant, so --resume with more steps continues as if it had never stopped.
 is_preset: true
 data:
   unit: characters

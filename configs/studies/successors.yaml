@@ -1,6 +1,6 @@
 title: The successors of the fixed vector
 settings:
-  data: {max_length: 40}  # So that the figure goes on past the cap.
+  data: {max_length: 40}  # So that the plot also shows lengths that were not seen in training.
 variants:
   none: {model.attention: none}
   memory-1k:
