@@ -87,6 +87,25 @@ def test_a_mail_is_wrapped_text_although_its_greetings_touch_it():
     assert found == ["To: Anna", "Hi Anna,", " ".join(body.split()), "Thanks,", "Tom"]
 
 
+def test_a_link_to_a_heading_leads_to_its_translation():
+    page = """# {0}
+
+[{0}](#{1}), [{0}][again], <a href="#{1}">{0}</a>, [{0}](#elsewhere), [{0}](other.md#first-steps), `[x](#first-steps)`
+
+## {0}
+
+    [x](#first-steps)
+
+[again]: #{1}-1
+"""
+
+    def german(text):
+        return same(text.replace("First steps", "Für Anfänger"))
+
+    written = translated(page.format("First steps", "first-steps"), "markdown", german)
+    assert written == page.format("Für Anfänger", "für-anfänger")
+
+
 def test_a_heading_gains_no_stop_and_words_never_become_nothing():
     assert translated("Two women\nWe do:\nIt runs.", "lines", saying("Zwei.")) == "Zwei\nZwei:\nZwei."
     assert translated("Apples etc", "lines", saying("Äpfel usw.")) == "Äpfel usw."

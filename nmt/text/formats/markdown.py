@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
@@ -10,11 +11,12 @@ from markdown_it.token import Token
 
 from nmt.support.languages import Languages
 from nmt.text.formats.html import HtmlReader
+from nmt.text.formats.markdown_anchors import with_links_to_headings
 from nmt.text.formats.markdown_parser import Environment, block_tokens, inline_tokens
 from nmt.text.formats.markdown_writer import MarkdownPassage, escape_markdown
 from nmt.text.formats.plain import wrap_item
 from nmt.text.formats.tags import nested, tag_item
-from nmt.text.passages import Item, ItemKind, Part, TextDocument, text_item
+from nmt.text.passages import Item, ItemKind, Part, TextDocument, Translated, text_item
 from nmt.text.spans import find_spans
 
 _LINE = regex.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -37,8 +39,16 @@ class _ContentLine(NamedTuple):
     line: int
 
 
+@dataclass(frozen=True)
+class MarkdownDocument(TextDocument):
+    original: str
+
+    def write(self, translated: Translated) -> str:
+        return with_links_to_headings(self.original, super().write(translated))
+
+
 def read_markdown(text: str, languages: Languages | None = None) -> TextDocument:
-    return TextDocument(list(_Reader(text, languages).parts()))
+    return MarkdownDocument(list(_Reader(text, languages).parts()), text)
 
 
 class _Reader:
