@@ -11,7 +11,7 @@ from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Pair, shortened
 from nmt.corpora.identify import language_warnings
 from nmt.corpora.noise.rules import Noise, judge, repaired
-from nmt.corpora.selection import Fate, Selection, source_hashes
+from nmt.corpora.selection import Decision, Selection, source_hashes
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
 from nmt.support.languages import Languages, length_unit, looks_unspaced
@@ -93,8 +93,8 @@ class CorpusReport:
 
 def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -> CorpusReport:
     languages, notes = corpus.languages, corpus.notes
-    counts = {fate: int(np.count_nonzero(selection.fates == fate)) for fate in Fate}
-    trained = selection.fates == Fate.TRAIN
+    counts = {decision: int(np.count_nonzero(selection.decisions == decision)) for decision in Decision}
+    trained = selection.decisions == Decision.TRAIN
     tested = {"valid": selection.valid, "test": selection.test}
     trained_hashes = np.sort(selection.hashes[trained])
     overlap = {split: _count_among(source_hashes(pairs), trained_hashes) for split, pairs in tested.items()}
@@ -103,8 +103,8 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
         for split, count in overlap.items()
         if count
     ]
-    filtered = counts[Fate.BLANK] + counts[Fate.TOO_LONG] + counts[Fate.MISMATCHED]
-    share = filtered / max(len(selection.fates), 1)
+    filtered = counts[Decision.BLANK] + counts[Decision.TOO_LONG] + counts[Decision.MISMATCHED]
+    share = filtered / max(len(selection.decisions), 1)
     unit_warnings = _unit_warnings(corpus)
     warnings += unit_warnings
     if not corpus.is_built_in:
@@ -121,9 +121,11 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
         notes = [*notes, f"The corpus is too small to hold out a {empty} set."]
     return CorpusReport(
         languages=list(languages),
-        read=len(selection.fates),
-        pairs={"train": counts[Fate.TRAIN], **{split: len(pairs) for split, pairs in tested.items()}},
-        dropped={fate.name.lower(): count for fate, count in counts.items() if count and fate >= Fate.BLANK},
+        read=len(selection.decisions),
+        pairs={"train": counts[Decision.TRAIN], **{split: len(pairs) for split, pairs in tested.items()}},
+        dropped={
+            decision.name.lower(): count for decision, count in counts.items() if count and decision >= Decision.BLANK
+        },
         max_length=settings.max_length,
         lengths=[
             {"unit": length_unit(language), "mean": float(side.mean()), "longest": int(side.max())}
@@ -131,7 +133,7 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
             if side.size
         ],
         examples={split: _example(pairs) for split, pairs in {"train": selection.sample, **tested}.items() if pairs},
-        held_out=[split for split in tested if counts[Fate[split.upper()]]],
+        held_out=[split for split in tested if counts[Decision[split.upper()]]],
         overlap=overlap,
         notes=notes,
         warnings=warnings + _preprocessing_warnings(selection.sample, languages),

@@ -25,15 +25,15 @@ Rules = Callable[[Languages, list[Pair]], tuple[np.ndarray, np.ndarray]]
 """Says whether each pair is noise, and gives the hash by which its duplicates are found."""
 
 MAX_HELD_OUT = 2000
-MAX_HELD_OUT_SHARE = 0.05
+MAX_HELD_OUT_FRACTION = 0.05
 BAND = 2**64 // 25
-"""A held-out set takes its pairs from a band of 4% of all hashes, so that chance seldom takes it past its share."""
+"""A held-out set takes its pairs from a band of 4% of all hashes, so that chance seldom takes it past that fraction."""
 MAX_WORD_CHARACTERS = 40  # On average over a line at the cap. Longer "words" are not text.
 SPARE_PAIRS = 1.2  # For each pair that a sample still lacks, so many are judged in one round.
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Fate(IntEnum):
+class Decision(IntEnum):
     """What becomes of a pair: the split that it is used in, or why it is dropped."""
 
     TRAIN = 0
@@ -52,7 +52,7 @@ class Fate(IntEnum):
 class Selection:
     """The arrays have a row for each pair of the corpus's training split, in its order."""
 
-    fates: np.ndarray
+    decisions: np.ndarray
     hashes: np.ndarray
     """Of each source as it was read, so that cleaning moves no pair between training and the held-out sets."""
     lengths: np.ndarray
@@ -63,7 +63,7 @@ class Selection:
     """Training pairs from all over the corpus."""
 
     def training_pairs(self, corpus: Corpus) -> Iterator[Pair]:
-        return _chosen_pairs(corpus, self.fates == Fate.TRAIN, self.is_repaired)
+        return _chosen_pairs(corpus, self.decisions == Decision.TRAIN, self.is_repaired)
 
 
 def source_hashes(pairs: list[Pair]) -> np.ndarray:
@@ -87,8 +87,12 @@ def select(
     `saved` is a folder for the work so far, from which a call that was stopped goes on. With `data.clean`, any `rules`
     take the place of the usual rules and repairs.
     """
-    given = {Fate.VALID: list(corpus.pairs("valid")), Fate.TEST: list(corpus.pairs("test"))}
-    bands = {fate: first_hash for fate, first_hash in ((Fate.TEST, 0), (Fate.VALID, 2**63)) if not given[fate]}
+    given = {Decision.VALID: list(corpus.pairs("valid")), Decision.TEST: list(corpus.pairs("test"))}
+    bands = {
+        decision: first_hash
+        for decision, first_hash in ((Decision.TEST, 0), (Decision.VALID, 2**63))
+        if not given[decision]
+    }
 
     def read(work: Callable[..., tuple[np.ndarray, ...]], label: str, *options: object) -> Iterator[np.ndarray]:
         work = partial(work, corpus.languages, *options)
@@ -98,27 +102,29 @@ def select(
     if settings.clean and not rules:
         judges_all = not settings.max_pairs or settings.max_pairs * SPARE_PAIRS >= corpus.count()
         label = "Cleaning" if judges_all else "Reading"
-        fates, lengths, hashes, is_repaired, whole_hashes = read(_read_and_clean, label, settings, judges_all)
-        _mark_as_noise(fates, are_duplicates(whole_hashes))
+        decisions, lengths, hashes, is_repaired, whole_hashes = read(_read_and_clean, label, settings, judges_all)
+        _mark_as_noise(decisions, are_duplicates(whole_hashes))
         if settings.max_pairs and not judges_all:
-            _judge_sample(corpus, fates, _in_any_band(hashes, bands.values()), settings.max_pairs, threads, saved)
+            _judge_sample(corpus, decisions, _in_any_band(hashes, bands.values()), settings.max_pairs, threads, saved)
     else:
-        fates, lengths, hashes = read(_read, "Reading", settings)
-        is_repaired = np.zeros(len(fates), bool)
+        decisions, lengths, hashes = read(_read, "Reading", settings)
+        is_repaired = np.zeros(len(decisions), bool)
     if settings.clean and rules:
         is_noise, whole_hashes = read(rules, "Cleaning")
-        _mark_as_noise(fates, is_noise | are_duplicates(whole_hashes))
-    for fate, first_hash in bands.items():
-        _hold_out(fates, hashes, fate, first_hash)
-    drawn = _in_drawing_order(np.flatnonzero(fates == Fate.TRAIN))
-    fates[drawn[settings.max_pairs or len(drawn) :]] = Fate.NOT_DRAWN
+        _mark_as_noise(decisions, is_noise | are_duplicates(whole_hashes))
+    for decision, first_hash in bands.items():
+        _hold_out(decisions, hashes, decision, first_hash)
+    drawn = _in_drawing_order(np.flatnonzero(decisions == Decision.TRAIN))
+    decisions[drawn[settings.max_pairs or len(drawn) :]] = Decision.NOT_DRAWN
 
-    wanted = (fates == Fate.VALID) | (fates == Fate.TEST)
+    wanted = (decisions == Decision.VALID) | (decisions == Decision.TEST)
     wanted[drawn[: settings.max_pairs][:sample_size]] = True
-    texts: dict[Fate, list[Pair]] = {Fate.TRAIN: [], **given}
-    for pair, fate in zip(_chosen_pairs(corpus, wanted, is_repaired), fates[wanted].tolist(), strict=False):
-        texts[fate].append(pair)
-    return Selection(fates, hashes, lengths, is_repaired, texts[Fate.VALID], texts[Fate.TEST], texts[Fate.TRAIN])
+    texts: dict[Decision, list[Pair]] = {Decision.TRAIN: [], **given}
+    for pair, decision in zip(_chosen_pairs(corpus, wanted, is_repaired), decisions[wanted].tolist(), strict=False):
+        texts[decision].append(pair)
+    return Selection(
+        decisions, hashes, lengths, is_repaired, texts[Decision.VALID], texts[Decision.TEST], texts[Decision.TRAIN]
+    )
 
 
 def _chosen_pairs(corpus: Corpus, is_chosen: np.ndarray, is_repaired: np.ndarray) -> Iterator[Pair]:
@@ -126,7 +132,7 @@ def _chosen_pairs(corpus: Corpus, is_chosen: np.ndarray, is_repaired: np.ndarray
 
 
 def _read(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, ...]:
-    """Returns each pair's `Fate` by its lengths, those lengths, and its source's hash."""
+    """Returns each pair's `Decision` by its lengths, those lengths, and its source's hash."""
     return *judge_lengths(languages, settings, pairs), source_hashes(pairs)
 
 
@@ -135,16 +141,16 @@ def _read_and_clean(
 ) -> tuple[np.ndarray, ...]:
     """Returns what `_read` does, whether each pair was repaired, and the hash by which its duplicates are found."""
     plain, is_repaired = repaired(pairs)
-    fates, lengths = judge_lengths(languages, settings, plain)
+    decisions, lengths = judge_lengths(languages, settings, plain)
     if judges_all:
-        _mark_as_noise(fates, judge(languages, plain) != Noise.NONE)
+        _mark_as_noise(decisions, judge(languages, plain) != Noise.NONE)
     rows = zip(pairs, plain, is_repaired.tobytes(), strict=True)
     sources_as_read = (normalize(pair[0]) if was_repaired else text[0] for pair, text, was_repaired in rows)
-    return fates, lengths, _hashes(sources_as_read), is_repaired, pair_hashes(plain)
+    return decisions, lengths, _hashes(sources_as_read), is_repaired, pair_hashes(plain)
 
 
-def _mark_as_noise(fates: np.ndarray, is_noise: np.ndarray) -> None:
-    fates[is_noise & (fates != Fate.BLANK)] = Fate.NOISE
+def _mark_as_noise(decisions: np.ndarray, is_noise: np.ndarray) -> None:
+    decisions[is_noise & (decisions != Decision.BLANK)] = Decision.NOISE
 
 
 def _in_drawing_order(places: np.ndarray) -> np.ndarray:
@@ -154,17 +160,17 @@ def _in_drawing_order(places: np.ndarray) -> np.ndarray:
 
 def _judge_sample(
     corpus: Corpus,
-    fates: np.ndarray,
+    decisions: np.ndarray,
     may_be_held_out: np.ndarray,
     max_pairs: int,
     threads: int | None,
     saved: Path | None,
 ) -> None:
     """Marks the noise among as many pairs as it takes to draw `max_pairs` clean ones, and the held-out sets."""
-    queue = _in_drawing_order(np.flatnonzero((fates == Fate.TRAIN) & ~may_be_held_out))
-    chosen, judged = may_be_held_out & (fates != Fate.BLANK) & (fates != Fate.NOISE), 0
+    queue = _in_drawing_order(np.flatnonzero((decisions == Decision.TRAIN) & ~may_be_held_out))
+    chosen, judged = may_be_held_out & (decisions != Decision.BLANK) & (decisions != Decision.NOISE), 0
     while True:
-        more = math.ceil(SPARE_PAIRS * (max_pairs - np.count_nonzero(fates[queue[:judged]] == Fate.TRAIN)))
+        more = math.ceil(SPARE_PAIRS * (max_pairs - np.count_nonzero(decisions[queue[:judged]] == Decision.TRAIN)))
         round_end = judged + max(more, judged // 4)  # Rounds grow, since each reads the corpus again.
         chosen[queue[judged:round_end]] = more > 0
         if not chosen.any():
@@ -172,7 +178,7 @@ def _judge_sample(
         pairs, folder = compress(corpus.pairs("train"), chosen.tobytes()), saved and saved / f"from-{judged}"
         chunks = map_chunks(partial(_judge, corpus.languages), pairs, int(chosen.sum()), "Cleaning", threads, folder)
         noise = np.concatenate([noise for (noise,) in chunks])
-        fates[np.flatnonzero(chosen)[noise != Noise.NONE]] = Fate.NOISE
+        decisions[np.flatnonzero(chosen)[noise != Noise.NONE]] = Decision.NOISE
         judged, chosen = round_end, np.zeros_like(chosen)
 
 
@@ -181,7 +187,7 @@ def _judge(languages: Languages, pairs: list[Pair]) -> tuple[np.ndarray]:
 
 
 def judge_lengths(languages: Languages, settings: DataSettings, pairs: list[Pair]) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each pair's `Fate` by the length filters, and the lengths (pairs, 2) of its sides."""
+    """Returns each pair's `Decision` by the length filters, and the lengths (pairs, 2) of its sides."""
     lengths, characters = np.zeros((2, len(pairs), 2), np.int32)
     for side, language in enumerate(languages):
         lines = [pair[side] for pair in pairs]
@@ -189,16 +195,16 @@ def judge_lengths(languages: Languages, settings: DataSettings, pairs: list[Pair
         characters[:, side] = [len(line) for line in lines]
     words = lengths / [_units_per_word(language) for language in languages]
     longest = MAX_WORD_CHARACTERS * max(settings.max_length, 25.0)
-    fates = np.full(len(pairs), Fate.TRAIN, np.uint8)
+    decisions = np.full(len(pairs), Decision.TRAIN, np.uint8)
     # One word against four is no sign of a misalignment, so a side counts as two words at least.
     ratios = words.max(axis=1) / np.maximum(words.min(axis=1), 2)
-    fates[ratios > settings.max_ratio] = Fate.MISMATCHED
-    fates[characters[:, 1] > longest * settings.max_ratio] = Fate.MISMATCHED
-    fates[(lengths[:, 0] > float(settings.max_length)) | (characters[:, 0] > longest)] = Fate.TOO_LONG
+    decisions[ratios > settings.max_ratio] = Decision.MISMATCHED
+    decisions[characters[:, 1] > longest * settings.max_ratio] = Decision.MISMATCHED
+    decisions[(lengths[:, 0] > float(settings.max_length)) | (characters[:, 0] > longest)] = Decision.TOO_LONG
     if settings.cap_target:
-        fates[words[:, 1] > settings.max_length / _units_per_word(languages[0])] = Fate.TOO_LONG
-    fates[lengths.min(axis=1) == 0] = Fate.BLANK
-    return fates, lengths.copy()
+        decisions[words[:, 1] > settings.max_length / _units_per_word(languages[0])] = Decision.TOO_LONG
+    decisions[lengths.min(axis=1) == 0] = Decision.BLANK
+    return decisions, lengths.copy()
 
 
 def _units_per_word(language: str) -> int:
@@ -215,18 +221,20 @@ def _in_any_band(hashes: np.ndarray, first_hashes: Iterable[int]) -> np.ndarray:
     return is_inside
 
 
-def _hold_out(fates: np.ndarray, hashes: np.ndarray, fate: Fate, first_hash: int) -> None:
-    """Gives `fate` to the pairs with the lowest hashes in a fixed band, long and mismatched ones included.
+def _hold_out(decisions: np.ndarray, hashes: np.ndarray, decision: Decision, first_hash: int) -> None:
+    """Gives `decision` to the pairs with the lowest hashes in a fixed band, long and mismatched ones included.
 
     No other pair of the band is trained on unless the set is at `MAX_HELD_OUT`. From there on, a growing corpus
     only lowers the last hash taken, so a pair that was once trained on is never held out.
     """
-    room = min(MAX_HELD_OUT, int(len(fates) * MAX_HELD_OUT_SHARE))
+    room = min(MAX_HELD_OUT, int(len(decisions) * MAX_HELD_OUT_FRACTION))
     if not room:
         return
-    band = np.flatnonzero(_in_any_band(hashes, [first_hash]) & (fates != Fate.BLANK) & (fates != Fate.NOISE))
+    band = np.flatnonzero(
+        _in_any_band(hashes, [first_hash]) & (decisions != Decision.BLANK) & (decisions != Decision.NOISE)
+    )
     band = band[np.argsort(hashes[band], kind="stable")]
     if len(band) > MAX_HELD_OUT:
         band = band[hashes[band] <= hashes[band[MAX_HELD_OUT - 1]]]
-    fates[band[:room]] = fate
-    fates[band[room:]] = Fate.RESERVED
+    decisions[band[:room]] = decision
+    decisions[band[room:]] = Decision.RESERVED

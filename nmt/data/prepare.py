@@ -1,4 +1,4 @@
-"""From a corpus to what training needs, once: later calls find it in the cache."""
+"""Filters, splits and tokenizes a corpus for training, and caches the result."""
 
 import math
 from collections.abc import Iterable
@@ -14,13 +14,13 @@ from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import NOT_USED, Pair
 from nmt.corpora.identify import identifier, is_identifiable, is_kind_of
 from nmt.corpora.report import CorpusReport, build_report
-from nmt.corpora.selection import Fate, select
-from nmt.data.marks.lessons import Lessons
+from nmt.corpora.selection import Decision, select
+from nmt.data.marks.augmentation import Augmenter
 from nmt.data.marks.vocabulary import MarkedVocabulary, load_vocabulary
 from nmt.data.store import Store, TokenStore, write_store
 from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import VOCABULARY_FILE
-from nmt.runs.migrate.cleaning import ReleasedRules
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.settings.keys import shaping_settings
 from nmt.settings.schema import MARK_SETTINGS, DataSettings
 from nmt.support.cache import Entry, locked_entry
@@ -31,29 +31,31 @@ from nmt.support.files import write_atomic
 
 VOCABULARY_SAMPLE = 200_000
 SURVEY_SAMPLE = 2000
-MAX_TRIMMED_SHARE = 0.02
+MAX_TRIMMED_FRACTION = 0.02
 FINGERPRINT_KIND = 1  # Not the cache's version: that may be raised, and stored runs must still resume.
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """A corpus that is ready for training."""
+
     vocabulary: Vocabulary
     train: Store
     valid: list[Pair]
     test: list[Pair]
     fingerprint: str
-    """A hash of the content, whatever its paths and dates."""
+    """A hash of the content, which does not depend on where its files lie."""
     report: CorpusReport
     folder: Path
-    """Holds the store and the vocabulary."""
+    """The folder of the token store and the vocabulary."""
     facts: dict[str, Any]
-    """All else that it was loaded from."""
+    """The metadata that is cached with that folder."""
     weights: np.ndarray | None = None
     """How often each training pair comes in an epoch."""
 
 
 def survey(corpus: Corpus, settings: DataSettings, threads: int | None = None) -> CorpusReport:
-    """What `prepare` would report, without tokenizing."""
+    """Returns what `prepare` would report, without tokenizing."""
     if corpus.prepared:
         return CorpusReport(**corpus.prepared.facts["report"])
     selection = select(corpus, settings, SURVEY_SAMPLE, threads)
@@ -65,11 +67,11 @@ def prepare(
     settings: DataSettings,
     vocabulary: Vocabulary | None = None,
     threads: int | None = None,
-    legacy_spans: bool = False,
+    rules: DataRules = CURRENT_RULES,
 ) -> Prepared:
     """Filters, splits and tokenizes a corpus, with `vocabulary` or else with one learned from it.
 
-    Set `legacy_spans` when resuming a run begun before 0.3.0, so that it gets the ids that it began with.
+    A resumed run passes the `rules` that it began with, so that it gets the same tokens.
     """
     for name in MARK_SETTINGS if vocabulary else ():
         if getattr(vocabulary, name) != getattr(settings, name):
@@ -77,31 +79,28 @@ def prepare(
     if folder := corpus.prepared:
         folder.check(settings, vocabulary.model if vocabulary else None)
         return _load(folder.path, folder.facts, corpus, settings.join)
-    key = _key(corpus, settings, legacy_spans)
+    key = _key(corpus, settings, rules)
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
         facts = entry.facts()
         learned = facts and (entry.folder / VOCABULARY_FILE).read_bytes()
         if vocabulary is None or vocabulary.model == learned:
-            facts = facts or _build(entry, corpus, settings, None, threads, legacy_spans)
+            facts = facts or _build(entry, corpus, settings, None, threads, rules)
             return _load(entry.folder, facts, corpus, settings.join)
     with locked_entry(corpus.name, [*key, vocabulary.digest], corpus.stamp()) as entry:
-        facts = entry.facts() or _build(entry, corpus, settings, vocabulary, threads, legacy_spans)
+        facts = entry.facts() or _build(entry, corpus, settings, vocabulary, threads, rules)
         return _load(entry.folder, facts, corpus, settings.join)
 
 
 def is_prepared(corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary | None) -> bool:
-    """Whether `prepare` would find its work done in the cache, with the vocabulary that it learned there."""
+    """Tells whether `prepare` would find its work done in the cache, with the vocabulary that it learned there."""
     with locked_entry(corpus.name, _key(corpus, settings), corpus.stamp()) as entry:
         return bool(entry.facts()) and (
             not vocabulary or vocabulary.model == (entry.folder / VOCABULARY_FILE).read_bytes()
         )
 
 
-def _key(corpus: Corpus, settings: DataSettings, legacy_spans: bool = False) -> list[Any]:
-    key: list[Any] = [corpus.key, shaping_settings(settings)]
-    if settings.clean and not legacy_spans:
-        key.append("cleaned with repairs")
-    return [*key, "all that is no word"] if settings.protect_spans and not legacy_spans else key
+def _key(corpus: Corpus, settings: DataSettings, rules: DataRules = CURRENT_RULES) -> list[Any]:
+    return [corpus.key, shaping_settings(settings), rules.version]
 
 
 def _build(
@@ -110,14 +109,14 @@ def _build(
     settings: DataSettings,
     vocabulary: Vocabulary | None,
     threads: int | None,
-    legacy_spans: bool,
+    rules: DataRules,
 ) -> dict[str, Any]:
     stamp, parts = corpus.stamp(), entry.begin()
     if any(parts.iterdir()):
         note("Going on with the preparation that was stopped.")
     sample_size = VOCABULARY_SAMPLE if vocabulary is None or settings.has_marks else SURVEY_SAMPLE
-    rules = ReleasedRules(identifier, is_identifiable, is_kind_of) if legacy_spans else None
-    selection = select(corpus, settings, sample_size, threads, parts, rules)
+    cleaning = rules.cleaning(identifier, is_identifiable, is_kind_of) if rules.cleaning else None
+    selection = select(corpus, settings, sample_size, threads, parts, cleaning)
     report = build_report(selection, corpus, settings)
     report.require_training_pairs(corpus.name)
     vocabulary = vocabulary or _learned_vocabulary(selection.sample, corpus, settings, parts / VOCABULARY_FILE)
@@ -125,7 +124,7 @@ def _build(
     pairs: Iterable[Pair] = selection.sample
     if len(selection.sample) < report.pairs["train"]:
         pairs = selection.training_pairs(corpus)
-    encode = Lessons(vocabulary.model, selection.sample, legacy_spans).encode if settings.has_marks else None
+    encode = Augmenter(vocabulary.model, selection.sample, rules).encode if settings.has_marks else None
     store_hash = write_store(entry.folder, pairs, report.pairs["train"], vocabulary, threads, encode, parts)
     if corpus.stamp() != stamp:
         raise NmtError(f"{corpus.name} changed while it was being read. Try again once it is complete.")
@@ -135,7 +134,7 @@ def _build(
         "report": report.as_json(),
         "valid": selection.valid,
         "test": selection.test,
-        "weights": _weights(corpus, selection.fates, settings.weights) if settings.weights else None,
+        "weights": _weights(corpus, selection.decisions, settings.weights) if settings.weights else None,
     }
     entry.finish(facts)
     return facts
@@ -153,22 +152,22 @@ def _learned_vocabulary(sample: list[Pair], corpus: Corpus, settings: DataSettin
     return vocabulary
 
 
-def _weights(corpus: Corpus, fates: np.ndarray, by_source: list[float]) -> list[tuple[float, int]]:
-    """For each reader in turn, its weight and its pairs in the store."""
+def _weights(corpus: Corpus, decisions: np.ndarray, by_source: list[float]) -> list[tuple[float, int]]:
+    """Returns each reader's weight, with the number of its pairs in the store."""
     readers = corpus.splits["train"]
-    parts = np.split(fates == Fate.TRAIN, np.cumsum([reader.count() for reader in readers[:-1]], dtype=int))
+    parts = np.split(decisions == Decision.TRAIN, np.cumsum([reader.count() for reader in readers[:-1]], dtype=int))
     return [(by_source[corpus.origins[id(one)]], int(part.sum())) for one, part in zip(readers, parts, strict=True)]
 
 
 def _load(folder: Path, facts: dict[str, Any], corpus: Corpus, join: int) -> Prepared:
-    # Unused files come and go without a rebuild.
+    # Notes on unused files are made anew, since such files can appear without a rebuild.
     stored_notes = [text for text in facts["report"]["notes"] if not text.startswith(NOT_USED)]
     notes = corpus.notes + [text for text in stored_notes if text not in corpus.notes]
     vocabulary = load_vocabulary(folder / VOCABULARY_FILE)
     valid, test = ([(source, target) for source, target in facts[split]] for split in ("valid", "test"))
     sizes = range(1, join + 1)
     surplus = len(test) % math.lcm(*sizes)
-    if surplus <= MAX_TRIMMED_SHARE * len(test):
+    if surplus <= MAX_TRIMMED_FRACTION * len(test):
         test = test[: len(test) - surplus]
     return Prepared(
         vocabulary,
@@ -186,7 +185,7 @@ def _load(folder: Path, facts: dict[str, Any], corpus: Corpus, join: int) -> Pre
 
 
 def joined(pairs: list[Pair], sizes: Iterable[int]) -> list[Pair]:
-    """Consecutive pairs made into lines of these many pairs, until none is left."""
+    """Joins consecutive pairs into longer lines. `sizes` gives the number of pairs for each line in turn."""
     remaining, lines = iter(pairs), []
     for size in sizes:
         if not (group := list(islice(remaining, size))):

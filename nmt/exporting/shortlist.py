@@ -38,7 +38,7 @@ class Shortlist(NamedTuple):
         progress = run.read_progress()
         try:
             corpus = open_corpus(settings.sources, settings.langs, settings.encoding, settings.columns)
-            data = prepare(corpus, settings, vocabulary, legacy_spans=bool(progress and progress.legacy_spans))
+            data = prepare(corpus, settings, vocabulary, rules=run.data_rules)
         except NmtError as error:
             raise NmtError(f"--shortlist needs the run's corpus, and --int8 does not: {error}") from error
         store = data.train

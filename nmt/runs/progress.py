@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from nmt.runs.migrate.data_rules import CURRENT_RULES
+
 
 @dataclass
 class Progress:
@@ -24,7 +26,7 @@ class Progress:
     since_best: int = 0  # The validations since the best one, for early stopping.
     learned_from: list[str] = field(default_factory=list)  # The names of its training texts, for an export's card.
     finished: list[float | None] | None = None  # If the run has ended, the budgets that it had then.
-    legacy_spans: bool = False  # Whether the run began before 0.3.0, which found other spans in a line.
+    data_rules: int = CURRENT_RULES.version  # The version of the rules by which its data is prepared.
 
     def fraction_spent(self, budgets: Sequence[float | None], epoch_size: float) -> float:
         """Returns the largest fraction spent of the three `budgets`: target tokens, steps and epochs."""

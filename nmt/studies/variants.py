@@ -79,7 +79,7 @@ def is_trained_on(run: Run, corpus: Corpus, vocabulary: Vocabulary, threads: int
         return False
     with suppress(NmtError, OSError):
         if progress := run.read_progress():
-            data = prepare(corpus, run.config.data, vocabulary, threads, progress.legacy_spans)
+            data = prepare(corpus, run.config.data, vocabulary, threads, run.data_rules)
             return progress.data == data.fingerprint
     return True  # Without a resume state the corpus cannot be checked, so it is assumed to be the same.
 

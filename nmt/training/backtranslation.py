@@ -11,8 +11,8 @@ import numpy as np
 from nmt.corpora.formats.reader import Pair
 from nmt.corpora.formats.segments import read_segments
 from nmt.corpora.identify import is_identifiable, is_kind_of, other_language
-from nmt.corpora.selection import Fate, judge_lengths
-from nmt.data.marks.legacy_spans import with_legacy_spans
+from nmt.corpora.selection import Decision, judge_lengths
+from nmt.data.marks.vocabulary import under_rules
 from nmt.data.prepare import Prepared
 from nmt.data.store import JoinedStores, TokenStore, write_store
 from nmt.data.vocabulary import BOS, Vocabulary
@@ -20,6 +20,7 @@ from nmt.decoding.limits import within_limit
 from nmt.decoding.sentences import translate_within_limit
 from nmt.decoding.translator import Translator
 from nmt.runs.folder import Run
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.settings.schema import DataSettings
 from nmt.support.cache import load_result, locked_entry, save_result
 from nmt.support.console import progress, warn
@@ -29,13 +30,13 @@ from nmt.support.languages import Languages, same_languages, text_length
 from nmt.support.text import normalize
 
 TAG = BOS
-"""Begins each made-up source (Caswell et al. 2019). No real source has it, so the model can tell the two apart."""
+"""Begins each synthetic source (Caswell et al. 2019). No real source has it, so the model can tell the two apart."""
 LINES_IN_A_PART = 2000  # A stop loses no more than these.
 CHECKED_LINES = 1000
 
 
 def reverse_run(settings: DataSettings, languages: Languages) -> Run | None:
-    """Checks what back-translation needs, before any work."""
+    """Opens the reverse model, and checks it and the text before any work. Returns None without back-translation."""
     if not (settings.monolingual or settings.reverse):
         return None
     if not (settings.monolingual and settings.reverse):
@@ -65,11 +66,16 @@ def _check_text(path: str, encoding: str | None, languages: Languages) -> None:
 
 
 def with_back_translations(
-    data: Prepared, settings: DataSettings, reverse: Run, device: str, threads: int | None, legacy_spans: bool = False
+    data: Prepared,
+    settings: DataSettings,
+    reverse: Run,
+    device: str,
+    threads: int | None,
+    rules: DataRules = CURRENT_RULES,
 ) -> Prepared:
-    """Validation and test stay real, and none of their targets is translated.
+    """Adds back-translated pairs to the training data. No target of the validation or test set is among them.
 
-    Set `legacy_spans` when resuming a run begun before 0.3.0, so that it gets the pairs that it began with.
+    A resumed run passes the `rules` that it began with, so that it gets the same pairs.
     """
     file, languages = Path(settings.monolingual or ""), reverse.languages[::-1]
     held_out = {normalize(target) for _, target in (*data.valid, *data.test)}
@@ -79,18 +85,16 @@ def with_back_translations(
         file_digest(reverse.weights_file),
         reverse.config.search.model_dump(),
     ]
-    key = [made_by, settings.max_length, sorted(held_out)]
-    if not legacy_spans:
-        key.append("by sentences")
+    key = [made_by, settings.max_length, sorted(held_out), rules.version]
 
     @cache
     def translator() -> Translator:
         loaded = Translator.load(reverse.path, "cpu" if reverse.is_export else device, threads)
-        loaded.vocabulary = with_legacy_spans(loaded.vocabulary) if legacy_spans else loaded.vocabulary
+        loaded.vocabulary = under_rules(loaded.vocabulary, rules)
         return loaded
 
     def translate(targets: list[str]) -> list[str]:
-        if legacy_spans:
+        if not rules.splits_sentences:
             return translate_within_limit(translator(), targets)
         fitting = [line if within_limit(translator().vocabulary, line) else "" for line in targets]
         return translator().translate(fitting)
@@ -102,8 +106,8 @@ def with_back_translations(
 
     def pairs(folder: Path) -> Iterator[Pair]:
         for part in _translated(lines(), translate, folder):
-            fates = judge_lengths(languages, settings, part)[0]
-            yield from (pair for pair, fate in zip(part, fates, strict=True) if fate == Fate.TRAIN)
+            decisions = judge_lengths(languages, settings, part)[0]
+            yield from (pair for pair, decision in zip(part, decisions, strict=True) if decision == Decision.TRAIN)
 
     store_key = [key, data.vocabulary.digest, settings.max_ratio, settings.cap_target]
     with locked_entry("back-translated", store_key, "") as entry:
@@ -114,7 +118,7 @@ def with_back_translations(
                 kept = _count(pairs(parts.folder), total)
                 if not kept:
                     raise NmtError(f"no line of {file} is left to train on: all are blank, too long or held out")
-                encode = partial(_tagged, with_legacy_spans(data.vocabulary) if legacy_spans else data.vocabulary)
+                encode = partial(_tagged, under_rules(data.vocabulary, rules))
                 facts = {"hash": write_store(entry.folder, pairs(parts.folder), kept, data.vocabulary, 1, encode)}
             facts["lines"] = sum(1 for _ in read_segments(str(file), settings.encoding))
             entry.finish(facts)

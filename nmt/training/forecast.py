@@ -16,7 +16,7 @@ from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Reader
 from nmt.corpora.noise.rules import judge, repaired
 from nmt.corpora.workers import worker_count
-from nmt.data.marks.lessons import Lessons
+from nmt.data.marks.augmentation import Augmenter
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import Prepared, is_prepared, prepare
 from nmt.data.vocabulary import Vocabulary
@@ -175,12 +175,12 @@ def _mean_weight(corpus: Corpus, weights: list[float] | None) -> float:
 def _seconds_per_pair(corpus: Corpus, data: Prepared, config: Config) -> float:
     """Measures the time to clean and tokenize one pair, once most words are in the tokenizer's cache."""
     pairs, settings = list(corpus.pairs("train")), config.data
-    lessons = Lessons(data.vocabulary.model, pairs[:TIMED_PAIRS]) if settings.has_marks else None
+    augmenter = Augmenter(data.vocabulary.model, pairs[:TIMED_PAIRS]) if settings.has_marks else None
     timed, began = pairs[-TIMED_PAIRS:], time.monotonic()
     if settings.clean:
         judge(corpus.languages, repaired(timed)[0])
     for pair in timed:
-        _ = lessons.encode(pair) if lessons else data.vocabulary.encode(list(pair))
+        _ = augmenter.encode(pair) if augmenter else data.vocabulary.encode(list(pair))
     return (time.monotonic() - began) / len(timed)
 
 

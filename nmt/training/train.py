@@ -14,6 +14,7 @@ from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
 from nmt.evaluation.tokenizers import load_bleu
 from nmt.runs.folder import Run
+from nmt.runs.migrate.data_rules import CURRENT_RULES
 from nmt.settings.layers import build_config, flattened, refuse_unused
 from nmt.settings.schema import BUDGETS, Config
 from nmt.support.console import note
@@ -131,11 +132,10 @@ class TranslationPlan:
             load_bleu(self.config.training.tokenize)  # Refuses a tokenizer that is unknown or not installed.
         reverse = reverse_run(self.config.data, self.corpus.languages)
         vocabulary = load_vocabulary(origin.vocabulary_file) if origin else self.given_vocabulary()
-        progress = self.run.read_progress() if origin == self.run else None
-        legacy_spans = bool(progress and progress.legacy_spans)
-        data = prepare(self.corpus, self.config.data, vocabulary, threads, legacy_spans)
+        rules = self.run.data_rules if origin == self.run else CURRENT_RULES
+        data = prepare(self.corpus, self.config.data, vocabulary, threads, rules)
         if reverse:
-            data = with_back_translations(data, self.config.data, reverse, self.device, threads, legacy_spans)
+            data = with_back_translations(data, self.config.data, reverse, self.device, threads, rules)
         if origin and origin != self.run:
             warnings = data.report.warnings + _fine_tuning_warnings(data, self.corpus, origin)
             data = replace(data, report=replace(data.report, warnings=warnings))

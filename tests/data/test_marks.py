@@ -13,10 +13,11 @@ from sentencepiece import SentencePieceProcessor
 
 from nmt.alignment.links import word_overlap
 from nmt.data.marks import LINE_IN_CAPITALS, SLOTS, byte_of
+from nmt.data.marks.augmentation import Augmenter
 from nmt.data.marks.case import in_capitals, words_to_mark
-from nmt.data.marks.lessons import Lessons
 from nmt.data.marks.vocabulary import MarkedVocabulary
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD
+from nmt.runs.migrate.data_rules import RULES_BY_VERSION
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
 from nmt.support.text import normalize
@@ -201,9 +202,9 @@ def test_the_file_is_still_a_sentencepiece_model(vocabulary):
 
 
 def test_planted_tags_enclose_words_that_translate_each_other(vocabulary):
-    lessons, sizes = Lessons(vocabulary.model, PAIRS), set()
+    augmenter, sizes = Augmenter(vocabulary.model, PAIRS), set()
     for seed in range(300):
-        source, target, _ = lessons.planted("dog river house child", "Hund Haus Fluss Kind", Random(seed))
+        source, target, _ = augmenter.with_spans("dog river house child", "Hund Haus Fluss Kind", Random(seed))
         if inside := re.search("<g0>(.*)</g0>", source):
             words = re.findall("[a-z]{3,}", inside[1])
             theirs = re.findall(r"[A-Z]\w+", re.search("<g0>(.*)</g0>", target)[1])
@@ -212,16 +213,16 @@ def test_planted_tags_enclose_words_that_translate_each_other(vocabulary):
     assert {1, 4} <= sizes
 
 
-def test_lessons_teach_the_spans_that_search_finds(vocabulary):
-    source, target = Lessons(vocabulary.model, PAIRS).encode(("We see 7 dogs.", "Wir sehen 7 Hunde."))
+def test_augmentation_teaches_the_spans_that_search_finds(vocabulary):
+    source, target = Augmenter(vocabulary.model, PAIRS).encode(("We see 7 dogs.", "Wir sehen 7 Hunde."))
     assert source == vocabulary.read("We see 7 dogs.").ids and SLOT_IDS[0] in source and SLOT_IDS[0] in target
 
 
-@pytest.mark.parametrize(("legacy_spans", "checksum"), [(True, 1092919804), (False, 2407390753)])
-def test_lessons_put_the_same_slots_on_both_sides_and_never_change(vocabulary, legacy_spans, checksum):
-    lessons = Lessons(vocabulary.model, PAIRS, legacy_spans)
-    assert {noun: lessons.lexicon[noun][0] for noun in NOUNS} == {noun: word.lower() for noun, word in NOUNS.items()}
-    encoded = list(map(lessons.encode, PAIRS))
+@pytest.mark.parametrize(("version", "checksum"), [(1, 1092919804), (2, 2407390753)])
+def test_augmentation_puts_the_same_slots_on_both_sides_and_never_changes(vocabulary, version, checksum):
+    augmenter = Augmenter(vocabulary.model, PAIRS, RULES_BY_VERSION[version])
+    assert {noun: augmenter.lexicon[noun][0] for noun in NOUNS} == {noun: word.lower() for noun, word in NOUNS.items()}
+    encoded = list(map(augmenter.encode, PAIRS))
     slots = [[Counter(index for index in side if index in SLOT_IDS) for side in pair] for pair in encoded]
     assert all(source == target for source, target in slots)
     assert 0.05 < np.mean([source.total() > 1 for source, _ in slots]) < 0.15

@@ -28,6 +28,7 @@ from nmt.data.marks import (
 from nmt.data.marks.case import Casing, in_capitals, line_mark_of, words_to_mark
 from nmt.data.marks.slots import SpanSlot, in_order, put_in, take_out, take_out_of_target
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD, WORD_START, Reading, Vocabulary
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
 from nmt.support.languages import base_language
@@ -83,6 +84,11 @@ class _WordCache(dict[str, bytes]):
         return self.setdefault(word, self.compute(word))
 
 
+def under_rules(vocabulary: Vocabulary, rules: DataRules) -> Vocabulary:
+    """Returns the vocabulary as it reads text under the data rules of a given run."""
+    return MarkedVocabulary(vocabulary.model, rules) if vocabulary.protect_spans else vocabulary
+
+
 def load_vocabulary(path: Path) -> Vocabulary:
     """Loads a vocabulary, as a `MarkedVocabulary` if its file has the header."""
     plain = Vocabulary.load(path)
@@ -97,8 +103,9 @@ class MarkedVocabulary(Vocabulary):
 
     trainer_options: ClassVar = {"add_dummy_prefix": False, "remove_extra_whitespaces": False}
 
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, rules: DataRules = CURRENT_RULES) -> None:
         super().__init__(model)
+        self._rules = rules
         size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(model[2:6]))
         self.conventions = Conventions.model_validate_json(model[6 : 6 + size])
         self.case_marks, self.protect_spans = self.conventions.case_marks, self.conventions.protect_spans
@@ -155,6 +162,8 @@ class MarkedVocabulary(Vocabulary):
 
     def spans(self, line: str, glossary: Glossary | None = None) -> list[Span]:
         """Returns the spans of a line that get a slot. A number's output is in the target language's style."""
+        if self._rules.find_spans and self.protect_spans:
+            return self._rules.find_spans(line, self.conventions.numbers, glossary)
         spans = find_spans(line, self.scripts, glossary.find(line) if glossary else ()) if self.protect_spans else []
         if not (style := self.conventions.numbers):
             return spans

@@ -35,7 +35,7 @@ def upgraded_config(layer: Layer) -> Layer:
 
 def upgraded_progress(progress: Any) -> Any:
     """Marks the resume state of a run that began before 0.3.0, whose data must be prepared by the old rules."""
-    return {"legacy_spans": True} | progress if isinstance(progress, dict) else progress
+    return {"data_rules": 1} | progress if isinstance(progress, dict) else progress
 
 
 def upgraded_weights(tensors: Mapping[str, T], initial_buffers: Mapping[str, T]) -> dict[str, T]:

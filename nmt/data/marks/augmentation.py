@@ -1,7 +1,7 @@
-"""Training pairs that teach what a corpus seldom shows: other cases, and spans in every place.
+"""Data augmentation for what a corpus seldom shows: text in other cases, and spans in every position.
 
-Which pair gets which lesson follows from its text alone. A stored run resumes only on the same ids, so a change to
-these lessons needs a new setting, and a new version of the cache.
+How a pair is changed follows from its text alone. A stopped run resumes only on the same tokens, so any change here
+needs a new version of the `DataRules`.
 """
 
 import string
@@ -15,15 +15,15 @@ from typing import TypeVar
 import regex
 
 from nmt.data.lexicon import Side, cooccurrences
-from nmt.data.marks.legacy_spans import LegacySpansVocabulary
 from nmt.data.marks.vocabulary import MarkedVocabulary
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.support.text import normalize
 from nmt.text.glossary import Glossary
 
-CASE_SHARE, SPAN_SHARE = 0.08, 0.1  # Of the pairs.
+CASE_FRACTION, SPAN_FRACTION = 0.08, 0.1  # Of the pairs.
 LEXICON_PAIRS, LEXICON_WORDS = 50_000, 20_000
 LEAST_DICE = 0.3
-LESSONS = ["term"] * 4 + ["around"] * 4 + ["for", "beside", "end"] * 2
+PLACEMENTS = ["term"] * 4 + ["around"] * 4 + ["for", "beside", "end"] * 2
 LONGEST_PHRASE = 6  # Words between a pair of tags.
 NAMES = ["{{x{}}}", "{{x{}}}", "200{}", "4821{}"]
 """A model is told only a span's kind, so one of each kind stands for all. Each gets a digit that makes it unique."""
@@ -34,50 +34,55 @@ _WORDS = regex.compile(r"([\p{L}\p{M}\d_]+)")
 
 
 @lru_cache(maxsize=1)  # In each worker.
-def _vocabulary(model: bytes, legacy_spans: bool) -> MarkedVocabulary:
-    return (LegacySpansVocabulary if legacy_spans else MarkedVocabulary)(model)
+def _vocabulary(model: bytes, rules: DataRules) -> MarkedVocabulary:
+    return MarkedVocabulary(model, rules)
 
 
-class Lessons:
-    def __init__(self, model: bytes, sample: Sequence[tuple[str, str]], legacy_spans: bool = False) -> None:
-        self.model, self.legacy_spans = model, legacy_spans
+class Augmenter:
+    """Encodes training pairs, and gives some of them another case or extra spans."""
+
+    def __init__(self, model: bytes, sample: Sequence[tuple[str, str]], rules: DataRules = CURRENT_RULES) -> None:
+        self.model, self.rules = model, rules
         pairs = sample[:: len(sample) // LEXICON_PAIRS + 1]
-        self.lexicon = learn_lexicon(pairs) if _vocabulary(model, legacy_spans).protect_spans else {}
+        self.lexicon = learn_lexicon(pairs) if _vocabulary(model, rules).protect_spans else {}
 
     def encode(self, pair: tuple[str, str]) -> tuple[list[int], list[int]]:
-        vocabulary, (source, target) = _vocabulary(self.model, self.legacy_spans), map(normalize, pair)
+        vocabulary, (source, target) = _vocabulary(self.model, self.rules), map(normalize, pair)
         random, glossary = Random(zlib.crc32(f"{source}\t{target}".encode())), None
-        if random.random() < CASE_SHARE and vocabulary.case_marks:
+        if random.random() < CASE_FRACTION and vocabulary.case_marks:
             source = recased(source, random)
-        if random.random() < SPAN_SHARE and vocabulary.protect_spans:
-            source, target, glossary = self.planted(source, target, random)
+        if random.random() < SPAN_FRACTION and vocabulary.protect_spans:
+            source, target, glossary = self.with_spans(source, target, random)
         reading = vocabulary.read(source, glossary, target)
         return reading.ids, vocabulary.encode_target(target, reading)
 
-    def planted(self, source: str, target: str, random: Random) -> tuple[str, str, Glossary]:
-        """One to three spans, in the same place on both sides: for a word or beside it, around a phrase, at an end."""
+    def with_spans(self, source: str, target: str, random: Random) -> tuple[str, str, Glossary]:
+        """Adds one to three spans or glossary terms, each in the same place on both sides.
+
+        A span replaces a word, stands beside one, encloses a phrase, or stands at an end of the line.
+        """
         sides, terms = [_WORDS.split(source), _WORDS.split(target)], {}
         links = self._links(sides[0], sides[1], random)
         for number in range(_pick([1, 1, 2, 3], random)):
             span = _pick([*(name.format(number) for name in NAMES), EMOJI[number]], random)
-            lesson = _pick(LESSONS, random)
-            if lesson == "end" or not links:
-                _plant_at_an_end(sides, span, random)
-            elif lesson == "term":
+            placement = _pick(PLACEMENTS, random)
+            if placement == "end" or not links:
+                _add_at_an_end(sides, span, random)
+            elif placement == "term":
                 first, second = links.pop()
                 terms[sides[0][first]] = sides[1][second]
-            elif lesson == "around":
+            elif placement == "around":
                 for side, (first, last) in zip(sides, _phrase(links, random), strict=True):
                     side[first] = f"<g{number}>{side[first]}"
                     side[last] += f"</g{number}>"
             else:
-                form = "$" if lesson == "for" else _pick(["@ $", "@ $", "@ ($)", "$ @"], random)
+                form = "$" if placement == "for" else _pick(["@ $", "@ $", "@ ($)", "$ @"], random)
                 for side, place in zip(sides, links.pop(), strict=True):
                     side[place] = form.replace("$", span).replace("@", side[place])
         return "".join(sides[0]), "".join(sides[1]), Glossary(terms.items())
 
     def _links(self, source: list[str], target: list[str], random: Random) -> list[tuple[int, int]]:
-        """The places of words that translate each other. The last are mostly rare words, as names and terms are."""
+        """Returns the positions of words that translate each other. Rare words, such as names, tend to come last."""
         sources, targets = ([word.lower() for word in side] for side in (source, target))
         links = []
         for place, word in enumerate(sources):
@@ -88,9 +93,9 @@ class Lessons:
 
 
 def _phrase(links: list[tuple[int, int]], random: Random) -> list[tuple[int, int]]:
-    """On each side, the places of a phrase's first and last word. Its links leave `links`.
+    """Returns the positions of a phrase's first and last word on each side, and removes its links from `links`.
 
-    Half of the time it reaches to a later link, if there is one with the same links between on both sides.
+    Half of the time the phrase has several words, if there is such a phrase whose links all stay inside it.
     """
     start = links.pop()
     ends = [start]
@@ -104,8 +109,8 @@ def _phrase(links: list[tuple[int, int]], random: Random) -> list[tuple[int, int
     return list(zip(start, end, strict=True))
 
 
-def _plant_at_an_end(sides: list[list[str]], span: str, random: Random) -> None:
-    """Each side begins and ends with what stands outside its words."""
+def _add_at_an_end(sides: list[list[str]], span: str, random: Random) -> None:
+    """Adds a span before the first word or after the last word of both sides."""
     start, end = _pick([("$ ", "@"), ("$: ", "@"), ("", "@ $"), ("", " $@"), ("", " $@"), ("", " ($)@")], random)
     for side in sides:
         side[0] = start.replace("$", span) + side[0]
@@ -113,7 +118,7 @@ def _plant_at_an_end(sides: list[list[str]], span: str, random: Random) -> None:
 
 
 def recased(line: str, random: Random) -> str:
-    """In capitals, in one of three title cases, in lower case, or with one word stressed."""
+    """Returns the line in capitals, in a title case, in lower case, or with one word in capitals."""
     words = line.split()
     stressed = int(random.random() * len(words))
     headline = " ".join(word[0].upper() + word[1:] if len(word) > 3 else word for word in words)
@@ -123,7 +128,7 @@ def recased(line: str, random: Random) -> str:
 
 
 def _pick(choices: Sequence[T], random: Random) -> T:
-    """Python promises the same numbers in every version only of `random()`."""
+    """Draws one choice. Unlike `Random.choice`, `random()` gives the same numbers in every version of Python."""
     return choices[int(random.random() * len(choices))]
 
 

@@ -1,14 +1,12 @@
-"""The spans that a run begun before 0.3.0 was trained with: those that a list of patterns finds.
+"""The spans that release 0.2.0 trained with: those that a list of patterns finds.
 
-Such a run can only be resumed on the ids that it began with, so nothing here may change. It has no other use.
+A run that it began can only resume on the tokens that it began with, so nothing here may change.
 """
 
 from functools import cache
 
 import regex
 
-from nmt.data.marks.vocabulary import MarkedVocabulary
-from nmt.data.vocabulary import Vocabulary
 from nmt.text.glossary import Glossary
 from nmt.text.numbers import NumberStyle, digits_of
 from nmt.text.spans import EMOJI, NAME, TAG, Span, longest_first, tag_hint
@@ -51,14 +49,9 @@ _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _IP_ADDRESS = regex.compile(r"\d{1,3}(?:\.(?:[01]\d\d|2[0-4]\d|25[0-5])){3}")
 
 
-class LegacySpansVocabulary(MarkedVocabulary):
-    def spans(self, line: str, glossary: Glossary | None = None) -> list[Span]:
-        spans = _find_spans(line, self.conventions.numbers) if self.protect_spans else []
-        return longest_first([*glossary.find_anywhere(line), *spans]) if glossary else spans
-
-
-def with_legacy_spans(vocabulary: Vocabulary) -> Vocabulary:
-    return LegacySpansVocabulary(vocabulary.model) if vocabulary.protect_spans else vocabulary
+def find_spans(line: str, numbers: NumberStyle | None, glossary: Glossary | None) -> list[Span]:
+    spans = _find_spans(line, numbers)
+    return longest_first([*glossary.find_anywhere(line), *spans]) if glossary else spans
 
 
 def _find_spans(line: str, numbers: NumberStyle | None) -> list[Span]:
