@@ -153,7 +153,8 @@ def test_names_make_a_row_in_doubt_the_header_and_numbers_make_it_a_pair(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("above", "rest"), [(("Source", "Target"), PAIRS), (("Made by", "me"), PAIRS), (("Date:", "May"), WORDS)]
+    ("above", "rest"),
+    [(("Source", "Target"), PAIRS), (("Made by", "me"), PAIRS), (("Date:", "May"), WORDS), (("Made by", "me"), WORDS)],
 )
 def test_a_header_below_a_possible_pair_is_asked_about(tmp_path, above, rest):
     path = write(tmp_path / "c.tsv", [above, ("de", "en"), *(pair[::-1] for pair in rest)])

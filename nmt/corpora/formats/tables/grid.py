@@ -103,11 +103,11 @@ def _find_start(path: Path, rows: Sequence[Cells], request: Request) -> tuple[in
 
 
 def _may_be_titles(above: Sequence[Cells], below: Sequence[Cells], has_header: bool) -> bool:
-    """Tells whether rows are unlike those below them: narrower, shorter, or details such as "Date:, 3 May"."""
+    """Tells whether rows may be titles: a single row, narrower or shorter rows, or details such as "Date:, 3 May"."""
     if max(map(filled, above)) < filled(below[0]) or (_are_sentences(below) and not _are_sentences(above)):
         return True
     has_details = [bool(re.search(r"[\d:]", "".join(cells))) for cells in (*above, *below[:1])]
-    return not has_header and any(has_details) and not has_details[-1]
+    return not has_header and (len(above) == 1 or (any(has_details) and not has_details[-1]))
 
 
 def _are_sentences(rows: Sequence[Cells]) -> bool:

@@ -10,6 +10,7 @@ from nmt.corpora.formats.reader import Pair, note_skipped, one_line, shortened
 from nmt.corpora.formats.tables.cells import Cells, languages_in, narrowed
 from nmt.corpora.formats.tables.sides import LANGS_ADVICE, SIDE_OF_ROLE, UNSTATED, Column, Table
 from nmt.corpora.identify import look_swapped
+from nmt.support.errors import NmtError
 from nmt.support.languages import UNNAMED, Languages, base_language
 from nmt.support.text import uncompressed
 
@@ -86,7 +87,7 @@ def _with_tags(table: Table, layout: Layout, sides: list[Column]) -> Layout:
         raise table.unclear("its rows are in several languages, and it does not say which side is in which")
     if not table.wanted:
         if len(languages) > 2:
-            raise table.unclear(f"it has {listed(languages)}, and no --langs to choose two")
+            raise NmtError(f"{table.path} has rows in {listed(languages)}. Choose two with --langs SRC-TGT.")
         source, target = sorted(languages, key=lambda code: len(directions) > 1 and code != "en")
         tagged = replace(tagged, languages=distinct_codes((source, target)))
     if not table.request.columns and look_swapped(_first_pairs(table, tagged), tagged.languages):
