@@ -7,6 +7,8 @@ from nmt.corpora.noise.number_words import NumberWords, number_words
 from nmt.corpora.noise.readings import GROUPED, Leeway, Number, Readings, read_numbers
 from nmt.support.languages import Languages
 
+LONGEST_TEXT = 20_000  # Characters. A longer side is no sentence, and its numbers would take seconds.
+
 _DIGITS = re.compile(r"\d[\d.,:]*")
 _VARIANTS = {"−": "-", "－": "-", "٫": ",", "٬": ",", "．": ".", "：": ":", "½": ".5", "¼": ".25", "¾": ".75"}
 _VARIANTS |= {"&apos;": "'", "&#91;": "[", "&#93;": "]", "&#124;": "|", " h ": "h"}
@@ -30,7 +32,7 @@ def numbers_disagree(source: str, target: str, languages: Languages) -> bool:
 
     Both sides are normalised and in lower case.
     """
-    if not (_DIGITS.search(source) or _DIGITS.search(target)):
+    if not (_DIGITS.search(source) or _DIGITS.search(target)) or max(len(source), len(target)) > LONGEST_TEXT:
         return False
     words = [number_words(language) for language in languages]
     if _as_written(source, words[0]) == _as_written(target, words[1]):  # This settles nearly all pairs.

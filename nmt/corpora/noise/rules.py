@@ -22,7 +22,7 @@ LONGEST_NAME = 4  # Words, each with a capital.
 LENGTH_RATIO, LENGTH_SLACK = 3, 25  # A side may have so many times the other's characters, and so many more.
 
 _CONTROL = re.compile("[\ufffd\x00-\x08\x0e-\x1b\x80-\x84\x86-\x9f]")
-_LOST_LETTER = re.compile(r"\?(?:[a-zß-ÿ](?![\w.-]{0,40}+=)|\?+ \?\?|(?<=^\?)\?\?)")
+_LOST_LETTER = re.compile(r"\?(?:[a-zß-ÿ](?![\w.-]{0,40}+=)|\? \?\?|(?<=^\?)\?\?)")
 _QUESTION_MARK_IN_A_SENTENCE = re.compile(r"\?(?<=[a-z]\?)(?: [a-z]|[A-Z])")
 _NO_TEXT = re.compile(r"[-–—.…?_* ]+|#(?:N/A|NV|[A-Z/0]{3,8}[!?])|Err:\d{3}")
 _FILLER = re.compile(r"[\[(<]?(?:[Nn]/[Aa]|NA|TODO|TBD|FIXME|[Xx]{3,}|NULL|null|None|NaN|nan|undefined)[\])>]?")
@@ -108,7 +108,7 @@ def _has_lost_characters(text: str, other: str) -> bool:
         return True
     if "?" not in text:
         return False
-    if any(mark not in other for mark in _LOST_LETTER.findall(text)):  # If both have it, it is code.
+    if any(mark not in other for mark in set(_LOST_LETTER.findall(text))):  # If both have it, it is code.
         return True
     return text.count("?") > sum(map(other.count, "?？؟")) and bool(_QUESTION_MARK_IN_A_SENTENCE.search(text))
 
