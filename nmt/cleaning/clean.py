@@ -86,6 +86,6 @@ def _write_table(file: TextIO, header: tuple[str, ...], rows: Callable[[], Itera
             yield [cell if cell.isprintable() else _BREAKS_A_ROW.sub(" ", cell) for cell in row]
 
     if is_quoted_by_a_program(map("\t".join, cells())):
-        csv.writer(file, delimiter="\t", lineterminator="\n").writerows(cells())
+        csv.writer(file, delimiter="\t", lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(cells())
     else:
         file.writelines("\t".join(row) + "\n" for row in cells())

@@ -169,6 +169,7 @@ CELLS = st.text(st.sampled_from('ab ",;'), min_size=1, max_size=5).filter(str.st
 
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1, max_size=4))
 @example([('"Yes, sir"', '"Ja, Herr"'), ("No", "Nein")])
+@example([(" ;", '"'), ('"', ";")])
 def test_what_is_kept_is_read_back_unchanged(tmp_path_factory, pairs):
     path = tmp_path_factory.mktemp("kept") / "kept.tsv"
     corpus = SimpleNamespace(languages=("en", "de"), pairs=lambda _: pairs)
