@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from nmt.backends.loss import OutputLoss
-from nmt.backends.lstm import LstmCell, LstmSequence, Tanh
+from nmt.backends.lstm import LstmSequence, Tanh
 from nmt.backends.operands import AdditiveKeys, Collect, Keys, Operand, Use, Values, Weights, Windows
 from nmt.backends.products import Product, outer_sum
 from nmt.backends.sequences import KERNELS, by_kernel, by_scan
@@ -74,7 +74,7 @@ class FastOps(Ops):
         # The fused cell is one kernel launch each way. It is private to torch, so it may be missing.
         if from_input.device.type in FUSED_CELL_DEVICES and hasattr(torch.ops.aten, "_thnn_fused_lstm_cell"):
             return tuple(torch.ops.aten._thnn_fused_lstm_cell(from_input, from_state, memory)[:2])
-        return LstmCell.apply(from_input, from_state, memory)
+        return super().lstm(from_input, from_state, memory)
 
     def recur(
         self, cell: Cell, inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState

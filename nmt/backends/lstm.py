@@ -1,4 +1,4 @@
-"""The LSTM with its backward written out, for devices without a fused kernel."""
+"""The LSTM over whole sequences, and tanh, with their backward passes written out for a CPU."""
 
 from functools import cache
 from typing import Any
@@ -38,35 +38,6 @@ class Tanh(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         return aten.tanh_backward(grad, *ctx.saved_tensors)
-
-
-class LstmCell(torch.autograd.Function):
-    """`Ops.lstm` as one node of the graph."""
-
-    @staticmethod
-    def forward(ctx: Any, from_input: Tensor, from_state: Tensor, before: Tensor) -> tuple[Tensor, Tensor]:
-        minus_one, factors = _constants(before.shape[1], before.dtype, before.device)
-        gates = (from_input + from_state).mul_(factors).sigmoid_()
-        write, keep, half_candidate, show = gates.chunk(4, dim=1)
-        candidate = torch.add(minus_one, half_candidate, alpha=2)
-        memory = (keep * before).addcmul_(write, candidate)
-        squashed = _tanh(memory)
-        ctx.save_for_backward(gates, candidate, before, squashed)
-        return show * squashed, memory
-
-    @staticmethod
-    def backward(ctx: Any, of_output: Tensor, of_memory: Tensor) -> Any:
-        gates, candidate, before, squashed = ctx.saved_tensors
-        write, keep, _, show = gates.chunk(4, dim=1)
-        of_memory = aten.tanh_backward(of_output * show, squashed).add_(of_memory)
-        of_gates = torch.empty_like(gates)
-        of_write, of_keep, of_candidate, of_show = of_gates.chunk(4, dim=1)
-        torch.mul(of_memory, candidate, out=of_write)
-        torch.mul(of_memory, before, out=of_keep)
-        torch.mul(of_memory, write, out=of_candidate).mul_(4)
-        torch.mul(of_output, squashed, out=of_show)
-        aten.sigmoid_backward.grad_input(of_gates, gates, grad_input=of_gates)
-        return of_gates, of_gates, of_memory.mul_(keep)
 
 
 class LstmSequence(torch.autograd.Function):

@@ -105,7 +105,6 @@ def test_written_out_backwards_pass_gradcheck():
     assert gradcheck(lambda table: FastOps().gather(table, positions), (random(2, 4, 3),))
     assert gradcheck(lambda inputs, *_: twice("linear")(inputs, layer), (random(4, 3), layer.weight, layer.bias))
     assert gradcheck(FastOps().tanh, (random(4, 3),))
-    assert gradcheck(FastOps().lstm, (random(3, 8), random(3, 8), random(3, 2)))
     assert gradcheck(recur, (random(8, 3), random(3, 2), random(3, 2), cell.state.weight))
     assert gradcheck(
         lambda features, *_: FastOps().cross_entropy(features, layer, torch.tensor([0, 4, 2, 2]), 0.1)[0],
