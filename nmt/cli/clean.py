@@ -28,7 +28,7 @@ def command(
     from nmt.corpora.corpus import as_given, open_corpus
     from nmt.corpora.identify import is_identifiable
     from nmt.decoding.translator import Translator
-    from nmt.runs.folder import Run
+    from nmt.runs.opening import open_run_or_export
     from nmt.support.languages import same_languages
 
     for path in filter(None, (output, rejected)):
@@ -37,7 +37,7 @@ def command(
     files = [path for path in (output, rejected) if str(path) != "-"]
     if not files:
         raise UsageError("only one of --output and --rejected can be stdout")
-    run = Run.open(model, or_export=True) if model else None
+    run = open_run_or_export(model) if model else None
     corpus = open_corpus(as_given([source]) or [], langs or (run.config.data.langs if run else None), encoding, columns)
     check_outputs(files, list(map(str, corpus.files)))
     if run and not same_languages(run.languages, corpus.languages):

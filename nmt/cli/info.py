@@ -85,8 +85,9 @@ def _corpus(
 def _runs(path: str | None) -> Description:
     from nmt.display.runs import run_lines, runs_table
     from nmt.display.tables import as_text
-    from nmt.runs.folder import Run, choose_runs
+    from nmt.runs.folder import Run
     from nmt.runs.listing import summaries_under
+    from nmt.runs.opening import choose_runs
 
     if path and Run(Path(path)).exists and not Run(Path(path)).holds_export:
         run = Run(Path(path))  # It may have no weights yet.

@@ -137,7 +137,7 @@ def score(
 
 
 def language_run(path: str | None) -> "Run":
-    from nmt.runs.folder import choose_runs
+    from nmt.runs.opening import choose_runs
 
     return choose_runs([path] if path else None, "language")[0]
 

@@ -27,7 +27,7 @@ def command(
     Logarithms are natural. The overall perplexity goes to stderr.
     """
     from nmt.evaluation.texts import read_files
-    from nmt.runs.folder import choose_runs
+    from nmt.runs.opening import choose_runs
 
     runs = choose_runs(models)
     check_outputs([output], [src, ref])

@@ -67,7 +67,7 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Translate text or a document, from a file or stdin."""
-    from nmt.runs.folder import choose_runs
+    from nmt.runs.opening import choose_runs
 
     per_line_flags = {"--n-best": n_best, "--scores": scores, "--align": align, "--jsonl": jsonl}
     per_line_flag = next((flag for flag, value in per_line_flags.items() if value), None)

@@ -19,6 +19,7 @@ from nmt.decoding.search import Hypothesis, Search, beam_width
 from nmt.decoding.spelling import Spelling
 from nmt.decoding.terms import Terms, read_glossary
 from nmt.runs.folder import Run, search_settings
+from nmt.runs.opening import open_run_or_export
 from nmt.settings.layers import validated
 from nmt.settings.schema import MAX_BEAM, SearchSettings
 from nmt.support.console import progress
@@ -118,7 +119,7 @@ class SentenceTranslator:
 
         Other keyword arguments override the run's search settings, such as `beam=1`.
         """
-        runs = [Run.open(one, or_export=True) for one in ([path] if isinstance(path, str | Path) else path)]
+        runs = [open_run_or_export(one) for one in ([path] if isinstance(path, str | Path) else path)]
         if not runs:
             raise NmtError("an ensemble needs at least one run")
         settings = search_settings(runs, search)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from nmt.evaluation.labels import ensemble_members, label_systems
 from nmt.runs.folder import Run, find_runs, search_settings
+from nmt.runs.opening import open_run_or_export
 from nmt.settings.plugins import plugin_digest
 from nmt.support.cache import load_result, save_result
 from nmt.support.console import counted, note
@@ -52,7 +53,7 @@ class CachedTranslator:
     @classmethod
     def open(cls, path: str, overrides: dict[str, Any], device: str = "auto", threads: int | None = None) -> Self:
         """Opens `DIR`, or the ensemble `DIR+DIR`. `overrides` replace the runs' search settings."""
-        runs = [Run.open(folder, or_export=True) for folder in ensemble_members(path)]
+        runs = [open_run_or_export(folder) for folder in ensemble_members(path)]
         return cls(runs, search_settings(runs, overrides).model_dump(), device, threads)
 
     @property

@@ -1,16 +1,13 @@
 """The arithmetic that the model is written in, as plainly as torch allows. `nmt.backends` has it again, faster."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from nmt.model.packing import Packed
-
-if TYPE_CHECKING:
-    from nmt.model.cells import Cell
 
 CellState = tuple[Tensor, ...]
 """A cell's output (R, H), then whatever else it keeps, each (R, ...), such as an LSTM's memory cell."""
@@ -40,7 +37,7 @@ class Ops:
         return show.sigmoid() * memory.tanh(), memory
 
     def recur(
-        self, cell: "Cell", inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState
+        self, cell: Any, inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState
     ) -> tuple[Tensor, CellState]:
         """Whole sequences (N, E), with a vector per sentence (B, M) fed to each step -> outputs (N, H), final state."""
         return cell.unroll(self, cell.from_inputs(self, inputs, fed, packed), packed, state)

@@ -18,7 +18,7 @@ from nmt.runs.progress import Progress
 from nmt.settings.layers import check_format, read_config, validated
 from nmt.settings.plugins import require_plugins
 from nmt.settings.schema import FORMAT, Config, SearchSettings
-from nmt.support.console import note, warn
+from nmt.support.console import warn
 from nmt.support.digests import file_digest
 from nmt.support.errors import NmtError, as_usage
 from nmt.support.languages import split_langs
@@ -44,28 +44,27 @@ class Run:
     is_export: ClassVar[bool] = False
 
     @classmethod
-    def open(cls, path: str | Path, task: str | None = "translation", or_export: bool = False) -> "Run":
+    def open(cls, path: str | Path, task: str | None = "translation") -> "Run":
         """Opens a trained run, or raises an error that says what the folder lacks.
 
-        `path` may be `hf:OWNER/NAME`. The run must be for `task`, unless that is None. `or_export` allows an export.
+        `path` may be `hf:OWNER/NAME`. The run must be for `task`, unless that is None.
         """
-        is_on_hub = str(path).startswith(hub.PREFIX) and not Path(path).exists()
-        run = cls(hub.fetch(str(path)) if is_on_hub else Path(path))
+        run = cls(find_folder(path))
         if run.holds_export:
-            if not or_export:
-                raise NmtError(f"{path} is an export, which only translates, scores and aligns. Use its run.")
-            from nmt.runs.export import Export
+            raise NmtError(f"{path} is an export, which only translates, scores and aligns. Use its run.")
+        run.require_model(path, task)
+        return run
 
-            run = Export(run.path)
-        if not run.path.is_dir():
-            cause = "it is a file" if run.path.exists() else "it does not exist"
+    def require_model(self, path: str | Path, task: str | None) -> None:
+        """Raises an error unless the folder holds a whole model for `task`. `path` is what the user called it."""
+        if not self.path.is_dir():
+            cause = "it is a file" if self.path.exists() else "it does not exist"
             raise NmtError(f"{path} is not a run folder: {cause}")
-        for needed in (run.weights_file, run.config_file, run.vocabulary_file):
+        for needed in (self.weights_file, self.config_file, self.vocabulary_file):
             if not needed.is_file():
                 raise NmtError(f"{path} holds no model: {needed.name} is missing. {_how_to_train(task)}")
         if task:
-            run.require_task(task)
-        return run
+            self.require_task(task)
 
     @property
     def holds_export(self) -> bool:
@@ -301,6 +300,12 @@ def search_settings(runs: Sequence[Run], overrides: Mapping[str, Any]) -> Search
     return settings
 
 
+def find_folder(path: str | Path) -> Path:
+    """Returns the folder that `path` names. For `hf:OWNER/NAME` that is a download."""
+    is_on_hub = str(path).startswith(hub.PREFIX) and not Path(path).exists()
+    return hub.fetch(str(path)) if is_on_hub else Path(path)
+
+
 def _how_to_train(task: str | None) -> str:
     return f"Train one with `{COMMANDS_BY_TASK[task or 'translation'][1]}`."
 
@@ -319,12 +324,3 @@ def find_runs(folder: Path = RUNS_FOLDER, task: str | None = "translation") -> l
         what, train = ("language model", "nmt lm train") if task == "language" else ("model", "nmt train")
         raise NmtError(f"no trained {what} under {folder}/. Name one with -m DIR, or train one with `{train}`.")
     return sorted(started, key=started.__getitem__)
-
-
-def choose_runs(paths: list[str] | None, task: str | None = "translation") -> list[Run]:
-    """Opens the runs or exports at `paths`, or the newest run if no path is given."""
-    if paths:
-        return [Run.open(path, task, or_export=True) for path in paths]
-    newest = find_runs(task=task)[-1]
-    note(f"Using the newest run, {newest.path}")
-    return [newest]

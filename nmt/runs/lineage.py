@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nmt.runs.folder import Run
+from nmt.runs.opening import open_run_or_export
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
 
@@ -36,7 +37,7 @@ def text_sources(config: Config, started: str | None = None) -> list[str]:
 def _sources_of(path: str, before: str | None) -> list[str]:
     """Returns the texts of the run at `path`, if it is there and began before the time `before`."""
     with suppress(NmtError):
-        run = Run.open(path, task=None, or_export=True)
+        run = open_run_or_export(path, task=None)
         # A run that began later is another one, which has replaced it in the same folder.
         if before is None or run.facts.get("started", before) < before:
             return learned_from(run)

@@ -10,7 +10,8 @@ from starlette.exceptions import HTTPException
 from nmt.decoding.translator import Translator
 from nmt.display.names import shortened
 from nmt.evaluation.labels import ensemble_members, label_systems
-from nmt.runs.folder import Run, find_runs
+from nmt.runs.folder import find_runs
+from nmt.runs.opening import open_run_or_export
 from nmt.serving.languages import listed_code
 from nmt.support.console import note, warn
 from nmt.support.errors import NmtError, UsageError
@@ -33,7 +34,7 @@ class ServedModel:
     def load(
         cls, name: str, path: str, glossaries: Mapping[str, str], columns: str | None, **options: Any
     ) -> "ServedModel":
-        runs = [Run.open(folder, or_export=True) for folder in ensemble_members(path)]
+        runs = [open_run_or_export(folder) for folder in ensemble_members(path)]
         fitting = ((file, columns) for langs, file in glossaries.items() if _is_for(langs, runs[0].languages))
         translator = Translator.load([run.path for run in runs], glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)

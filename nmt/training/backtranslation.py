@@ -21,6 +21,7 @@ from nmt.decoding.sentences import translate_within_limit
 from nmt.decoding.translator import Translator
 from nmt.runs.folder import Run
 from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
+from nmt.runs.opening import open_run_or_export
 from nmt.settings.schema import DataSettings
 from nmt.support.cache import load_result, locked_entry, save_result
 from nmt.support.console import progress, warn
@@ -43,7 +44,7 @@ def reverse_run(settings: DataSettings, languages: Languages) -> Run | None:
         raise UsageError("--monolingual and --reverse go together")
     if not Path(settings.monolingual).is_file():
         raise NmtError(f"cannot read {settings.monolingual}: no such file")
-    run = Run.open(settings.reverse, or_export=True)
+    run = open_run_or_export(settings.reverse)
     if not same_languages(run.languages, languages[::-1]):
         raise NmtError(
             f"--reverse needs a model for {'-'.join(languages[::-1])}, and {run.path} is {'-'.join(run.languages)}"

@@ -18,7 +18,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from nmt import NmtError, Translator, evaluate, train
-from nmt.runs.folder import Run
+from nmt.runs.opening import open_run_or_export
 
 ROOT = Path(__file__).parents[2]
 LINES = ["He sees us.", "", "The happy students love a witch."]
@@ -157,7 +157,7 @@ def test_a_model_comes_from_a_hub_without_its_code_and_serves_offline(kind, expo
         with pytest.raises(NmtError, match="shows no model owner/other"):
             Translator.load("hf:owner/other")
         del server.files["test.en"]
-        assert not (Run.open("hf:owner/name", or_export=True).path / "test.en").exists()
+        assert not (open_run_or_export("hf:owner/name").path / "test.en").exists()
         monkeypatch.setattr("nmt.runs.hub.QUICK_SECONDS", 0.2)
         for answer in (lambda hub: hub.send_error(502), lambda _: time.sleep(1)):
             with monkeypatch.context() as patch:
