@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from nmt.cli.options import Plugins
 from nmt.support.console import note
 from nmt.support.errors import require_extra
 
@@ -21,9 +22,10 @@ def command(
         bool, Option("--with-test-set", help="Include the run's test sentences, for nmt eval.")
     ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an export even if you edited its files.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Write a run as ONNX graphs, which translate without torch."""
-    require_extra("export", "nmt export", "onnx", "onnxruntime")
+    require_extra("export", "nmt export", "onnx", "onnxruntime", "onnxscript")
     from nmt.exporting.export import export
     from nmt.runs.folder import Run
 

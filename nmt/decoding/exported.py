@@ -1,7 +1,11 @@
-"""An export under ONNX Runtime, as the `Translator` and search see it. Nothing here imports torch.
+"""Runs an export under ONNX Runtime, for the `Translator` and search. Nothing here imports torch.
 
-A graph's tensor is named by what it has a row for: `sentence.*`, `position.*` (of the source, on the last axis but one)
-or `state.*` (each hypothesis; a step gives it back as `next.*`). `state.traces` has a row for each position too.
+The encoder reads `tokens` (B, length) and the `positions` (S,) to pad to. It gives tensors named `sentence.*` (B, ...),
+which every step reads, and the first state, named `state.*` (B, K, ...).
+
+The decoder reads those, each hypothesis's last subword `tokens` (B, K), the step's number `time`, and the rows `live`
+(L,) to predict for. It gives `log_probs` (L, V), the next state as `next.*`, and, if the model has them, the
+`attention` (B, K, S) and a window's `centre` (B, K, 1).
 """
 
 from collections.abc import Sequence
@@ -17,16 +21,38 @@ from nmt.decoding.search import Candidates
 from nmt.decoding.spelling import FIRST_HIGH_BYTE
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
-from nmt.settings.schema import ModelSettings
+from nmt.runs.migrate.exports import upgraded_encoding
 from nmt.support.allocator import keep_freed_memory
 from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError, first_line, require_extra
 
+GRAPH_VERSION = 1  # Of the inputs and outputs described above.
 FEW_CANDIDATES = 12  # Up to here, one maximum after another is quicker than a partition.
-LISTED_A_POSITION = 8  # The subwords of a sentence's own shortlist grow with its length.
-BY_POSITION = ("position.", "state.traces")
+LISTED_PER_POSITION = 8  # The subwords of a sentence's own shortlist grow with its length.
 NO_ROWS = np.zeros(0, np.int64)
 Pair = tuple[list[int], list[int]]
+Tensors = dict[str, np.ndarray]
+
+
+class Graph:
+    """One ONNX file, ready to run."""
+
+    def __init__(self, content: bytes, threads: int) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        options.enable_mem_pattern = False  # Shapes change at every step.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self.session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        self.version = self.session.get_modelmeta().version
+        self.inputs = [tensor.name for tensor in self.session.get_inputs()]
+        self.outputs = [tensor.name for tensor in self.session.get_outputs()]
+
+    def run(self, given: Tensors) -> Tensors:
+        """Returns all outputs. It reads from `given` only the inputs that the graph has."""
+        results = self.session.run(self.outputs, {name: given[name] for name in self.inputs})
+        return dict(zip(self.outputs, results, strict=True))
 
 
 class ExportedModel:
@@ -34,22 +60,12 @@ class ExportedModel:
     band: int | None = 8
     """A source is padded to a multiple of this, in any batch. Other padding would change the rounding."""
 
-    def __init__(
-        self, graphs: Sequence[bytes], settings: ModelSettings, banned: Sequence[int], threads: int = 1
-    ) -> None:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        options.enable_mem_pattern = False  # Shapes change at every step.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self.encoder, self.decoder = (
-            onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"]) for graph in graphs
-        )
-        self.inputs = [tensor.name for tensor in self.decoder.get_inputs()]
-        self.outputs = [tensor.name for tensor in self.decoder.get_outputs()]
-        self.has_shortlist = "listed" in self.inputs
-        self.settings, self.banned, self.attending = settings, np.array(banned), settings.has_attention
+    def __init__(self, graphs: Sequence[bytes], window: int, banned: Sequence[int], threads: int = 1) -> None:
+        """`window` is the radius of local attention, and `banned` has the subwords that search must never write."""
+        self.encoder, self.decoder = (Graph(content, threads) for content in graphs)
+        self.has_shortlist = "listed" in self.decoder.inputs
+        self.attending = "attention" in self.decoder.outputs
+        self.window, self.banned = window, np.array(banned)
 
     @classmethod
     def load(cls, runs: Sequence[Run], device: str, threads: int | None) -> tuple["ExportedModel", Vocabulary]:
@@ -64,25 +80,27 @@ class ExportedModel:
         vocabulary = load_vocabulary(export.vocabulary_file)
         graphs = [path.read_bytes() for path in (export.encoder_file, export.weights_file)]
         try:
-            return cls(graphs, export.config.model, vocabulary.unwritable, threads or usable_cores()), vocabulary
+            model = cls(graphs, export.config.model.window, vocabulary.unwritable, threads or usable_cores())
         except Exception as error:  # Its errors have no common class.
             raise NmtError(f"ONNX Runtime cannot load {export.path}: {first_line(error)}") from error
+        return model, vocabulary
 
     def start(self, sources: Sequence[list[int]]) -> "ExportedStepper":
-        """Sources of one length are encoded together, so the encoder needs no masks."""
-        lengths = np.array([len(ids) + 1 for ids in sources])
-        width = lengths.max() + -lengths.max() % (self.band or 1)
-        names = [tensor.name for tensor in self.encoder.get_outputs()]
-        count = {"own_count": np.array([LISTED_A_POSITION * max(width, 16)], np.int64)} if self.has_shortlist else {}
-        by_name: dict[str, list[np.ndarray]] = {name: [] for name in names}
+        """Encodes the sources of each length together, so that the encoder's recurrence needs no mask."""
+        longest = max(map(len, sources)) + 1
+        width = longest + -longest % (self.band or 1)
+        given = {
+            "positions": np.arange(width, dtype=np.int64),
+            "own_count": np.array([LISTED_PER_POSITION * max(width, 16)], np.int64),
+        }
+        groups = []
         for _, group in groupby(sources, len):
-            encoded = self.encoder.run(names, {"tokens": np.array([[*ids, EOS] for ids in group], np.int64)} | count)
-            for name, tensor in zip(names, encoded, strict=True):
-                by_name[name].append(_padded(tensor, width) if name.startswith(BY_POSITION) else tensor)
-        tensors = {name: np.concatenate(parts) for name, parts in by_name.items()}
-        tensors["lengths"] = lengths.astype(np.float32)[:, None, None]
-        tensors["padding"] = np.where(np.arange(width) < tensors["lengths"], 0, -np.inf).astype(np.float32)[:, None]
-        return (ShortlistStepper if self.has_shortlist else ExportedStepper)(self, tensors)
+            given["tokens"] = np.array([[*ids, EOS] for ids in group], np.int64)
+            encoded = self.encoder.run(given)
+            is_current = self.encoder.version == GRAPH_VERSION
+            groups.append(encoded if is_current else upgraded_encoding(encoded, given["tokens"], width))
+        tensors = {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
+        return (ShortlistStepper if self.has_shortlist else ExportedStepper)(self, tensors, len(sources))
 
     def force(self, pairs: Sequence[Pair]) -> list[list[float]]:
         log_probs = self._follow(pairs)["log_prob"]
@@ -94,7 +112,7 @@ class ExportedModel:
         if "centre" not in found:
             return [(own, None) for own in weights]
         distances = np.arange(weights.shape[-1]) - np.floor(found["centre"][:, :, 0])
-        return list(zip(weights, np.abs(distances) <= self.settings.window, strict=True))
+        return list(zip(weights, np.abs(distances) <= self.window, strict=True))
 
     def _follow(self, pairs: Sequence[Pair]) -> dict[str, np.ndarray]:
         """What each step (B, T, ...) gives on the known targets."""
@@ -111,18 +129,17 @@ class ExportedModel:
 class ExportedStepper:
     """A `Stepper`."""
 
-    def __init__(self, model: ExportedModel, tensors: dict[str, np.ndarray]) -> None:
-        self.model, self.time = model, 0
+    def __init__(self, model: ExportedModel, tensors: Tensors, sentence_count: int) -> None:
+        self.model, self.sentence_count, self.time = model, sentence_count, 0
         self.state = {name: tensors.pop(name) for name in list(tensors) if name.startswith("state.")}
         self.source = tensors
 
     def advance(self, tokens: np.ndarray, live: np.ndarray, listed: np.ndarray = NO_ROWS) -> None:
         """Predicts over all subwords for the rows `live`, and over a shortlist for those `listed`."""
-        given = {"tokens": tokens.reshape(len(self.source["lengths"]), -1), "live": live, "listed": listed}
+        given = {"tokens": tokens.reshape(self.sentence_count, -1), "live": live, "listed": listed}
         given = {name: tensor.astype(np.int64, copy=False) for name, tensor in given.items()}
         given |= {"time": np.array(self.time, np.float32), **self.source, **self.state}
-        results = self.model.decoder.run(self.model.outputs, {name: given[name] for name in self.model.inputs})
-        self.shown = dict(zip(self.model.outputs, results, strict=True))
+        self.shown = self.model.decoder.run(given)
         self.state = {name: self.shown.pop(name.replace("state.", "next.")) for name in self.state}
         self.log_probs, self.time = self.shown.pop("log_probs"), self.time + 1
 
@@ -165,7 +182,10 @@ class ExportedStepper:
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
         if sentences is not None:
             self.source = {name: tensor.take(sentences, 0) for name, tensor in self.source.items()}
-        places = rows.reshape(len(self.source["lengths"]), -1)
+            self.sentence_count = len(sentences)
+        elif len(rows) == self.sentence_count:  # Greedy search keeps every row where it is.
+            return
+        places = rows.reshape(self.sentence_count, -1)
         self.state = {name: part.reshape(-1, *part.shape[2:]).take(places, 0) for name, part in self.state.items()}
 
 
@@ -175,7 +195,7 @@ class ShortlistStepper(ExportedStepper):
     def step(self, tokens: np.ndarray, live: np.ndarray, may_end: bool, must_end: np.ndarray) -> None:
         self.advance(tokens, NO_ROWS, live)
         self.log_probs = self.shown.pop("listed_log_probs")
-        self.sentences = live[:, None] // (len(tokens) // len(self.source["lengths"]))
+        self.sentences = live[:, None] // (len(tokens) // self.sentence_count)
         self.ban(may_end, must_end)
 
     def best(self, count: int) -> Candidates:
@@ -186,9 +206,3 @@ class ShortlistStepper(ExportedStepper):
 
     def _as_subwords(self, log_probs: np.ndarray, columns: np.ndarray) -> Candidates:
         return log_probs, self.source["sentence.subwords"][self.sentences, columns]
-
-
-def _padded(tensor: np.ndarray, positions: int) -> np.ndarray:
-    padded = np.zeros((*tensor.shape[:-2], positions, tensor.shape[-1]), tensor.dtype)
-    padded[..., : tensor.shape[-2], :] = tensor
-    return padded

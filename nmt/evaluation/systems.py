@@ -137,4 +137,6 @@ def open_attention_models(
 
 def _model_key(run: Run) -> list[Any]:
     model = run.config.model
+    if run.is_export:  # Its graphs hold the code of any plug-in.
+        return [[file_digest(path) for path in sorted(run.path.glob("*coder.onnx"))], file_digest(run.vocabulary_file)]
     return [file_digest(run.weights_file), file_digest(run.vocabulary_file), model.model_dump(), plugin_digest(model)]

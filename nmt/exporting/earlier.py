@@ -3,31 +3,16 @@
 nmt's own files go. Files that the user added move to the new export. A file that the user changed stops the export.
 """
 
-import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
+from nmt.runs.migrate.exports import has_edited_unrecorded_card, unrecorded_files
 from nmt.support.digests import file_digest
 from nmt.support.errors import NmtError
 from nmt.support.files import is_partial
-
-# Release 0.2.0 recorded no checksum of its card, so an unedited one is known by its form.
-CARD_OF_0_2 = re.compile(
-    r"---\nlanguage:( \[\]|(\n- \S+)+)\npipeline_tag: translation\ntags:\n- onnx\n- nmt\n---\n\n"
-    r"# A translator from \S+ to \S+\n\n"
-    r"Made with `nmt export`\. It translates one sentence a line, and needs no torch:\n\n"
-    r"    nmt translate -m FOLDER text\.\S+\n\n\*\*About it\*\*\n\n\| what +\| +value \|\n\|:-+\|-+:\|\n"
-    r"\| model +\| +attention \S+, [\d,]+ parameters \|\n"
-    r"\| weights +\| +(float32|int8)(, with a shortlist)? \|\n"
-    r"\| trained on +\| +(?P<sources>.*) \|\n"
-    r"\| training +\| +[\d,]+ target tokens, on sources of up to \d+ words \|\n"
-    r"(\| validation BLEU of the run, greedy +\| +[\d.]+ \|\n)?"
-    r"(\| test BLEU of this export, beam \d+ +\| +[\d.]+, on the first [\d,]+ lines of \S+ \(\S+\) \|\n)?"
-    r"\nThe scores hold for text like its corpus\. On other text, expect worse\.\n"
-)
 
 
 def check_replaceable(folder: Path, overwrite: bool) -> None:
@@ -77,27 +62,14 @@ def _is_export(earlier: Export) -> bool:
     return False
 
 
-def _is_of_0_2(earlier: Export) -> bool:
-    return earlier.card_file.name not in earlier.facts["digests"]
-
-
 def _changed_files(earlier: Export) -> list[Path]:
     digests = earlier.facts["digests"]
     recorded = [path for path in _contents(earlier.path) if path.name in digests]
     changed = [path for path in recorded if not path.is_file() or file_digest(path) != digests[path.name]]
-    if _is_of_0_2(earlier) and earlier.card_file.exists():
-        card = CARD_OF_0_2.fullmatch(earlier.card_file.read_text("utf-8", errors="replace"))
-        if not card or card["sources"].replace("\\", "") != ", ".join(earlier.config.data.sources):
-            changed.append(earlier.card_file)
-    return changed
+    return changed + [earlier.card_file] * has_edited_unrecorded_card(earlier)
 
 
 def _own_files(earlier: Export) -> set[Path]:
     """Returns what nmt wrote into the folder."""
-    own = {earlier.facts_file, *(earlier.path / name for name in earlier.facts["digests"])}
-    own |= set(filter(is_partial, earlier.path.iterdir()))
-    if _is_of_0_2(earlier):
-        own |= {earlier.card_file, earlier.config_file, *earlier.test_files}
-    cache = earlier.path / "cache"  # Where release 0.2.0's `nmt eval` kept its results.
-    results = {*cache.glob("translations-*.json"), *cache.glob("attention-*.json")}
-    return own | results | ({cache} if results and results == set(cache.iterdir()) else set())
+    recorded = {earlier.path / name for name in earlier.facts["digests"]}
+    return {earlier.facts_file, *recorded, *unrecorded_files(earlier), *filter(is_partial, earlier.path.iterdir())}

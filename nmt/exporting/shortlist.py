@@ -8,14 +8,17 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from nmt.corpora.corpus import open_corpus
 from nmt.data.lexicon import Side, cooccurrences
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import prepare
 from nmt.data.vocabulary import FIRST_SUBWORD
-from nmt.exporting.graph import FLOAT, INT8, INTEGER, Value
-from nmt.exporting.layers import INPUT_STEP, ZERO_INPUT, Layers, by_rows, integer_product, rounded
+from nmt.exporting.onnx_graph import Input, Named
+from nmt.exporting.ops import INPUT_STEP, ZERO_LEVEL, Int8Matrix, onnx_op, rounded, row_scales
 from nmt.runs.folder import Run
 from nmt.support.console import warn
 from nmt.support.errors import NmtError
@@ -25,6 +28,7 @@ COMMON = 508  # Beside the bytes, which search finds by their place. Together th
 TRANSLATIONS = 24  # Kept for each source subword.
 PRIOR_PAIRS = 5  # So that one pair makes no certainty.
 COPYING = 0.1  # The chance that a subword is given of being its own translation, as in a name.
+EXAMPLE_COUNT = 17  # The C that graphs are traced with. They serve any other too.
 
 
 class Shortlist(NamedTuple):
@@ -64,35 +68,50 @@ class Shortlist(NamedTuple):
         stored = translations.astype(np.min_scalar_type(size)), np.ceil(chances * 255).astype(np.uint8)
         return cls(np.concatenate([np.arange(FIRST_SUBWORD), common]), *stored)
 
-    def choose(self, layers: Layers) -> dict[str, Value]:
-        """For the encoder: each sentence's subwords (B, F + C), and its part of the output layer."""
-        tokens, size = Value(layers, "tokens"), len(self.chances)
-        count = layers.input("own_count", [1], INTEGER).op("Min", size - len(self.common))
-        offers, chances = (
-            layers.op("Gather", table, tokens).reshape(0, -1).op("Cast", to=kind)
-            for table, kind in ((self.translations, INTEGER), (self.chances, FLOAT))
-        )
-        excluded = np.where(np.isin(np.arange(size), self.common), -np.inf, 0)
-        votes = (layers.zeros(tokens, 1) + excluded).op("ScatterElements", offers, chances, axis=1, reduction="add")
-        _, own = layers.node("TopK", [votes, count], 2)
-        subwords = layers.join([layers.zeros(tokens, 1).op("Cast", to=INTEGER) + self.common, own])
-        matrix, scales = layers.matrix("output.weight")
+
+class ShortlistLayer:
+    """The int8 output layer, cut down to each sentence's list."""
+
+    def __init__(self, shortlist: Shortlist, output: nn.Linear) -> None:
+        self.matrix, self.bias = Int8Matrix.of(output.weight), output.bias
+        self.common, self.translations, self.chances = map(torch.from_numpy, shortlist)
+
+    def encoder_inputs(self) -> dict[str, Input]:
+        """Returns an example of what `choose` reads beside the tokens: C."""
+        return {"own_count": Input(torch.tensor([EXAMPLE_COUNT]), {})}
+
+    def decoder_inputs(self, sentences: int) -> dict[str, Input]:
+        """Returns examples of what `predict` reads."""
+        columns = torch.zeros(sentences, len(self.matrix.levels), EXAMPLE_COUNT, dtype=torch.int8)
         return {
-            "sentence.subwords": subwords,
-            "sentence.output": matrix.permute(1, 0).op("Gather", own).permute(0, 2, 1),
-            "sentence.scales": layers.op("Gather", scales, own).unsqueeze(1),
-            "sentence.bias": layers.op("Gather", layers.weights["output.bias"], subwords).unsqueeze(1),
+            "listed": Input(torch.arange(2), {0: "listed"}),
+            "sentence.output": Input(columns, {0: "B", 2: "C"}),
+            "sentence.scales": Input(torch.ones(sentences, 1, EXAMPLE_COUNT), {0: "B", 2: "C"}),
+            "sentence.bias": Input(torch.ones(sentences, 1, EXAMPLE_COUNT), {0: "B", 2: "C"}),
         }
 
-    def predict(self, layers: Layers, features: Value) -> Value:
-        """For the decoder: (B, K, E) -> log-probabilities (L, F + C), of the rows that the input `listed` names."""
-        matrix, scales = layers.matrix("output.weight")
-        inputs, row_scales = by_rows(features)
-        levels = rounded(inputs)
-        common, common_scales = (layers.op("Gather", part, self.common, axis=-1) for part in (matrix, scales))
-        own = levels.op("MatMulInteger", layers.input("sentence.output", ("B", None, "C"), INT8), ZERO_INPUT)
-        own = own.op("Cast", to=FLOAT) * (layers.input("sentence.scales", ("B", 1, "C")) * INPUT_STEP)
-        logits = layers.join([integer_product(levels, common, common_scales), own]) * row_scales
-        logits += layers.input("sentence.bias", ("B", 1, None))
-        rows = logits.op("Flatten", axis=2).op("Gather", layers.input("listed", ["L2"], INTEGER))
-        return rows.op("LogSoftmax", axis=-1)
+    def choose(self, inputs: Named) -> Named:
+        """Returns each sentence's subwords (B, F + C), and the output layer's columns for the C of its own."""
+        tokens, size = inputs["tokens"], len(self.chances)
+        offers, chances = (F.embedding(tokens, table).flatten(1) for table in (self.translations, self.chances))
+        votes = torch.zeros(size).index_fill(0, self.common, -torch.inf).expand(tokens.shape[0], size)
+        votes = votes.scatter_add(1, offers.long(), chances.float())
+        count = inputs["own_count"].clamp(max=size - len(self.common)).item()
+        own = votes.topk(count).indices  # type: ignore[arg-type]
+        return {
+            "sentence.subwords": torch.cat([self.common.expand(tokens.shape[0], -1), own], dim=1),
+            "sentence.output": F.embedding(own, self.matrix.levels.T).mT,
+            "sentence.scales": self.matrix.scales[own][:, None] * INPUT_STEP,
+            "sentence.bias": self.bias[own][:, None],
+        }
+
+    def predict(self, features: Tensor, inputs: Named) -> Tensor:
+        """Turns features (B, K, E) into log-probabilities (L, F + C) for the rows that the input `listed` names."""
+        scales = row_scales(features)
+        levels = rounded(features / scales)
+        common = Int8Matrix(*(part.index_select(-1, self.common) for part in self.matrix)).multiply(levels)
+        shape = (*levels.shape[:2], inputs["sentence.output"].shape[2])
+        own = onnx_op("MatMulInteger", [levels, inputs["sentence.output"], ZERO_LEVEL], torch.int32, shape)
+        own = own.float() * inputs["sentence.scales"]
+        parts = [common * scales + self.bias.index_select(0, self.common), own * scales + inputs["sentence.bias"]]
+        return torch.cat(parts, dim=-1).flatten(0, 1).index_select(0, inputs["listed"]).log_softmax(-1)

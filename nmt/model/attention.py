@@ -99,7 +99,7 @@ class Location(Score):
 
     def keys(self, ops: Ops, states: Tensor) -> Tensor:
         rows = torch.arange(states.shape[1], device=states.device).clamp(max=self.positions.out_features - 1)
-        return self.positions.weight.index_select(0, rows).repeat(len(states), 1, 1)
+        return self.positions.weight.index_select(0, rows).repeat(states.shape[0], 1, 1)
 
 
 LOCAL_SCORES = (Score, General, Additive, Location)
@@ -128,6 +128,9 @@ class Monotonic(nn.Module):
         return self.shape(weights, positions - centre[..., None])
 
     def is_narrow(self, memory: Memory) -> bool:
+        """Returns whether copying the window out pays. An exported graph serves every length, so it always masks."""
+        if torch.compiler.is_exporting():
+            return False
         return memory.values.shape[1] > GATHER_FROM_WINDOWS * (2 * self.radius + 1)
 
 

@@ -65,7 +65,7 @@ class Cell(nn.Module):
         """The encoder's final state in each direction -> this cell's first. A part with no layer starts afresh."""
         joined = [torch.cat([final[part] for final in finals], dim=-1) for part in range(len(layers))]
         bridged = tuple(ops.tanh(ops.linear(part, layer)) for part, layer in zip(joined, layers, strict=True))
-        return bridged + self.zero_state(len(finals[0][0]))[len(bridged) :]
+        return bridged + self.zero_state(finals[0][0].shape[0])[len(bridged) :]
 
     def spectral_radii(self) -> list[float]:
         """The largest eigenvalue's size in each gate's recurrent matrix, in cells that have them."""

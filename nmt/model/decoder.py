@@ -157,7 +157,7 @@ class FixedVector(ReadoutDecoder):
         summary = self.summary_norm(last_outputs)[:, None]
         feed = self.stack[0].feed
         share = summary if feed is None else ops.linear(summary, feed)
-        memory = Memory(summary, share, summary.new_zeros(len(summary), 1, 1), lengths[:, None])
+        memory = Memory(summary, share, summary.new_zeros(summary.shape[0], 1, 1), lengths[:, None])
         return memory, State(self.first_layers(ops, finals))
 
     def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
@@ -234,4 +234,4 @@ class Luong(Decoder):
 
 def by_sentence(rows: Tensor, memory: Memory) -> Tensor:
     """(R, width) -> (B, K, width): a sentence's hypotheses share its memory."""
-    return rows.view(len(memory.lengths), -1, rows.shape[-1])
+    return rows.view(memory.lengths.shape[0], -1, rows.shape[-1])

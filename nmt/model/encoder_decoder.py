@@ -1,13 +1,22 @@
 """What the recurrent model and the Transformer share: embeddings, the output layer and the loss."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from nmt.model.interface import Model, SearchState
+from nmt.model.interface import Model, Prediction, SearchState
 from nmt.model.ops import Ops, linear_layer
 from nmt.model.packing import Batch, Packed
 from nmt.settings.schema import ModelSettings
+
+
+class Decoded(NamedTuple):
+    """What one step gives before the output layer."""
+
+    state: SearchState
+    features: Tensor  # (L, E)
+    attention: Tensor | None = None  # (B, K, S)
+    centre: Tensor | None = None  # (B, K), of a local window
 
 
 class EncoderDecoder(Model):
@@ -25,9 +34,9 @@ class EncoderDecoder(Model):
     def embeddings(self) -> list[Tensor]:
         return [self.source_embedding, self.target_embedding, *super().embeddings()]
 
-    def embed(self, table: Tensor, tokens: Tensor) -> Tensor:
+    def embed(self, ops: Ops, table: Tensor, tokens: Tensor) -> Tensor:
         """(N,) -> (N, E). A tied table is sized for the output layer; inputs want unit variance."""
-        return table.index_select(0, tokens) * self.embedding_scale
+        return ops.lookup(table, tokens) * self.embedding_scale
 
     def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> SearchState:
         """`embedded` (N, E) stands in for the source's own embeddings."""
@@ -36,6 +45,14 @@ class EncoderDecoder(Model):
     def follow(self, ops: Ops, cursor: Any, target: Packed) -> Tensor:
         """From the state that `start` gave: what the output layer reads (N, E) before each token of a known target."""
         raise NotImplementedError
+
+    def decode_token(self, ops: Ops, cursor: Any, tokens: Tensor, live: Tensor | None) -> Decoded:
+        """Reads each row's last subword (R,), and gives the features of the rows in `live`, or for None of all."""
+        raise NotImplementedError
+
+    def step(self, ops: Ops, state: Any, tokens: Tensor, live: Tensor) -> Prediction:
+        decoded = self.decode_token(ops, state, tokens, live if len(live) < len(tokens) else None)
+        return Prediction(decoded.state, ops.linear(decoded.features, self.output), decoded.attention)
 
     def forward(self, ops: Ops, batch: Batch, smoothing: float = 0.0) -> tuple[Tensor, Tensor]:
         features = self.follow(ops, self.start(ops, batch.source), batch.target)

@@ -34,12 +34,12 @@ class MemoryReader(nn.Module):
         )
         real = torch.arange(states.shape[1], device=states.device) < lengths[:, None, None]
         gates, width = Gates.of(logits, real.to(states.dtype)), keys.shape[-1]
-        zeros = states.new_zeros(len(states), self.heads, width, width)
-        empty, nothing = Layer(zeros, zeros), states.new_zeros(len(states), 1, 1)
+        zeros = states.new_zeros(states.shape[0], self.heads, width, width)
+        empty, nothing = Layer(zeros, zeros), states.new_zeros(states.shape[0], 1, 1)
         if self.first_layer is None:
-            matrix, _ = titans.write_matrix(empty, gates, address(keys), values)
+            (matrix,) = ops.write_memory((empty,), gates, address(keys), values)
             return Memory(matrix.weights, nothing, nothing, lengths[:, None]), None
-        first, second = titans.write_mlp(Layer(zeros + self.first_layer, zeros), empty, gates, address(keys), values)
+        first, second = ops.write_memory((Layer(zeros + self.first_layer, zeros), empty), gates, address(keys), values)
         return Memory(second.weights, first.weights, nothing, lengths[:, None]), None
 
     def forward(self, ops: Ops, memory: Memory, states: Tensor, *_: object) -> Attended:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from nmt.model import titans
 from nmt.model.packing import Packed
 
 CellState = tuple[Tensor, ...]
@@ -26,6 +27,10 @@ class Ops:
         dtype = self.dtype or inputs.dtype
         outputs = F.linear(inputs.to(dtype), layer.weight.to(dtype)).to(inputs.dtype)
         return outputs if layer.bias is None else outputs + layer.bias
+
+    def lookup(self, table: Tensor, tokens: Tensor) -> Tensor:
+        """Returns each token's row of an embedding table: (V, E), (N,) -> (N, E)."""
+        return table.index_select(0, tokens)
 
     def tanh(self, inputs: Tensor) -> Tensor:
         return torch.tanh(inputs)
@@ -62,6 +67,24 @@ class Ops:
         """(B, S, A), (B, K, W) -> (B * K, W, A)"""
         sentence = torch.arange(len(table), device=table.device)
         return table[sentence[:, None, None], positions].flatten(0, 1)
+
+    def extend_cache(self, cache: Tensor, parents: Tensor, new: Tensor) -> Tensor:
+        """Gives each hypothesis its parent's cache (R', h, t, d), and appends `new` (R, h, d) -> (R, h, t + 1, d)."""
+        # It is stored step by step, so that one copy both reorders and extends it.
+        grown = cache.new_empty(cache.shape[2] + 1, *new.shape)
+        torch.index_select(cache.movedim(2, 0), 1, parents, out=grown[:-1])
+        grown[-1] = new
+        return grown.movedim(0, 2)
+
+    def attend_to_cache(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """Returns scaled dot-product attention: (R, h, 1, d), (R, h, t, d), (R, h, t, d) -> (R, h, 1, d)."""
+        return F.scaled_dot_product_attention(queries, keys, values)
+
+    def write_memory(self, layers: titans.Layers, gates: titans.Gates, keys: Tensor, values: Tensor) -> titans.Layers:
+        """Returns a neural memory's one or two matrices after it has read these keys and values (B, heads, S, D)."""
+        if len(layers) == 1:
+            return (titans.write_matrix(layers[0], gates, keys, values)[0],)
+        return titans.write_mlp(layers[0], layers[1], gates, keys, values)
 
     def cross_entropy(
         self, features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float, real: Tensor | None = None

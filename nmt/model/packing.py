@@ -65,6 +65,11 @@ class Packed:
         return replace(self, **{name: moved(value) for name, value in vars(self).items() if isinstance(value, Tensor)})
 
     @property
+    def steps(self) -> int:
+        """The number of positions in the padded layout."""
+        return len(self.sizes)
+
+    @property
     def rank(self) -> Tensor:
         """(B,) each sentence's place by length, which is where its first token lies."""
         return self.flip.index_select(0, self.last)
@@ -72,11 +77,11 @@ class Packed:
     @property
     def position(self) -> Tensor:
         """(N,) each token's place in its sentence."""
-        return self.slot % len(self.sizes)
+        return self.slot % self.steps
 
     def pad(self, values: Tensor) -> Tensor:
         """(N, ...) -> (B, steps, ...), with zeros past each sentence's end."""
-        shape = (self.sizes[0], len(self.sizes))
+        shape = (self.sizes[0], self.steps)
         if self.real is not None:
             values = where_rows(self.real, values, 0)
         padded = values.new_zeros(shape[0] * shape[1], *values.shape[1:])

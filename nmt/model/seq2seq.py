@@ -9,8 +9,8 @@ from nmt.model.attention import Memory
 from nmt.model.cells import Cell
 from nmt.model.decoder import Decoder, State
 from nmt.model.encoder import Encoder
-from nmt.model.encoder_decoder import EncoderDecoder
-from nmt.model.interface import Held, Prediction
+from nmt.model.encoder_decoder import Decoded, EncoderDecoder
+from nmt.model.interface import Held
 from nmt.model.ops import Dropout, Ops, norm_layer
 from nmt.model.packing import Batch, Packed
 from nmt.settings.kinds import resolve
@@ -44,7 +44,7 @@ class Seq2Seq(EncoderDecoder):
         return Held(first_state + fixed, per_token)
 
     def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> Cursor:
-        embedded = self.embed(self.source_embedding, source.tokens) if embedded is None else embedded
+        embedded = self.embed(ops, self.source_embedding, source.tokens) if embedded is None else embedded
         states, finals = self.encoder(ops, embedded, source)
         return Cursor(*self.decoder.start(ops, states, finals, source.lengths))
 
@@ -52,26 +52,26 @@ class Seq2Seq(EncoderDecoder):
         return self.dropout(self.norm(self.decoder.features(ops, outputs, embedded)))
 
     def follow(self, ops: Ops, cursor: Cursor, target: Packed) -> Tensor:
-        embedded = self.dropout(self.embed(self.target_embedding, target.previous))
+        embedded = self.dropout(self.embed(ops, self.target_embedding, target.previous))
         outputs = self.decoder.unroll(ops, *cursor, embedded, target)
         return self.features(ops, outputs, embedded)
 
-    def step(self, ops: Ops, state: Cursor, tokens: Tensor, live: Tensor) -> Prediction:
+    def decode_token(self, ops: Ops, cursor: Cursor, tokens: Tensor, live: Tensor | None) -> Decoded:
         embedded, *word = ops.per_token(self._read, tokens, self.output.out_features)
-        following, outputs, attended = self.decoder.step(ops, *state, tuple(word))
-        if len(live) < len(tokens):
+        following, outputs, attended = self.decoder.step(ops, *cursor, tuple(word))
+        if live is not None:
             outputs = tuple(part.index_select(0, live) for part in outputs)
             embedded = embedded.index_select(0, live)
-        logits = ops.linear(self.features(ops, outputs, embedded), self.output)
-        return Prediction(Cursor(state.memory, following), logits, attended.weights if attended else None)
+        shown = (attended.weights, attended.centre) if attended else ()
+        return Decoded(Cursor(cursor.memory, following), self.features(ops, outputs, embedded), *shown)
 
     def _read(self, ops: Ops, tokens: Tensor) -> tuple[Tensor, ...]:
-        embedded = self.embed(self.target_embedding, tokens)
+        embedded = self.embed(ops, self.target_embedding, tokens)
         return embedded, *self.decoder.read(ops, embedded)
 
     def attend(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         ops, target = Ops(), batch.target
-        embedded = self.embed(self.target_embedding, target.previous)
+        embedded = self.embed(ops, self.target_embedding, target.previous)
         steps = self.decoder.steps(ops, *self.start(ops, batch.source), embedded, target)
         looks = [step.attended for step in steps if step.attended]
         weights = target.pad(torch.cat([look.weights[:, 0] for look in looks]))

@@ -25,7 +25,7 @@ class Structural(General):
 
     def start(self, ops: Ops, keys: Tensor) -> Tensor:
         """(B, S, A) -> the traces (B, 3, S). The position before the first counts as just read."""
-        traces = keys.new_zeros(len(keys), len(FIRST_GAINS), keys.shape[1])
+        traces = keys.new_zeros(keys.shape[0], len(FIRST_GAINS), keys.shape[1])
         traces[:, 1, 0] = 1
         return traces
 

@@ -28,6 +28,10 @@ class Layer(NamedTuple):
     surprise: Tensor  # (..., D, D), S
 
 
+Layers = tuple[Layer, ...]
+"""A whole memory: one matrix, or the two of an MLP."""
+
+
 class Gates(NamedTuple):
     """Each (..., C). Logarithms, since products over many tokens are needed."""
 

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
-from nmt.model.encoder_decoder import EncoderDecoder
-from nmt.model.interface import Held, Prediction
+from nmt.model.encoder_decoder import Decoded, EncoderDecoder
+from nmt.model.interface import Held
 from nmt.model.ops import Dropout, Ops, linear_layer
 from nmt.model.packing import Batch, Packed
 from nmt.settings.schema import ModelSettings
@@ -71,11 +71,18 @@ class Source(NamedTuple):
         return (queries @ self.keys.mT * queries.shape[-1] ** -0.5 + self.padding).softmax(-1)
 
 
+class Cache(NamedTuple):
+    """What one decoder layer keeps of the t target tokens so far."""
+
+    keys: Tensor  # (rows, h, t, d)
+    values: Tensor  # (rows, h, t, d)
+
+
 class Cursor(NamedTuple):
     """Where a search stands. A sentence's hypotheses share its source."""
 
     sources: tuple[Source, ...]  # For each layer.
-    caches: tuple[Tensor, ...]  # For each layer, (t, earlier rows, 2, h, d): the keys and values of the target so far.
+    caches: tuple[Cache, ...]  # For each layer.
     parents: Tensor  # (R,) each hypothesis's row in the caches. They are reordered as they grow, which saves a copy.
 
     def select(self, rows: Tensor, sentences: Tensor | None) -> "Cursor":
@@ -126,14 +133,11 @@ class SelfAttention(Sublayer):
         mixed = attend(ops, queries, keys, values, padding)
         return self.write(ops, stream, by_token(mixed, packed))
 
-    def step(self, ops: Ops, stream: Tensor, turn: Turn, cache: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
-        """One more token (R, E) -> the stream, and the cache with that token."""
+    def step(self, ops: Ops, stream: Tensor, turn: Turn, cache: Cache, parents: Tensor) -> tuple[Tensor, Cache]:
+        """Reads one more token (R, E), and returns the stream and the cache with that token."""
         query, key, value = self.project(ops, stream, turn)
-        grown = cache.new_empty(len(cache) + 1, len(parents), *cache.shape[2:])
-        torch.index_select(cache, 1, parents, out=grown[:-1])
-        torch.stack([key, value], dim=1, out=grown[-1])
-        keys, values = grown.permute(2, 1, 3, 0, 4)
-        return self.write(ops, stream, scaled_dot_product_attention(query[:, :, None], keys, values)), grown
+        cache = Cache(ops.extend_cache(cache.keys, parents, key), ops.extend_cache(cache.values, parents, value))
+        return self.write(ops, stream, ops.attend_to_cache(query[:, :, None], *cache)), cache
 
 
 class CrossAttention(Sublayer):
@@ -158,7 +162,7 @@ class CrossAttention(Sublayer):
 
     def step(self, ops: Ops, stream: Tensor, source: Source) -> tuple[Tensor, Tensor]:
         """(R, E) -> the stream, and the weights (B, h, K, S)."""
-        queries = self.queries(ops, stream).unflatten(0, (len(source.keys), -1)).transpose(1, 2)
+        queries = self.queries(ops, stream).unflatten(0, (source.keys.shape[0], -1)).transpose(1, 2)
         weights = source.weights(queries)
         mixed = (weights @ source.values).transpose(1, 2).flatten(0, 1)
         return self.write(ops, stream, mixed), weights
@@ -201,21 +205,22 @@ class Transformer(EncoderDecoder):
         return self.dropout(embedded + torch.cat([waves.sin(), waves.cos()], dim=-1)), None
 
     def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> Cursor:
-        embedded = self.embed(self.source_embedding, source.tokens) if embedded is None else embedded
+        embedded = self.embed(ops, self.source_embedding, source.tokens) if embedded is None else embedded
         stream, turn = self.place(embedded, source.position)
-        outside = torch.arange(len(source.sizes), device=self.device) >= source.lengths[:, None, None, None]
+        outside = torch.arange(source.steps, device=self.device) >= source.lengths[:, None, None, None]
         padding = stream.new_zeros(outside.shape).masked_fill_(outside, -torch.inf)
         for layer in self.encoder_layers:
             stream = layer.attention(ops, stream, turn, source, padding)
             stream = layer.feed_forward(ops, stream)
         states = self.encoder_norm(stream)
         sources = tuple(layer.cross_attention.remember(ops, states, source, padding) for layer in self.decoder_layers)
-        empty = stream.new_empty(0, len(padding), 2, self.settings.heads, self.head_size)
-        return Cursor(sources, (empty,) * len(sources), torch.arange(len(padding), device=self.device))
+        sentences = source.sizes[0]
+        empty = stream.new_zeros(sentences, self.settings.heads, 0, self.head_size)
+        return Cursor(sources, (Cache(empty, empty),) * len(sources), torch.arange(sentences, device=self.device))
 
     def decode(self, ops: Ops, cursor: Cursor, target: Packed) -> tuple[Tensor, list[Tensor]]:
         """A known target -> the stream (N, E), and each layer's queries of the source (B, h, T, d)."""
-        stream, turn = self.place(self.embed(self.target_embedding, target.previous), target.position)
+        stream, turn = self.place(self.embed(ops, self.target_embedding, target.previous), target.position)
         asked = []
         for layer, source in zip(self.decoder_layers, cursor.sources, strict=True):
             stream = layer.attention(ops, stream, turn, target)
@@ -228,19 +233,19 @@ class Transformer(EncoderDecoder):
         return self.decoder_norm(self.decode(ops, cursor, target)[0])
 
     @torch.no_grad()
-    def step(self, ops: Ops, state: Cursor, tokens: Tensor, live: Tensor) -> Prediction:
-        position = tokens.new_full((1,), len(state.caches[0]))
-        stream, turn = self.place(self.embed(self.target_embedding, tokens), position)
+    def decode_token(self, ops: Ops, cursor: Cursor, tokens: Tensor, live: Tensor | None) -> Decoded:
+        position = tokens.new_full((1,), cursor.caches[0].keys.shape[2])
+        stream, turn = self.place(self.embed(ops, self.target_embedding, tokens), position)
         caches, looks = [], []
-        for layer, source, cache in zip(self.decoder_layers, state.sources, state.caches, strict=True):
-            stream, cache = layer.attention.step(ops, stream, turn, cache, state.parents)
+        for layer, source, cache in zip(self.decoder_layers, cursor.sources, cursor.caches, strict=True):
+            stream, cache = layer.attention.step(ops, stream, turn, cache, cursor.parents)
             stream, weights = layer.cross_attention.step(ops, stream, source)
             stream = layer.feed_forward(ops, stream)
             caches.append(cache)
             looks.append(weights)
-        logits = ops.linear(self.decoder_norm(stream.index_select(0, live)), self.output)
-        following = Cursor(state.sources, tuple(caches), torch.arange(len(tokens), device=self.device))
-        return Prediction(following, logits, upper_mean([weights.mean(1) for weights in looks]))
+        features = self.decoder_norm(stream if live is None else stream.index_select(0, live))
+        following = Cursor(cursor.sources, tuple(caches), torch.arange(tokens.shape[0], device=self.device))
+        return Decoded(following, features, upper_mean([weights.mean(1) for weights in looks]))
 
     def attend(self, batch: Batch) -> tuple[Tensor, None]:
         ops = Ops()

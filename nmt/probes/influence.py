@@ -33,7 +33,7 @@ def influence(model: EncoderDecoder, source: Ids, target: Ids) -> np.ndarray:
     rows, ops = [], Ops()
     for outputs in torch.arange(len(target) + 1, device=model.device).split(OUTPUTS_AT_ONCE):
         batch = Batch.of([(source, target[: int(outputs[-1]) + 1])] * len(outputs), model.device)
-        embedded = model.embed(model.source_embedding, batch.source.tokens).detach().requires_grad_()
+        embedded = model.embed(Ops(), model.source_embedding, batch.source.tokens).detach().requires_grad_()
         features = model.follow(ops, model.start(ops, batch.source, embedded), batch.target)
         own = outputs * len(outputs) + outputs - outputs[0]  # Copy i at step outputs[i].
         logits, wanted = ops.linear(features[own], model.output), batch.target.tokens[own, None]

@@ -39,6 +39,15 @@ class Export(Run):
         """Cached translations lie outside the export, because its folder is made to be shared."""
         return cache_folder() / "exports"
 
+    @property
+    def has_attention(self) -> bool:
+        """The settings tell this only for a built-in attention."""
+        recorded = self.facts.get("has_attention")
+        return self.config.model.has_attention if recorded is None else recorded
+
+    def require_plugins(self) -> None:
+        """Requires none, because the graphs hold all that a plug-in computes."""
+
     @cached_property
     def facts(self) -> dict[str, Any]:
         """Returns the facts of its run, with `int8`, `shortlist` and the `digests` of its files."""

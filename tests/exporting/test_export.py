@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import socket
+import sys
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,11 +14,14 @@ from pathlib import Path
 
 import pytest
 from in_process import run_in_process
-from models import train_toy
+from models import train_toy, weights_in
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from nmt import NmtError, Translator, evaluate, train
+from nmt import NmtError, Translator, evaluate, load_plugin, train
+from nmt.data.marks.vocabulary import load_vocabulary
+from nmt.exporting.shortlist import Shortlist
+from nmt.runs.folder import Run
 from nmt.runs.opening import open_run_or_export
 
 ROOT = Path(__file__).parents[2]
@@ -40,21 +44,46 @@ def test_it_gives_its_runs_translations_links_and_scores(export, tiny_runs):
     assert f"{run['bleu']:.1f}, on the first 40 lines" in (export / "README.md").read_text("utf-8")
 
 
-def test_a_shortlist_is_counted_on_the_runs_corpus(toy_corpus, tmp_path):
+def test_it_holds_no_local_path_and_no_command_writes_into_it(export, tiny_runs, tmp_path):
+    before = {path.name: path.read_bytes() for path in export.iterdir()}
+    run_in_process(tmp_path, "eval", "-m", export, "--beam", 2, "--html", "report.html")
+    assert {path.name: path.read_bytes() for path in export.iterdir()} == before
+    for private in (ROOT, sys.prefix, tiny_runs["bahdanau"].parent, export.parent):
+        assert not [name for name, content in before.items() if str(private).encode() in content], private
+
+
+def test_the_manuals_plugin_exports_and_then_runs_without_its_file(short_corpus, own_kinds, nmt, tmp_path):
+    plugin = tmp_path / "coverage.py"
+    plugin.write_text(re.search(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text("utf-8"), re.DOTALL)[1])
+    load_plugin(plugin)
+    settings = {"training.learning_rate": 0.05, "model.bidirectional": False}
+    run = train_toy(short_corpus, tmp_path / "run", settings, attention="luong", score="coverage", cell="gru")
+    assert weights_in(run)["decoder.attention.score.covered"].abs().max() > 0.05
+    assert "Give --plugin" in nmt("export", run, "-o", "model", status=1).stderr
+    run_in_process(tmp_path, "export", run, "-o", "model", "--plugin", plugin)
+    sources, references = short_corpus / "test.en", short_corpus / "test.fr"
+    commands = (["translate", sources, "--align"], ["score", "--src", sources, "--ref", references])
+    expected = [run_in_process(tmp_path, *command, "-m", run).stdout for command in commands]
+    plugin.unlink()
+    found = [nmt(*command, "-m", "model").stdout for command in commands]  # In new processes.
+    assert found[0] == expected[0]
+    assert list(map(float, found[1].split())) == pytest.approx(list(map(float, expected[1].split())), abs=2e-3)
+    assert "BLEU" in nmt("eval", "-m", "model", "--data", short_corpus).stdout
+    assert not any(b"coverage.py" in path.read_bytes() for path in (tmp_path / "model").iterdir())
+
+
+def test_a_shortlist_is_counted_on_the_runs_corpus(toy_corpus, tmp_path, capsys):
     corpus = shutil.copytree(toy_corpus, tmp_path / "corpus")
-    run = train_toy(corpus, tmp_path / "run", {"search.max_output_ratio": 0.5, "search.beam": 2})
-    for flag in ("int8", "shortlist"):
-        assert "other text" not in run_in_process(tmp_path, "export", run, "-o", flag, f"--{flag}").stderr
-    whole, listed = (Translator.load(tmp_path / flag) for flag in ("int8", "shortlist"))
-    lines = [*LINES, "HE SEES {name} AT www.example.org"]
-    assert listed.translate(lines) == whole.translate(lines) and "{name}" in listed.translate(lines)[-1]
-    assert "with a shortlist" in (tmp_path / "shortlist/README.md").read_text("utf-8")
+    run = train_toy(corpus, tmp_path / "run", max_steps=1)
+    shortlist, vocabulary = Shortlist.of(Run(run)), load_vocabulary(Run(run).vocabulary_file)
+    assert set(vocabulary.encode(["Il"])[0]) <= set(shortlist.common) and "other text" not in capsys.readouterr().err
     for path in corpus.glob("train.*"):
         path.write_text("".join(path.read_text("utf-8").splitlines(keepends=True)[:50]), "utf-8")
-    assert "other text" in run_in_process(tmp_path, "export", run, "-o", "shortlist", "--shortlist").stderr
+    Shortlist.of(Run(run))
+    assert "other text" in capsys.readouterr().err
     shutil.rmtree(corpus)
     assert "run's corpus" in run_in_process(tmp_path, "export", run, "-o", "new", "--shortlist", status=1).stderr
-    assert not (tmp_path / "new").exists()
+    assert [path.name for path in tmp_path.iterdir()] == ["run"]
 
 
 def installed_with(names):

@@ -36,7 +36,7 @@ def test_embeddings_learn_at_the_stated_rate(preset):
 
         def inputs(model=model):
             tables = model.source_embedding, model.target_embedding
-            return torch.cat([model.embed(table, torch.arange(200)) for table in tables]).detach()
+            return torch.cat([model.embed(Ops(), table, torch.arange(200)) for table in tables]).detach()
 
         starts.append(inputs())
         model(Ops(), batch)[0].backward()

@@ -1,0 +1,106 @@
+"""An export's two graphs, traced from the model's own `start` and `decode_token`.
+
+`nmt.decoding.exported` describes their inputs and outputs.
+"""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from nmt.decoding.exported import GRAPH_VERSION
+from nmt.exporting.onnx_graph import Input, Named, keep_outputs, serialize, trace
+from nmt.exporting.ops import ExportOps, Int8Ops
+from nmt.exporting.shortlist import Shortlist, ShortlistLayer
+from nmt.exporting.state import EXAMPLE, StateLayout
+from nmt.model.encoder_decoder import EncoderDecoder
+from nmt.model.packing import Packed
+
+
+class EqualLengths(Packed):
+    """Packs sentences of one length with tensor operations alone, so that their number and length can vary."""
+
+    def __init__(self, tokens: Tensor, positions: Tensor) -> None:
+        """Takes the tokens (B, length), and the positions 0, 1, ... (S,) of the padded layout."""
+        sentences, length = tokens.shape
+        step, sentence = torch.arange(length)[:, None], torch.arange(sentences)
+        vars(self).update(
+            sizes=[sentences],
+            tokens=tokens.T.flatten(),
+            slot=(sentence * positions.shape[0] + step).flatten(),
+            flip=((length - 1 - step) * sentences + sentence).flatten(),
+            lengths=torch.full((sentences,), length),
+        )
+        self.step_of_token = step.expand(length, sentences).flatten()
+        # Where each padded place finds its token. Past a sentence's end, that is one row after the last.
+        self.origin = (positions * sentences + sentence[:, None]).clamp(max=length * sentences)
+
+    @property
+    def steps(self) -> int:
+        return self.origin.shape[1]
+
+    @property
+    def position(self) -> Tensor:
+        return self.step_of_token
+
+    def pad(self, values: Tensor) -> Tensor:
+        with_zeros = torch.cat([values, values.new_zeros(1, *values.shape[1:])])
+        return with_zeros.index_select(0, self.origin.flatten()).unflatten(0, self.origin.shape)
+
+
+@torch.no_grad()
+def graphs(model: EncoderDecoder, int8: bool, shortlist: Shortlist | None = None) -> tuple[bytes, bytes]:
+    """Returns the encoder, and one step of the decoder, as ONNX files. A shortlist needs `int8`."""
+    model = model.eval().requires_grad_(False)
+    ops = Int8Ops(model) if int8 else ExportOps()
+    layout = StateLayout(model)
+    listed = ShortlistLayer(shortlist, model.output) if shortlist else None
+
+    encoder_inputs = {
+        "tokens": Input(_indices(EXAMPLE.sentences, EXAMPLE.positions - 2), {0: "B", 1: "length"}),
+        "positions": Input(torch.arange(EXAMPLE.positions), {0: "S"}),
+    }
+    decoder_inputs = layout.inputs | {
+        "tokens": Input(_indices(EXAMPLE.sentences, EXAMPLE.hypotheses), {0: "B", 1: "K"}),
+        "live": Input(_indices(4), {0: "L"}),
+    }
+    if listed:
+        encoder_inputs |= listed.encoder_inputs()
+        decoder_inputs |= listed.decoder_inputs(EXAMPLE.sentences)
+    encoder = trace(partial(_encode, model, ops, layout, listed), encoder_inputs)
+    decoder = trace(partial(_decode, model, ops, layout, listed), decoder_inputs)
+
+    # Only what a step reads is passed to it.
+    outputs = {str(value.name) for value in decoder.graph.outputs}
+    unread = decoder_inputs.keys() - keep_outputs(decoder, outputs)
+    keep_outputs(decoder, outputs - {name.replace("state.", "next.") for name in unread})
+    keep_outputs(encoder, {str(value.name) for value in encoder.graph.outputs} - unread)
+    return serialize(encoder, GRAPH_VERSION), serialize(decoder, GRAPH_VERSION)
+
+
+def _encode(
+    model: EncoderDecoder, ops: ExportOps, layout: StateLayout, listed: ShortlistLayer | None, inputs: Named
+) -> Named:
+    state = model.start(ops, EqualLengths(inputs["tokens"], inputs["positions"]))
+    return layout.first(state, inputs["tokens"].shape[0]) | (listed.choose(inputs) if listed else {})
+
+
+def _decode(
+    model: EncoderDecoder, ops: ExportOps, layout: StateLayout, listed: ShortlistLayer | None, inputs: Named
+) -> Named:
+    tokens, live = inputs["tokens"], inputs["live"]
+    decoded = model.decode_token(ops, layout.build(inputs), tokens.flatten(), None if listed else live)
+    outputs, features = layout.following(decoded.state, tokens.shape), decoded.features
+    if listed:
+        outputs["listed_log_probs"] = listed.predict(features.unflatten(0, tokens.shape), inputs)
+        features = features.index_select(0, live)
+    outputs["log_probs"] = ops.linear(features, model.output).log_softmax(-1)
+    if decoded.attention is not None:
+        outputs["attention"] = decoded.attention
+    if decoded.centre is not None:
+        outputs["centre"] = decoded.centre[..., None]
+    return outputs
+
+
+def _indices(*shape: int) -> Tensor:
+    return torch.zeros(shape, dtype=torch.int64)

@@ -1,0 +1,153 @@
+"""Traces a function of tensors into an ONNX graph. Nothing here knows the model."""
+
+import logging
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from io import StringIO
+from typing import Any, NamedTuple
+
+import onnx_ir as ir
+import torch
+from onnx_ir.passes import common as passes
+from torch import Tensor, nn
+
+OPSET, IR_VERSION = 18, 9
+MARKER_DOMAIN = "nmt"
+SCAN_BEGIN, SCAN_END = f"{MARKER_DOMAIN}::ScanBegin", f"{MARKER_DOMAIN}::ScanEnd"
+ROUNDED_BY_PLACE = {"Exp", "Log", "ReduceL2", "ReduceMean", "ReduceSum", "Sqrt"}
+
+Named = dict[str, Tensor]
+
+
+class Input(NamedTuple):
+    example: Tensor
+    axes: Mapping[int, str]  # The name of each axis whose size varies.
+
+
+class _Traced(nn.Module):
+    """Wraps a function. The weights that it uses become constants of the graph."""
+
+    def __init__(self, function: Callable[[Named], Named]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, inputs: Named) -> tuple[Tensor, ...]:
+        return tuple(self.function(inputs).values())
+
+
+def trace(function: Callable[[Named], Named], inputs: Mapping[str, Input]) -> ir.Model:
+    """Returns the graph of a function. It raises an error if the function holds only for some sizes of its inputs."""
+    output_names: list[str] = []
+
+    def record_names(tensors: Named) -> Named:
+        outputs = function(tensors)
+        output_names[:] = outputs
+        return outputs
+
+    dims = {name: torch.export.Dim(name) for _, axes in inputs.values() for name in axes.values()}
+    shapes = {name: {axis: dims[dim] for axis, dim in axes.items()} for name, (_, axes) in inputs.items()}
+    examples = {name: example.clone() for name, (example, _) in inputs.items()}
+    with _quiet(), torch.no_grad():
+        program = torch.export.export(
+            _Traced(record_names).eval(),
+            (examples,),
+            dynamic_shapes=(shapes,),
+            prefer_deferred_runtime_asserts_over_guards=True,  # Else it refuses reshapes that it cannot prove valid.
+        )
+        exported = torch.onnx.export(
+            program, input_names=list(inputs), output_names=output_names, opset_version=OPSET, verbose=False
+        )
+    assert exported
+    model = exported.model
+    _multiply_by_columns(model.graph)
+    _make_rows_independent(model.graph)
+    _build_scans(model.graph)
+    return model
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hides the exporter's remarks on torch's own internals, which a user cannot act on."""
+    before = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()), redirect_stderr(StringIO()):
+            yield
+    finally:
+        logging.disable(before)
+
+
+def _multiply_by_columns(graph: ir.Graph) -> None:
+    """Turns the vector of each `x @ vector` into a column. ONNX Runtime prepares only matrices ahead of time."""
+    for node in [node for node in graph if node.op_type == "MatMul"]:
+        rows, vector = node.inputs
+        if vector is None or vector.shape is None or len(vector.shape) != 1:
+            continue
+        last_axis = ir.node("Constant", [], {"value_ints": [-1]})
+        column = ir.node("Unsqueeze", [vector, *last_axis.outputs])
+        product = ir.node("MatMul", [rows, *column.outputs])
+        _replace(graph, node, [last_axis, column, product, ir.node("Squeeze", [*product.outputs, *last_axis.outputs])])
+
+
+def _replace(graph: ir.Graph, node: ir.Node, replacement: list[ir.Node]) -> None:
+    """Puts several nodes in the place of one. The last of them gives its outputs."""
+    ir.convenience.replace_nodes_and_values(graph, node, [node], replacement, node.outputs, replacement[-1].outputs)
+
+
+def _make_rows_independent(graph: ir.Graph) -> None:
+    """Computes in float64 where ONNX Runtime's float32 rounding depends on a row's place in the batch."""
+    for node in [node for node in graph if node.op_type in ROUNDED_BY_PLACE]:
+        operand, *others = node.inputs
+        if operand is None or operand.dtype != ir.DataType.FLOAT:
+            continue
+        widened = ir.node("Cast", [operand], {"to": ir.DataType.DOUBLE})
+        exact = ir.node(node.op_type, [*widened.outputs, *others], node.attributes)
+        _replace(graph, node, [widened, exact, ir.node("Cast", exact.outputs, {"to": ir.DataType.FLOAT})])
+
+
+def _build_scans(graph: ir.Graph) -> None:
+    """Replaces each pair of markers, and the nodes between them, with a `Scan`."""
+    for end in [node for node in graph if f"{node.domain}::{node.op_type}" == SCAN_END]:
+        item, *following = filter(None, end.inputs)
+        begin = item.producer()
+        assert begin
+        # The body is all that depends on the step's inputs. It reads anything else from the outer graph.
+        inside, nodes = set(begin.outputs), []
+        for node in graph:
+            if node is not end and not inside.isdisjoint(node.inputs):
+                inside.update(node.outputs)
+                nodes.append(node)
+        inputs = [ir.Value(name=f"{value.name}.step", type=value.type, shape=value.shape) for value in begin.outputs]
+        ir.convenience.replace_all_uses_with(begin.outputs, inputs)
+        results = [ir.node("Identity", [value]) for value in (*end.inputs[1:], end.inputs[1])]
+        outputs = [node.outputs[0] for node in results]
+        for number, value in enumerate(outputs):
+            value.name, value.type = f"{end.name}.{number}", item.type
+        graph.remove(nodes)
+        body = ir.Graph(inputs, outputs, nodes=[*nodes, *results], name="step")
+        attributes: dict[str, Any] = {"body": body, "num_scan_inputs": len(inputs) - len(following)}
+        loop = ir.node("Scan", begin.inputs, attributes, num_outputs=len(outputs))
+        _replace(graph, end, [loop])
+        graph.remove(begin, safe=True)
+    graph.opset_imports.pop(MARKER_DOMAIN, None)
+
+
+def keep_outputs(model: ir.Model, names: Collection[str]) -> set[str]:
+    """Removes the other outputs and all that only they needed. Returns the names of the inputs that are left."""
+    graph = model.graph
+    for value in [value for value in graph.outputs if value.name not in names]:
+        graph.outputs.remove(value)
+    passes.RemoveUnusedNodesPass()(model)
+    for value in [value for value in graph.inputs if not value.uses() and not value.is_graph_output()]:
+        graph.inputs.remove(value)
+    return {str(value.name) for value in graph.inputs}
+
+
+def serialize(model: ir.Model, version: int) -> bytes:
+    """Returns the graph's file, without the exporter's notes, which quote source code and local paths."""
+    passes.DeduplicateHashedInitializersPass()(model)  # Tied embeddings are stored once.
+    passes.ClearMetadataAndDocStringPass()(model)
+    passes.NameFixPass()(model)
+    model.ir_version, model.model_version = IR_VERSION, version
+    return ir.to_proto(model).SerializeToString()

@@ -1,0 +1,53 @@
+"""Runs and replaces the exports of release 0.2.0, whose graphs have no version and whose card has no digest."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from nmt.runs.export import Export
+
+_CARD = re.compile(
+    r"---\nlanguage:( \[\]|(\n- \S+)+)\npipeline_tag: translation\ntags:\n- onnx\n- nmt\n---\n\n"
+    r"# A translator from \S+ to \S+\n\n"
+    r"Made with `nmt export`\. It translates one sentence a line, and needs no torch:\n\n"
+    r"    nmt translate -m FOLDER text\.\S+\n\n\*\*About it\*\*\n\n\| what +\| +value \|\n\|:-+\|-+:\|\n"
+    r"\| model +\| +attention \S+, [\d,]+ parameters \|\n"
+    r"\| weights +\| +(float32|int8)(, with a shortlist)? \|\n"
+    r"\| trained on +\| +(?P<sources>.*) \|\n"
+    r"\| training +\| +[\d,]+ target tokens, on sources of up to \d+ words \|\n"
+    r"(\| validation BLEU of the run, greedy +\| +[\d.]+ \|\n)?"
+    r"(\| test BLEU of this export, beam \d+ +\| +[\d.]+, on the first [\d,]+ lines of \S+ \(\S+\) \|\n)?"
+    r"\nThe scores hold for text like its corpus\. On other text, expect worse\.\n"
+)
+
+
+def upgraded_encoding(encoded: dict[str, np.ndarray], tokens: np.ndarray, width: int) -> dict[str, np.ndarray]:
+    """Pads the outputs of release 0.2.0's encoder to `width` positions, and adds the mask that its decoder reads."""
+    sentences, length = tokens.shape
+    padded = dict(encoded)
+    for name, tensor in encoded.items():
+        if name.startswith(("position.", "state.traces")):
+            padded[name] = np.pad(tensor, [(0, 0)] * (tensor.ndim - 2) + [(0, width - length), (0, 0)])
+    padded["lengths"] = np.full((sentences, 1, 1), length, np.float32)
+    padded["padding"] = np.zeros((sentences, 1, 1, width), np.float32)
+    padded["padding"][..., length:] = -np.inf
+    return padded
+
+
+def unrecorded_files(export: Export) -> set[Path]:
+    """Returns the files that 0.2.0 wrote into an export without listing them in `export.json`."""
+    cache = export.path / "cache"  # Its `nmt eval` kept results there, in any export.
+    results = {*cache.glob("translations-*.json"), *cache.glob("attention-*.json")}
+    files = results | ({cache} if results and results == set(cache.iterdir()) else set())
+    if export.card_file.name not in export.facts["digests"]:
+        files |= {export.card_file, export.config_file, *export.test_files}
+    return files
+
+
+def has_edited_unrecorded_card(export: Export) -> bool:
+    """Tells whether a card with no digest differs from the form in which 0.2.0 wrote it."""
+    if export.card_file.name in export.facts["digests"] or not export.card_file.exists():
+        return False
+    card = _CARD.fullmatch(export.card_file.read_text("utf-8", errors="replace"))
+    return not card or card["sources"].replace("\\", "") != ", ".join(export.config.data.sources)
