@@ -115,7 +115,7 @@ class ExportedModel:
         return list(zip(weights, np.abs(distances) <= self.window, strict=True))
 
     def _follow(self, pairs: Sequence[Pair]) -> dict[str, np.ndarray]:
-        """What each step (B, T, ...) gives on the known targets."""
+        """Steps along the known targets, and returns the outputs of all steps, each (B, T, ...)."""
         stepper, rows = self.start([source for source, _ in pairs]), np.arange(len(pairs))
         longest = max(len(target) for _, target in pairs)
         tokens = np.array([[BOS, *target, *[EOS] * (longest + 1 - len(target))] for _, target in pairs])
@@ -127,7 +127,7 @@ class ExportedModel:
 
 
 class ExportedStepper:
-    """A `Stepper`."""
+    """The `Stepper` of an export, which holds one batch's state between runs of the decoder."""
 
     def __init__(self, model: ExportedModel, tensors: Tensors, sentence_count: int) -> None:
         self.model, self.sentence_count, self.time = model, sentence_count, 0
@@ -190,7 +190,7 @@ class ExportedStepper:
 
 
 class ShortlistStepper(ExportedStepper):
-    """Its columns are a sentence's shortlist, which begins with the end mark and the bytes in their usual places."""
+    """Searches each sentence's shortlist. That begins with the end mark and the bytes, in their usual columns."""
 
     def step(self, tokens: np.ndarray, live: np.ndarray, may_end: bool, must_end: np.ndarray) -> None:
         self.advance(tokens, NO_ROWS, live)

@@ -13,7 +13,7 @@ GATHER_FROM_WINDOWS = 3  # In a source shorter than this many windows, masking c
 
 
 class Memory(NamedTuple):
-    """What the decoder may read of the source."""
+    """The encoded source, as the decoder attends to it."""
 
     values: Tensor  # (B, S, M)
     keys: Tensor  # (B, S, A)
@@ -31,31 +31,31 @@ class Score(nn.Module):
         super().__init__()
 
     def keys(self, ops: Ops, states: Tensor) -> Tensor:
-        """(B, S, M) -> (B, S, A)"""
+        """Returns the keys (B, S, A) of the encoder's states (B, S, M), once for each sentence."""
         return states
 
     def queries(self, ops: Ops, states: Tensor) -> Tensor:
-        """(B, K, H) -> (B, K, A)"""
+        """Returns the queries (B, K, A) of the decoder's states (B, K, H)."""
         return states
 
     def forward(self, ops: Ops, queries: Tensor, keys: Tensor) -> Tensor:
-        """(B, K, A), (B, S, A) -> (B, K, S)"""
+        """Returns the scores (B, K, S) of queries (B, K, A) against keys (B, S, A)."""
         return ops.dot(queries, keys)
 
     def source_values(self, ops: Ops, states: Tensor) -> Tensor:
-        """(B, S, M) -> what the weights mix (B, S, M)"""
+        """Returns the values (B, S, M) that attention averages, from the encoder's states."""
         return states
 
     def read_source(self, ops: Ops, weights: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """The softmax of the scores, and the values -> the context (B, K, M), and the attention to show (B, K, S)."""
+        """Returns the context (B, K, M) for these attention weights, and the weights to show to users (B, K, S)."""
         return ops.mix(weights, values), weights
 
     def start(self, ops: Ops, keys: Tensor) -> Tensor | None:
-        """A state (B, ...) to carry from step to step, if any. `forward` then gets it too, as (B, K, ...)."""
+        """Returns the score's own first state (B, ...), if it has one. `forward` then gets it too, as (B, K, ...)."""
         return None
 
     def update(self, ops: Ops, state: Tensor, weights: Tensor) -> Tensor:
-        """That state (B, K, ...) and a step's attention (B, K, S) -> the next state."""
+        """Returns the score's next state, from its state (B, K, ...) and this step's attention (B, K, S)."""
         return state
 
 
@@ -103,7 +103,7 @@ class Location(Score):
 
 
 LOCAL_SCORES = (Score, General, Additive, Location)
-"""These score a key by itself, so a window's keys suffice. A user's score may look at positions or neighbours."""
+"""The scores that look at one key at a time, and so need only a window's keys. A user's score may look at more."""
 
 
 class Monotonic(nn.Module):
@@ -114,15 +114,15 @@ class Monotonic(nn.Module):
         self.radius = settings.window
 
     def centre(self, ops: Ops, states: Tensor, time: Tensor | int, lengths: Tensor) -> Tensor:
-        """(B, K, H), the target positions (K,), (B, 1) -> (B, K)"""
+        """Returns the window's centre (B, K), from decoder states (B, K, H), target positions and lengths (B, 1)."""
         return (lengths - 1).clamp(max=time).expand(states.shape[:2])
 
     def shape(self, weights: Tensor, distances: Tensor) -> Tensor:
-        """The softmax over the window, and each position's distance from the centre -> the final weights."""
+        """Returns the final weights, from the softmax over the window and each position's distance from the centre."""
         return weights
 
     def weigh(self, scores: Tensor, positions: Tensor, centre: Tensor) -> Tensor:
-        """Scores (B, K, W) at these source positions, and the centre (B, K) -> weights (B, K, W)."""
+        """Turns the scores (B, K, W) of these source positions into weights, which are 0 outside the window."""
         outside = (positions - centre.detach().floor()[..., None]).abs() > self.radius
         weights = scores.masked_fill(outside, -torch.inf).softmax(-1)
         return self.shape(weights, positions - centre[..., None])
@@ -152,6 +152,8 @@ class Predictive(Monotonic):
 
 
 class Attended(NamedTuple):
+    """The result of attending once."""
+
     context: Tensor  # (B, K, M)
     weights: Tensor  # (B, K, S)
     centre: Tensor | None = None  # (B, K), of a local window
@@ -159,6 +161,8 @@ class Attended(NamedTuple):
 
 
 class Attention(nn.Module):
+    """Joins a score and, for local attention, a window."""
+
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.score: Score = find_kind("score", settings.kinds["score"])(settings)
@@ -167,7 +171,7 @@ class Attention(nn.Module):
         self.window: Monotonic | None = window and window(settings)
 
     def remember(self, ops: Ops, states: Tensor, lengths: Tensor) -> tuple[Memory, Tensor | None]:
-        """(B, S, M), (B,) -> the memory, and the score's first state."""
+        """Returns the memory and the score's first state, from the encoder's states (B, S, M) and lengths (B,)."""
         outside = torch.arange(states.shape[1], device=states.device) >= lengths[:, None, None]
         padding = states.new_zeros(outside.shape).masked_fill_(outside, -torch.inf)
         keys, values = self.score.keys(ops, states), self.score.source_values(ops, states)
@@ -203,13 +207,13 @@ class Attention(nn.Module):
         return Attended(context, weights, centre, carried)
 
     def _attend_within(self, ops: Ops, memory: Memory, queries: Tensor, window: Monotonic, centre: Tensor) -> Attended:
-        """Each query gets a copy of its window as its source: a step costs O(D), not O(S)."""
+        """Attends to a copy of each query's window, so that a step's cost does not grow with the source's length."""
         rows, length, width = centre.shape, memory.values.shape[1], 2 * window.radius + 1
         first = (centre.detach().floor().long() - window.radius).clamp(0, length - width)
         positions = first[..., None] + torch.arange(width, device=centre.device)  # (B, K, W)
         keys, values = ops.gather(memory.keys, positions), ops.gather(memory.values, positions)
         padding = memory.padding.expand(*rows, -1).gather(2, positions)
-        ops = Ops(ops.dtype)  # The fast forms gain by using one table many times, and these serve once.
+        ops = Ops(ops.dtype)  # The fast operations gain only on keys that are used many times.
         scores = self.score(ops, queries.reshape(len(keys), 1, -1), keys).view(*rows, -1) + padding
         weights = window.weigh(scores, positions, centre)
         context = ops.mix(weights.view(len(values), 1, -1), values).view(*rows, -1)

@@ -38,7 +38,10 @@ def load_model(run: Run, device: torch.device) -> tuple[Model, Vocabulary]:
 
 
 def register(name: str, *, attends: bool = True) -> Callable[[Kind], Kind]:
-    """A class decorator that names a score, window, cell or decoder. `attends` is False for a decoder that does not."""
+    """Returns a class decorator that gives a name to a score, window, cell or decoder.
+
+    Pass `attends=False` for a decoder that gives no attention weights.
+    """
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise NmtError(f"{name!r} cannot name a kind: it becomes part of a folder's name")
 

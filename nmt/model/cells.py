@@ -1,4 +1,8 @@
-"""Recurrent cells. The input's share of the gates is kept apart, so that it can be computed before the time loop."""
+"""Recurrent cells.
+
+A cell's gates add an input projection, W x, to a projection of its state, U h. The input projection is passed to `step`
+ready-made, so that it can be computed for all steps at once, before the loop over time.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +15,10 @@ WIDEST_FOR_EIGENVALUES = 256  # Their cost grows with the cube of the width.
 
 
 class Cell(nn.Module):
+    """The base of all cells. A subclass sets `gates`, the number of blocks in its projections, and writes `step`."""
+
     gates = 1
-    state_parts = 1  # Those of the shape (R, H). `zero_state` may add others after them.
+    state_parts = 1  # How many tensors (R, H) the state has. `zero_state` may add others after them.
     state_bias = False
 
     def __init__(self, input_size: int, size: int, fed_size: int = 0) -> None:
@@ -24,30 +30,31 @@ class Cell(nn.Module):
         self.build_recurrence()
 
     def build_recurrence(self) -> None:
+        """Creates the weights that act on the state."""
         self.state = linear_layer(self.size, self.gates * self.size, bias=self.state_bias, gain=GAIN)
 
     def step(self, ops: Ops, from_input: Tensor, state: CellState) -> CellState:
-        """The input's share of the gates (R, gates * H) and the state -> the next state."""
+        """Returns the next state, from the input projection (R, gates * H) and the current state."""
         raise NotImplementedError
 
     def from_inputs(self, ops: Ops, inputs: Tensor, fed: Tensor | None, packed: Packed) -> Tensor:
-        """(N, E), and a vector per sentence (B, M) -> the inputs' share of the gates (N, gates * H)."""
-        share = ops.linear(inputs, self.input)
+        """Returns the input projection (N, gates * H) of inputs (N, E) and of a vector for each sentence (B, M)."""
+        projected = ops.linear(inputs, self.input)
         if fed is None or self.feed is None:
-            return share
-        return share + ops.linear(fed, self.feed).index_select(0, packed.sentence)
+            return projected
+        return projected + ops.linear(fed, self.feed).index_select(0, packed.sentence)
 
     def unroll(self, ops: Ops, from_inputs: Tensor, packed: Packed, state: CellState) -> tuple[Tensor, CellState]:
-        """Every output (N, H), and each sentence's final state. `state` lists the longest sentence first."""
+        """Returns all outputs (N, H), and each sentence's final state. `state` has the longest sentence first."""
         steps, ended = [], []
-        for time, share in enumerate(from_inputs.split(packed.sizes)):
-            going = len(share)
-            if going < len(state[0]):
-                ended.append([part[going:] for part in state[1:]])
-                state = tuple(part[:going] for part in state)
-            before, state = state, self.step(ops, share, state)
+        for time, projected in enumerate(from_inputs.split(packed.sizes)):
+            running = len(projected)
+            if running < len(state[0]):
+                ended.append([part[running:] for part in state[1:]])
+                state = tuple(part[:running] for part in state)
+            before, state = state, self.step(ops, projected, state)
             if packed.real is not None:  # Padding must not change what a sentence ends with.
-                real = packed.real.view(-1, going)[time]
+                real = packed.real.view(-1, running)[time]
                 state = (state[0], *(where_rows(real, *parts) for parts in zip(state[1:], before[1:], strict=True)))
             steps.append(state[0])
         outputs = torch.cat(steps)
@@ -58,17 +65,17 @@ class Cell(nn.Module):
         return (self.input.weight.new_zeros(rows, self.size),) * self.state_parts
 
     def build_bridge(self, final_size: int) -> list[nn.Linear]:
-        """In a decoder: the layers that `bridge` is given."""
+        """Creates the layers with which `bridge` starts a decoder's cell."""
         return [linear_layer(final_size, self.size) for _ in range(self.state_parts)]
 
     def bridge(self, ops: Ops, layers: list[nn.Linear], finals: list[CellState]) -> CellState:
-        """The encoder's final state in each direction -> this cell's first. A part with no layer starts afresh."""
+        """Returns a decoder's first state from the encoder's final ones. A part with no layer starts at zero."""
         joined = [torch.cat([final[part] for final in finals], dim=-1) for part in range(len(layers))]
         bridged = tuple(ops.tanh(ops.linear(part, layer)) for part, layer in zip(joined, layers, strict=True))
         return bridged + self.zero_state(finals[0][0].shape[0])[len(bridged) :]
 
     def spectral_radii(self) -> list[float]:
-        """The largest eigenvalue's size in each gate's recurrent matrix, in cells that have them."""
+        """Returns the spectral radius of each gate's recurrent matrix, or nothing if the cell has none."""
         matrix = getattr(getattr(self, "state", None), "weight", None)
         if matrix is None or matrix.shape != (self.gates * self.size, self.size):
             return []
@@ -76,12 +83,12 @@ class Cell(nn.Module):
         return torch.linalg.eigvals(by_gate).abs().amax(1).tolist()
 
     def remember_for(self, steps: int) -> None:
-        """Chrono initialisation (Tallec and Ollivier 2018): units start with memories of 1 to `steps` steps."""
+        """Applies chrono initialisation (Tallec and Ollivier 2018), for memories of 1 to `steps` steps."""
         with torch.no_grad():
             self.set_keep_bias(torch.empty_like(self.input.bias[: self.size]).uniform_(1, steps).log())
 
     def set_keep_bias(self, bias: Tensor) -> None:
-        """Sets the bias of the gate that keeps the old state, in cells that have one."""
+        """Sets the bias of the forget gate, which keeps the old state, if the cell has one."""
         if self.gates > 1:
             self.input.bias.data.view(self.gates, -1)[1] = bias
 
@@ -135,6 +142,7 @@ class Linear(Cell):
         self.set_keep_bias(torch.ones(self.size))
 
     def coefficients(self, from_input: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns a and b, each (R, H)."""
         candidate, keep = from_input.chunk(2, dim=-1)
         keep = keep.sigmoid()
         return keep, (1 - keep) * candidate
@@ -145,7 +153,7 @@ class Linear(Cell):
 
 
 def spectral_radii(model: nn.Module) -> dict[str, list[float]]:
-    """For each narrow enough cell that has recurrent matrices."""
+    """Returns the spectral radii of a model's cells by name. Very wide cells are left out."""
     cells = {name: module for name, module in model.named_modules() if isinstance(module, Cell)}
     radii = {name: cell.spectral_radii() for name, cell in cells.items() if cell.size <= WIDEST_FOR_EIGENVALUES}
     return {name: found for name, found in radii.items() if found}

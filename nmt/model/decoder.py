@@ -16,6 +16,8 @@ from nmt.settings.schema import ModelSettings
 
 
 class State(NamedTuple):
+    """What a decoder carries from one step to the next, with a row for each hypothesis."""
+
     layers: tuple[CellState, ...]
     fed: Tensor | None = None  # (R, E), Luong's last attentional state
     carried: Tensor | None = None  # (R, ...), the state of a score that has one
@@ -31,10 +33,12 @@ class State(NamedTuple):
 
 
 Word = tuple[Tensor, ...]
-"""What a step needs of the previous word, none of which depends on the state: first its share of the gates."""
+"""What a step needs of the previous word. Its first part is the input projection. No part depends on the state."""
 
 
 class Step(NamedTuple):
+    """The result of one step of a decoder."""
+
     state: State
     outputs: tuple[Tensor, ...]  # each (R, width), for `Decoder.features`
     attended: Attended | None
@@ -60,49 +64,53 @@ class Decoder(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def start(self, ops: Ops, states: Tensor, finals: Finals, lengths: Tensor) -> tuple[Memory, State]:
-        """From the encoder's states (B, S, M) and final states."""
+        """Returns the memory and the first state, from the encoder's states (B, S, M) and its final states."""
         memory, carried = self.attention.remember(ops, states, lengths)
         return memory, State(self.first_layers(ops, finals), carried=carried)
 
     def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+        """Reads the previous word, and advances by one target position."""
         raise NotImplementedError
 
     def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
-        """The outputs of steps, and the previous words (R, E) -> what the output layer reads (R, E)."""
+        """Returns the output layer's input (R, E), from the outputs of steps and the previous words (R, E)."""
         raise NotImplementedError
 
     def held(self) -> Held:
-        """Beside the first state."""
+        """Returns how many numbers the decoder is given about a source, apart from its first state."""
         return Held(fixed=0, per_token=self.settings.memory_size)
 
     def read(self, ops: Ops, embedded: Tensor) -> Word:
+        """Prepares the embeddings (R, E) of the previous words for `step`."""
         return (ops.linear(embedded, self.stack[0].input),)
 
     def unroll(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> tuple[Tensor, ...]:
-        """The outputs, each (N, width), for the known previous words (N, E).
+        """Returns the outputs, each (N, width), of all steps over a known target, with teacher forcing.
 
-        The built-in decoders take whole sequences where they can. A user's subclass may have changed any part.
+        Built-in decoders override this to run whole sequences at once. Their subclasses still go step by step.
         """
         steps = self.steps(ops, memory, state, embedded, target)
         by_output = zip(*(step.outputs for step in steps), strict=True)
         return tuple(map(torch.cat, by_output))
 
     def steps(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> list[Step]:
+        """Takes one step for each position of a known target, and drops each sentence when it ends."""
         steps = []
         for word in zip(*(part.split(target.sizes) for part in self.read(ops, embedded)), strict=True):
             if len(word[0]) < len(memory.lengths):
-                going = slice(len(word[0]))
-                memory, state = memory.select(going), state.select(going)
+                running = slice(len(word[0]))
+                memory, state = memory.select(running), state.select(running)
             steps.append(self.step(ops, memory, state, word))
             state = steps[-1].state
         return steps
 
     def first_layers(self, ops: Ops, finals: Finals) -> tuple[CellState, ...]:
+        """Returns the first state of each layer, from the encoder's final states."""
         parts = zip(self.stack, self.bridge_layers, finals, strict=True)
         return tuple(cell.bridge(ops, layers, final[self.first_direction :]) for cell, layers, final in parts)
 
     def advance(self, ops: Ops, state: State, from_input: Tensor, fed: Tensor | None) -> tuple[State, Tensor]:
-        """One step up the stack -> the next state and the top output (R, H)."""
+        """Advances every layer by one step, and returns the next state and the top layer's output (R, H)."""
         first = self.stack[0]
         if fed is not None and first.feed is not None:
             from_input = from_input + ops.linear(fed, first.feed)
@@ -115,7 +123,7 @@ class Decoder(nn.Module):
         return State(tuple(layers), None, state.carried, state.time + 1), top
 
     def advance_all(self, ops: Ops, state: State, embedded: Tensor, fed: Tensor | None, target: Packed) -> Tensor:
-        """`advance` over whole targets, a layer at a time, where no step depends on attention -> (N, H)."""
+        """Returns the top outputs (N, H) for whole targets, a layer at a time. No step may depend on attention."""
         top, _ = ops.recur(self.stack[0], embedded, fed, target, state.layers[0])
         for cell, norm, layer in zip(self.stack[1:], self.norms, state.layers[1:], strict=True):
             outputs, _ = ops.recur(cell, self.dropout(norm(top)), None, target, layer)
@@ -152,12 +160,12 @@ class FixedVector(ReadoutDecoder):
         return Held(fixed=self.settings.memory_size if self.settings.feed_summary else 0, per_token=0)
 
     def start(self, ops: Ops, states: Tensor, finals: Finals, lengths: Tensor) -> tuple[Memory, State]:
-        """A memory of one position: its value is the summary, its key the summary's share of the gates."""
+        """Returns a memory of one position, whose value is the summary and whose key is its input projection."""
         last_outputs = torch.cat([final[0] for final in finals[-1]], dim=-1)
         summary = self.summary_norm(last_outputs)[:, None]
         feed = self.stack[0].feed
-        share = summary if feed is None else ops.linear(summary, feed)
-        memory = Memory(summary, share, summary.new_zeros(summary.shape[0], 1, 1), lengths[:, None])
+        projected = summary if feed is None else ops.linear(summary, feed)
+        memory = Memory(summary, projected, summary.new_zeros(summary.shape[0], 1, 1), lengths[:, None])
         return memory, State(self.first_layers(ops, finals))
 
     def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
@@ -233,5 +241,5 @@ class Luong(Decoder):
 
 
 def by_sentence(rows: Tensor, memory: Memory) -> Tensor:
-    """(R, width) -> (B, K, width): a sentence's hypotheses share its memory."""
+    """Groups rows (R, width) by sentence, as (B, K, width), since a sentence's hypotheses share its memory."""
     return rows.view(memory.lengths.shape[0], -1, rows.shape[-1])

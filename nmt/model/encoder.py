@@ -29,7 +29,7 @@ class Encoder(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(self, ops: Ops, embedded: Tensor, source: Packed) -> tuple[Tensor, Finals]:
-        """(N, E) -> states (B, S, M) in the source's own order, and the final states."""
+        """Reads embeddings (N, E), and returns the states (B, S, M) in the source's order, and the final states."""
         finals = []
         inputs = stream = self.dropout(embedded)
         for layer, (cells, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
@@ -46,6 +46,8 @@ class Encoder(nn.Module):
         return source.pad(inputs), finals
 
     def _read(self, ops: Ops, cell: Cell, inputs: Tensor, source: Packed, backward: bool) -> tuple[Tensor, CellState]:
+        """Runs one cell over the source in one direction, and returns its outputs and its final state."""
+
         def oriented(values: Tensor) -> Tensor:
             return values.index_select(0, source.flip) if backward else values
 

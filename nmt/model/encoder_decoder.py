@@ -35,15 +35,15 @@ class EncoderDecoder(Model):
         return [self.source_embedding, self.target_embedding, *super().embeddings()]
 
     def embed(self, ops: Ops, table: Tensor, tokens: Tensor) -> Tensor:
-        """(N,) -> (N, E). A tied table is sized for the output layer; inputs want unit variance."""
+        """Returns embeddings (N, E). They are scaled up, since a tied table starts small to suit the output layer."""
         return ops.lookup(table, tokens) * self.embedding_scale
 
     def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> SearchState:
-        """`embedded` (N, E) stands in for the source's own embeddings."""
+        """Encodes the source, and returns the first state. `embedded` (N, E), if given, replaces its embeddings."""
         raise NotImplementedError
 
     def follow(self, ops: Ops, cursor: Any, target: Packed) -> Tensor:
-        """From the state that `start` gave: what the output layer reads (N, E) before each token of a known target."""
+        """Returns the output layer's input (N, E) for each token of a known target, from the state of `start`."""
         raise NotImplementedError
 
     def decode_token(self, ops: Ops, cursor: Any, tokens: Tensor, live: Tensor | None) -> Decoded:

@@ -14,10 +14,12 @@ class SearchState(Protocol):
     """Whatever a model carries from step to step."""
 
     def select(self, rows: Tensor, sentences: Tensor | None) -> Self:
-        """Keeps these hypotheses (R,), which belong to these sentences (B,), or for None to all of them."""
+        """Keeps these hypotheses (R,) and these sentences (B,). If `sentences` is None, all sentences stay."""
 
 
 class Prediction(NamedTuple):
+    """The result of one step of search."""
+
     state: SearchState
     logits: Tensor  # (L, V)
     attention: Tensor | None  # (B, K, S)
@@ -35,11 +37,11 @@ class Model(nn.Module):
     output: nn.Linear
 
     def forward(self, ops: Ops, batch: Batch, smoothing: float = 0.0) -> tuple[Tensor, Tensor]:
-        """The summed loss, and each target token's log-probability (N,)."""
+        """Returns the summed loss, and each target token's log-probability (N,)."""
         raise NotImplementedError
 
     def start(self, ops: Ops, source: Packed) -> SearchState:
-        """The state before the first target word, with one row for each sentence."""
+        """Returns the state before the first target word, with one row for each sentence."""
         raise NotImplementedError
 
     def step(self, ops: Ops, state: Any, tokens: Tensor, live: Tensor) -> Prediction:
@@ -47,19 +49,20 @@ class Model(nn.Module):
         raise NotImplementedError
 
     def attend(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
-        """The attention (B, T, S) while writing the batch's targets, and what a local window let it see."""
+        """Returns the attention (B, T, S) over the batch's targets, and for local attention the windows as a mask."""
         raise NotImplementedError
 
     def held(self) -> Held:
+        """Returns how many numbers the decoder is given about a source."""
         raise NotImplementedError
 
     def embeddings(self) -> list[Tensor]:
-        """The matrices with a row for each symbol."""
+        """Returns the matrices with a row for each symbol."""
         tables = [module.weight for module in self.modules() if isinstance(module, nn.Embedding)]
         return [self.output.weight, *tables]
 
     def hidden_matrices(self) -> list[Tensor]:
-        """The weights that map one vector to another, which Muon may train."""
+        """Returns the matrices that are no embeddings, which are those that Muon may train."""
         embeddings = set(self.embeddings())
         return [weight for weight in self.parameters() if weight.dim() == 2 and weight not in embeddings]
 

@@ -68,7 +68,10 @@ class LanguageModel(Model):
     def read(
         self, ops: Ops, tokens: Tensor, states: States, layer_inputs: list[Tensor] | None = None
     ) -> tuple[Tensor, States]:
-        """(T, B) -> what the output layer reads (T * B, width) and the next states. `layer_inputs` is appended to."""
+        """Reads tokens (T, B), and returns the output layer's input (T * B, width) and the next states.
+
+        Each layer's input is appended to `layer_inputs`, if that is given.
+        """
         layout, finals = rectangle(*tokens.shape, tokens.device), []
         inputs = stream = self.embedding.index_select(0, tokens.flatten()) * self.settings.embedding_size**0.5
         for cell, norm, state in zip(self.stack, self.norms, states, strict=True):
@@ -97,5 +100,5 @@ def parts_of(states: States) -> list[Tensor]:
 
 @lru_cache(maxsize=64)
 def rectangle(steps: int, streams: int, device: torch.device) -> Packed:
-    """The layout of sequences that are all equally long."""
+    """Returns the layout of sequences that are all equally long."""
     return Packed.of([[0] * (steps - 1)] * streams).to(device)

@@ -14,7 +14,7 @@ WIDEST_HEAD = 32
 
 
 class MemoryCell(Cell):
-    """Its state: the output, the last token's share (R, 4H), and the weights and the surprise (R, heads, D, D)."""
+    """Its state is the output, the last input projection (R, 4H), and the weights and surprise (R, heads, D, D)."""
 
     gates = 4  # The query, the key, the value and the output's gate.
 
@@ -35,15 +35,18 @@ class MemoryCell(Cell):
         return zeros(rows, self.size), zeros(rows, len(self.shift)), matrices, matrices
 
     def bridge(self, ops: Ops, layers: list[nn.Linear], finals: list[CellState]) -> CellState:
-        """No step reads the output before it, so the source's summary comes in as the token before the first."""
+        """Starts the cell with the source's summary as the previous token, because no step reads the last output."""
         summary, _, *matrices = super().bridge(ops, layers, finals)
         return summary, summary.repeat(1, self.gates), *matrices
 
     def project(
-        self, ops: Ops, shares: Tensor, previous: Tensor, real: Tensor
+        self, ops: Ops, projected: Tensor, previous: Tensor, real: Tensor
     ) -> tuple[Gates, Tensor, Tensor, Tensor, Tensor]:
-        """Shares and those before (B, T, 4H) -> gates; keys, values, queries (B, heads, T, D); the output's gate."""
-        query, key, value, show = torch.addcmul(shares, self.shift, previous).chunk(4, dim=-1)
+        """Returns the gates, the keys, values and queries (B, heads, T, D), and the output gate.
+
+        `projected` and `previous` (B, T, 4H) are the input projections of each token and of the one before it.
+        """
+        query, key, value, show = torch.addcmul(projected, self.shift, previous).chunk(4, dim=-1)
         logits, query, key, value = (by_head(x, self.heads) for x in (ops.linear(show, self.rates), query, key, value))
         return Gates.of(logits, real), address(key), value, address(query), F.silu(show)
 
@@ -55,13 +58,13 @@ class MemoryCell(Cell):
         return output[:, 0], from_input, *memory
 
     def unroll(self, ops: Ops, from_inputs: Tensor, packed: Packed, state: CellState) -> tuple[Tensor, CellState]:
-        """In chunks. A user's subclass may have a step of its own."""
+        """Runs whole sequences in chunks. A subclass goes token by token, since it may have a step of its own."""
         if type(self) is not MemoryCell:
             return super().unroll(ops, from_inputs, packed, state)
-        last_share, *first = (part.index_select(0, packed.rank) for part in state[1:])
-        shares, real = packed.pad(from_inputs), packed.pad(from_inputs.new_ones(len(from_inputs)))
-        previous = torch.cat([last_share[:, None], shares[:, :-1]], dim=1)
-        *written, show = self.project(ops, shares, previous, real[:, None])
+        last_projected, *first = (part.index_select(0, packed.rank) for part in state[1:])
+        projected, real = packed.pad(from_inputs), packed.pad(from_inputs.new_ones(len(from_inputs)))
+        previous = torch.cat([last_projected[:, None], projected[:, :-1]], dim=1)
+        *written, show = self.project(ops, projected, previous, real[:, None])
         memory, reads = titans.write_matrix(Layer(*first), *written)  # type: ignore[arg-type]
         outputs = packed.unpad(show * titans.joined_reads(torch.cat(reads, dim=2)))
         return outputs, (outputs.index_select(0, packed.last), from_inputs.index_select(0, packed.last), *memory)

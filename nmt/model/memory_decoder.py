@@ -13,7 +13,7 @@ from nmt.settings.schema import ModelSettings
 
 
 class MemoryReader(nn.Module):
-    """Stands where `Attention` does. Its `Memory` holds matrices (B, heads, D, D), and nothing for each position."""
+    """Takes the place of `Attention`. Its `Memory` holds matrices (B, heads, D, D), and nothing for each position."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -43,7 +43,7 @@ class MemoryReader(nn.Module):
         return Memory(second.weights, first.weights, nothing, lengths[:, None]), None
 
     def forward(self, ops: Ops, memory: Memory, states: Tensor, *_: object) -> Attended:
-        """Reads for decoder states (B, K, H). That changes nothing, and gives no weight to any position."""
+        """Reads the memory for decoder states (B, K, H). Reading changes nothing, and has no attention weights."""
         queries = address(by_head(ops.linear(states, self.query), self.heads))
         if self.first_layer is not None:
             queries = titans.hidden_layer(queries, memory.keys)

@@ -1,4 +1,7 @@
-"""The arithmetic that the model is written in, as plainly as torch allows. `nmt.backends` has it again, faster."""
+"""The operations that the model is written in, each as plain torch.
+
+`nmt.backends` has a subclass that computes them faster, and `nmt.exporting` has subclasses for ONNX and int8.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -16,12 +19,16 @@ TokenFunction = Callable[["Ops", Tensor], tuple[Tensor, ...]]
 
 
 class Ops:
-    """Serves one pass over unchanged weights. Only matrix products run in `dtype`; all else keeps the weights' type."""
+    """The plain operations. An instance is valid only while the weights stay unchanged.
+
+    Matrix products run in `dtype`, and everything else in the weights' own type.
+    """
 
     def __init__(self, dtype: torch.dtype | None = None) -> None:
         self.dtype = dtype
 
     def linear(self, inputs: Tensor, layer: nn.Linear) -> Tensor:
+        """Returns `layer(inputs)`."""
         if not is_plain(layer):
             return layer(inputs)
         dtype = self.dtype or inputs.dtype
@@ -36,35 +43,38 @@ class Ops:
         return torch.tanh(inputs)
 
     def lstm(self, from_input: Tensor, from_state: Tensor, memory: Tensor) -> CellState:
-        """The two shares of the gates (R, 4H) and the memory cell (R, H) -> the next state."""
-        write, keep, candidate, show = (from_input + from_state).chunk(4, dim=-1)
-        memory = keep.sigmoid() * memory + write.sigmoid() * candidate.tanh()
-        return show.sigmoid() * memory.tanh(), memory
+        """Returns an LSTM's next state, from the input and state projections (R, 4H) and the memory cell (R, H)."""
+        input_gate, forget_gate, candidate, output_gate = (from_input + from_state).chunk(4, dim=-1)
+        memory = forget_gate.sigmoid() * memory + input_gate.sigmoid() * candidate.tanh()
+        return output_gate.sigmoid() * memory.tanh(), memory
 
     def recur(
         self, cell: Any, inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState
     ) -> tuple[Tensor, CellState]:
-        """Whole sequences (N, E), with a vector per sentence (B, M) fed to each step -> outputs (N, H), final state."""
+        """Runs a `Cell` over whole sequences (N, E), and returns its outputs (N, H) and its final state.
+
+        `fed` (B, M) is a vector for each sentence, which every step gets as a second input.
+        """
         return cell.unroll(self, cell.from_inputs(self, inputs, fed, packed), packed, state)
 
     def per_token(self, function: TokenFunction, tokens: Tensor, vocabulary_size: int) -> tuple[Tensor, ...]:
-        """A function whose row for a token (R,) depends on that token alone."""
+        """Applies a function to tokens (R,). Each row of its results depends on one token alone, so may be reused."""
         return function(self, tokens)
 
     def additive(self, queries: Tensor, keys: Tensor, vector: Tensor) -> Tensor:
-        """(B, K, A), (B, S, A), (A,) -> (B, K, S)"""
+        """Returns the additive scores v . tanh(q + k): (B, K, A), (B, S, A), (A,) -> (B, K, S)."""
         return torch.tanh(queries[:, :, None] + keys[:, None]) @ vector
 
     def dot(self, queries: Tensor, keys: Tensor) -> Tensor:
-        """(B, K, A), (B, S, A) -> (B, K, S)"""
+        """Returns the dot-product scores q . k: (B, K, A), (B, S, A) -> (B, K, S)."""
         return queries @ keys.mT
 
     def mix(self, weights: Tensor, values: Tensor) -> Tensor:
-        """(B, K, S), (B, S, M) -> (B, K, M)"""
+        """Returns the weighted sums of the values: (B, K, S), (B, S, M) -> (B, K, M)."""
         return weights @ values
 
     def gather(self, table: Tensor, positions: Tensor) -> Tensor:
-        """(B, S, A), (B, K, W) -> (B * K, W, A)"""
+        """Returns a sentence's rows at the positions of each window: (B, S, A), (B, K, W) -> (B * K, W, A)."""
         sentence = torch.arange(len(table), device=table.device)
         return table[sentence[:, None, None], positions].flatten(0, 1)
 
@@ -89,9 +99,9 @@ class Ops:
     def cross_entropy(
         self, features: Tensor, layer: nn.Linear, targets: Tensor, smoothing: float, real: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """(N, E), (N,) -> the summed, smoothed loss to train on, and each token's log-probability (N,).
+        """Returns the summed, label-smoothed loss of features (N, E), and each target's log-probability (N,).
 
-        Both are 0 for a token that `real` (N,) calls padding.
+        A padding token, for which `real` (N,) is False, counts as 0 in both.
         """
         log_probs = self.linear(features, layer).log_softmax(-1)
         if real is not None:
@@ -100,22 +110,22 @@ class Ops:
         return -((1 - smoothing) * chosen + smoothing * log_probs.mean(-1)).sum(), chosen.detach()
 
     def product(self, left: Tensor, right: Tensor) -> Tensor:
-        """For optimizers, in the operands' own type: (P, C), (Q, C) -> (P, Q)"""
+        """Multiplies matrices for an optimizer, in their own type: (P, C), (Q, C) -> (P, Q)."""
         return left @ right.T
 
     def gram(self, matrix: Tensor) -> Tensor:
-        """Likewise: (P, Q) -> (Q, Q)"""
+        """Returns the Gram matrix for an optimizer: (P, Q) -> (Q, Q)."""
         return matrix.T @ matrix
 
 
 def is_plain(layer: nn.Module) -> bool:
-    """Whether its weight and bias say all that it does: no subclass, hook or parametrization has a say."""
+    """Tells whether a layer is an ordinary `nn.Linear`, which no subclass, hook or parametrization changes."""
     altered = layer._forward_pre_hooks or layer._forward_hooks or "forward" in vars(layer)
     return type(layer) is nn.Linear and not altered
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, one 64-bit draw decides four units: torch's draw per unit costs as much as a layer."""
+    """Dropout that is faster on a CPU, where it draws one 64-bit random number for four units."""
 
     def forward(self, inputs: Tensor) -> Tensor:
         if not (self.training and self.p and inputs.is_cpu):
@@ -128,7 +138,7 @@ class Dropout(nn.Dropout):
 
 
 def linear_layer(inputs: int, outputs: int, bias: bool = True, gain: float = 1.0) -> nn.Linear:
-    """A layer that starts out multiplying its input's scale by `gain`."""
+    """Returns a linear layer whose outputs start out `gain` times as large as its inputs."""
     layer = nn.Linear(inputs, outputs, bias)
     bound = gain * (3 / inputs) ** 0.5
     nn.init.uniform_(layer.weight, -bound, bound)
@@ -138,4 +148,5 @@ def linear_layer(inputs: int, outputs: int, bias: bool = True, gain: float = 1.0
 
 
 def norm_layer(width: int, wanted: bool) -> nn.Module:
+    """Returns a layer normalisation if one is wanted, and otherwise a layer that does nothing."""
     return nn.LayerNorm(width) if wanted else nn.Identity()

@@ -1,4 +1,4 @@
-"""Sentences laid out step by step, so that no work is spent on padding.
+"""Lays out a batch of sentences time step by time step, so that no work is spent on padding.
 
 Shapes throughout the model: B sentences, N tokens, S source positions, T target positions, K queries per sentence
 (1 in training, the beam in search), R = B * K rows, V subwords, and the widths E (embedding), H (decoder state),
@@ -20,13 +20,13 @@ Ids = Sequence[int] | np.ndarray
 
 @dataclass(frozen=True)
 class Packed:
-    """All first tokens, then all second tokens, and so on. Within a step, longer sentences come first."""
+    """A batch as one sequence: all first tokens, then all second tokens, and so on. Longer sentences come first."""
 
     sizes: list[int]  # How many sentences reach each step.
     tokens: Tensor  # (N,) with an end mark after each sentence
     previous: Tensor  # (N,) the token before, or the start mark
-    sentence: Tensor  # (N,) whose token this is
-    slot: Tensor  # (N,) its place in a padded (B * steps) layout
+    sentence: Tensor  # (N,) the sentence that each token belongs to
+    slot: Tensor  # (N,) each token's place in a padded (B * steps) layout
     flip: Tensor  # (N,) the permutation that reverses each sentence
     last: Tensor  # (B,) where each sentence's end mark lies
     lengths: Tensor  # (B,)
@@ -34,6 +34,7 @@ class Packed:
 
     @classmethod
     def of(cls, sentences: Sequence[Ids]) -> "Packed":
+        """Packs sentences of subword ids, and adds an end mark to each."""
         lengths = np.array([len(ids) + 1 for ids in sentences])
         order = np.argsort(-lengths, kind="stable")
         step, rank = np.nonzero(np.arange(lengths.max())[:, None] < lengths[order])
@@ -45,7 +46,7 @@ class Packed:
 
     @classmethod
     def fixed(cls, sentences: Sequence[Ids], rows: int, steps: int) -> "Packed":
-        """Every row has every step, so only the values differ between batches. A spare row is an empty sentence."""
+        """Packs sentences into a fixed shape, in which every row has every step. A spare row is an empty sentence."""
         lengths = np.ones(rows, int)
         lengths[: len(sentences)] += [len(ids) for ids in sentences]
         step, sentence = np.divmod(np.arange(steps * rows), rows)
@@ -57,7 +58,7 @@ class Packed:
         return cls([rows] * steps, **_tensors(arrays | {"lengths": lengths}), real=real)
 
     def to(self, device: torch.device) -> "Packed":
-        """A copy from pinned memory does not wait for the GPU, so the host can prepare batches ahead."""
+        """Moves the batch to a device. It goes through pinned memory, so that the CPU need not wait for the GPU."""
 
         def moved(tensor: Tensor) -> Any:
             return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
@@ -71,16 +72,16 @@ class Packed:
 
     @property
     def rank(self) -> Tensor:
-        """(B,) each sentence's place by length, which is where its first token lies."""
+        """Each sentence's rank by length (B,), which is also the index of its first token."""
         return self.flip.index_select(0, self.last)
 
     @property
     def position(self) -> Tensor:
-        """(N,) each token's place in its sentence."""
+        """Each token's position in its sentence (N,)."""
         return self.slot % self.steps
 
     def pad(self, values: Tensor) -> Tensor:
-        """(N, ...) -> (B, steps, ...), with zeros past each sentence's end."""
+        """Turns packed values (N, ...) into a padded tensor (B, steps, ...), with zeros past each sentence's end."""
         shape = (self.sizes[0], self.steps)
         if self.real is not None:
             values = where_rows(self.real, values, 0)
@@ -88,17 +89,17 @@ class Packed:
         return padded.index_copy_(0, self.slot, values).unflatten(0, shape)
 
     def unpad(self, padded: Tensor) -> Tensor:
-        """(B, steps, ...) -> (N, ...)"""
+        """Turns a padded tensor (B, steps, ...) into packed values (N, ...)."""
         return padded.flatten(0, 1).index_select(0, self.slot)
 
 
 def where_rows(condition: Tensor, chosen: Tensor, otherwise: Tensor | float) -> Tensor:
-    """`torch.where` by whole rows: (R,), (R, ...), (R, ...)"""
+    """Returns the rows of `chosen` (R, ...) where `condition` (R,) holds, and elsewhere those of `otherwise`."""
     return torch.where(condition.view(-1, *[1] * (chosen.dim() - 1)), chosen, otherwise)
 
 
 def _marked(sentences: Sequence[Ids], rows: int, steps: int) -> np.ndarray:
-    """(rows, 1 + steps): the start mark, a sentence, and end marks."""
+    """Returns an array (rows, 1 + steps) whose rows hold the start mark, a sentence, and then end marks."""
     marked = np.full((rows, 1 + steps), EOS)
     marked[:, 0] = BOS
     for row, ids in zip(marked, sentences, strict=False):
@@ -132,7 +133,7 @@ class Batch:
 
     @classmethod
     def fixed(cls, pairs: Sequence[tuple[Ids, Ids]], device: torch.device, shape: tuple[int, ...]) -> "Batch":
-        """Padded to (B, S, T), and in the order given."""
+        """Returns a batch that is padded to the shape (B, S, T), with the pairs in the order given."""
         rows, *steps = shape
         source, target = (Packed.fixed([pair[side] for pair in pairs], rows, steps[side]).to(device) for side in (0, 1))
         return cls(source, target, list(range(len(pairs))))

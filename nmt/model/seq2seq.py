@@ -18,7 +18,7 @@ from nmt.settings.schema import ModelSettings
 
 
 class Cursor(NamedTuple):
-    """Where a search stands. A sentence's hypotheses share its memory."""
+    """The state of a search. The memory has a row for each sentence, and the decoder's state for each hypothesis."""
 
     memory: Memory
     state: State
@@ -66,6 +66,7 @@ class Seq2Seq(EncoderDecoder):
         return Decoded(Cursor(cursor.memory, following), self.features(ops, outputs, embedded), *shown)
 
     def _read(self, ops: Ops, tokens: Tensor) -> tuple[Tensor, ...]:
+        """Returns the tokens' embeddings, followed by the parts of the decoder's `Word`."""
         embedded = self.embed(ops, self.target_embedding, tokens)
         return embedded, *self.decoder.read(ops, embedded)
 
@@ -73,9 +74,9 @@ class Seq2Seq(EncoderDecoder):
         ops, target = Ops(), batch.target
         embedded = self.embed(ops, self.target_embedding, target.previous)
         steps = self.decoder.steps(ops, *self.start(ops, batch.source), embedded, target)
-        looks = [step.attended for step in steps if step.attended]
-        weights = target.pad(torch.cat([look.weights[:, 0] for look in looks]))
-        centres = [look.centre for look in looks if look.centre is not None]
+        results = [step.attended for step in steps if step.attended]
+        weights = target.pad(torch.cat([result.weights[:, 0] for result in results]))
+        centres = [result.centre for result in results if result.centre is not None]
         if not centres:
             return weights, None
         distances = torch.arange(weights.shape[-1], device=self.device) - target.pad(torch.cat(centres)).floor()

@@ -24,13 +24,13 @@ class Structural(General):
         self.gains.bias.data += torch.tensor(FIRST_GAINS)
 
     def start(self, ops: Ops, keys: Tensor) -> Tensor:
-        """(B, S, A) -> the traces (B, 3, S). The position before the first counts as just read."""
+        """Returns the first traces (B, 3, S). The position before the first counts as just read."""
         traces = keys.new_zeros(keys.shape[0], len(FIRST_GAINS), keys.shape[1])
         traces[:, 1, 0] = 1
         return traces
 
     def forward(self, ops: Ops, queries: Tensor, keys: Tensor, traces: Tensor) -> Tensor:  # type: ignore[override]
-        """(B, K, A), (B, S, A), (B, K, 3, S) -> (B, K, S)"""
+        """Returns the scores with their biases: (B, K, A), (B, S, A), (B, K, 3, S) -> (B, K, S)."""
         gains = GAIN_SCALE * self.gains(queries)
         return ops.dot(queries, keys) + (gains[..., None] * traces).sum(2)
 

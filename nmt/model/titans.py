@@ -33,7 +33,7 @@ Layers = tuple[Layer, ...]
 
 
 class Gates(NamedTuple):
-    """Each (..., C). Logarithms, since products over many tokens are needed."""
+    """The gates of each token (..., C). Two are logarithms, since products over many tokens are needed."""
 
     theta: Tensor
     log_eta: Tensor
@@ -42,7 +42,7 @@ class Gates(NamedTuple):
 
     @classmethod
     def of(cls, logits: Tensor, real: Tensor) -> "Gates":
-        """(..., C, 3), and (B, 1, C)"""
+        """Returns the gates for logits (..., C, 3). `real` (B, 1, C) is 0 for padding and 1 elsewhere."""
         write, momentum, forget = logits.unbind(-1)
         log_eta = F.logsigmoid(momentum) + math.log(MOST_MOMENTUM)
         return cls(write.sigmoid() * real, log_eta * real, F.logsigmoid(-forget) * real, real)
@@ -54,20 +54,20 @@ class Chunk:
     def __init__(self, gates: Gates, keys: Tensor, values: Tensor) -> None:
         self.theta, self.keys, self.values = gates.theta[..., None], keys, values
         kept, self.momentum = _decays(gates.log_keep), _decays(gates.log_eta)
-        shares = (kept[..., 1:] * gates.real[..., None, :]) @ self.momentum[..., 1:, :]
-        self.of_weights, self.of_surprise, self.of_writes = kept[..., :1], shares[..., :1], shares[..., 1:]
+        amounts = (kept[..., 1:] * gates.real[..., None, :]) @ self.momentum[..., 1:, :]
+        self.of_weights, self.of_surprise, self.of_writes = kept[..., :1], amounts[..., :1], amounts[..., 1:]
 
     def from_start(self, layer: Layer, inputs: Tensor, times: slice) -> Tensor:
-        """What M_t would make of input t (..., C, D), had nothing been written in this chunk."""
+        """Returns what M_t would make of input t (..., C, D), had nothing been written in this chunk."""
         by_weights = self.of_weights[..., times, :] * (inputs @ layer.weights)
         return by_weights + self.of_surprise[..., times, :] * (inputs @ layer.surprise)
 
     def overlaps(self, inputs: Tensor, times: slice) -> Tensor:
-        """(..., C, C): how much of write j is in what M_t makes of input t."""
+        """Returns (..., C, C): how much of write j is in what M_t makes of input t."""
         return self.of_writes[..., times, :] * (inputs @ self.keys.mT)
 
     def written(self, layer: Layer, inputs: Tensor, writes: Tensor) -> Layer:
-        """The layer after the outer products of `inputs` and `writes`, each (..., C, D)."""
+        """Returns the layer after the outer products of `inputs` and `writes`, each (..., C, D)."""
         weights = self.of_weights[..., -1:, :] * layer.weights + self.of_surprise[..., -1:, :] * layer.surprise
         weights = weights + (inputs.mT * self.of_writes[..., -1:, :]) @ writes
         lasting = self.momentum[..., -1:, :]
@@ -75,7 +75,7 @@ class Chunk:
 
 
 def _decays(logs: Tensor) -> Tensor:
-    """(..., C) -> (..., C + 1, C + 1): at [t, j] the product of the factors of tokens j + 1 to t, and 0 for j > t."""
+    """Returns (..., C + 1, C + 1): at [t, j] the product of the factors of tokens j + 1 to t, and 0 for j > t."""
     totals = F.pad(logs, (1, 0)).cumsum(-1)
     return (totals[..., :, None] - totals[..., None, :]).tril().exp().tril()
 
@@ -89,7 +89,7 @@ def _chunks(gates: Gates, keys: Tensor, values: Tensor, size: int) -> Iterator[C
 def write_matrix(
     layer: Layer, gates: Gates, keys: Tensor, values: Tensor, queries: Tensor | None = None
 ) -> tuple[Layer, list[Tensor]]:
-    """Exactly `write_token` over sequences (..., T, D). Also gives each chunk's reads, M_t(q_t).
+    """Applies `write_token` to whole sequences (..., T, D), and also returns each chunk's reads, M_t(q_t).
 
     A token's error depends linearly on the writes before it, so a chunk's writes solve a triangular system.
     """
@@ -106,14 +106,14 @@ def write_matrix(
 
 
 def write_token(layer: Layer, gates: Gates, key: Tensor, value: Tensor) -> Layer:
-    """The equations as they stand, for a matrix: (..., 1, D) each."""
+    """Writes one key and value (..., 1, D) into a matrix, exactly as the equations say."""
     gradient = key.mT @ (key @ layer.weights - value)
     surprise = gates.log_eta.exp()[..., None] * layer.surprise - gates.theta[..., None] * gradient
     return Layer(gates.log_keep.exp()[..., None] * layer.weights + surprise, surprise)
 
 
 def write_mlp(first: Layer, second: Layer, gates: Gates, keys: Tensor, values: Tensor) -> tuple[Layer, Layer]:
-    """For M(k) = hidden_layer(k) W2. The gradients are written out, since search runs without autograd."""
+    """Writes into the MLP M(k) = hidden_layer(k) W2. Its gradients are explicit, since search has no autograd."""
     scale = keys.shape[-1] ** -0.5
     for chunk in _chunks(gates, keys, values, MLP_CHUNK):
         hidden = hidden_layer(chunk.keys, first.weights)
@@ -125,20 +125,20 @@ def write_mlp(first: Layer, second: Layer, gates: Gates, keys: Tensor, values: T
 
 
 def hidden_layer(inputs: Tensor, weights: Tensor) -> Tensor:
-    """Its length is at most 1, like a key's, which keeps the writes to the second layer stable."""
+    """Returns the MLP's hidden vector. Its length is at most 1, which keeps writes to the second layer stable."""
     return torch.tanh(inputs @ weights) * inputs.shape[-1] ** -0.5
 
 
 def by_head(rows: Tensor, heads: int) -> Tensor:
-    """(B, T, heads * D) -> (B, heads, T, D)"""
+    """Splits rows (B, T, heads * D) into heads (B, heads, T, D)."""
     return rows.unflatten(-1, (heads, -1)).transpose(1, 2)
 
 
 def address(rows: Tensor) -> Tensor:
-    """Keys and queries have unit length."""
+    """Returns keys or queries, which have unit length."""
     return F.normalize(F.silu(rows), dim=-1, eps=1e-6)
 
 
 def joined_reads(reads: Tensor) -> Tensor:
-    """(B, heads, T, D) -> (B, T, heads * D), each head's at unit scale."""
+    """Normalises each head's reads (B, heads, T, D), and joins them as (B, T, heads * D)."""
     return F.rms_norm(reads, reads.shape[-1:], eps=1e-4).transpose(1, 2).flatten(2)

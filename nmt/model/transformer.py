@@ -25,13 +25,13 @@ Turn = tuple[Tensor, Tensor] | None
 
 
 def angles(positions: Tensor, width: int) -> Tensor:
-    """(N,) -> (N, width / 2)"""
+    """Returns the angles (N, width / 2) of positions (N,), one for each wavelength."""
     exponents = torch.arange(0, width, 2, dtype=positions.dtype, device=positions.device) / width
     return positions[:, None] * LONGEST_WAVE**-exponents
 
 
 def rotate(vectors: Tensor, turn: Turn) -> Tensor:
-    """Su et al. 2021: (N, h, d), whose halves are the two coordinates of d / 2 planes."""
+    """Applies rotary positions (Su et al. 2021) to (N, h, d), whose halves are the x and y of d / 2 planes."""
     if turn is None:
         return vectors
     (cos, sin), (x, y) = turn, vectors.chunk(2, dim=-1)
@@ -39,20 +39,20 @@ def rotate(vectors: Tensor, turn: Turn) -> Tensor:
 
 
 def by_head(vectors: Tensor, packed: Packed) -> Tensor:
-    """(N, h, d) -> (B, h, steps, d)"""
+    """Turns packed vectors (N, h, d) into padded ones (B, h, steps, d)."""
     return packed.pad(vectors).transpose(1, 2)
 
 
 def by_token(vectors: Tensor, packed: Packed) -> Tensor:
-    """(B, h, steps, d) -> (N, h, d)"""
+    """Turns padded vectors (B, h, steps, d) into packed ones (N, h, d)."""
     return packed.unpad(vectors.transpose(1, 2))
 
 
 def attend(ops: Ops, queries: Tensor, keys: Tensor, values: Tensor, padding: Tensor | None) -> Tensor:
-    """Each (B, h, steps, d). Without `padding`, it is causal. A GPU's fused kernels need the type of the products."""
+    """Returns scaled dot-product attention over tensors (B, h, steps, d). Without `padding`, it is causal."""
     if queries.is_cpu:
         return scaled_dot_product_attention(queries, keys, values, padding, is_causal=padding is None)
-    dtype = ops.dtype or queries.dtype
+    dtype = ops.dtype or queries.dtype  # A GPU's fused kernels need the low precision.
     mask = None if padding is None else padding.to(dtype)
     with sdpa_kernel(GPU_KERNELS):
         mixed = scaled_dot_product_attention(queries.to(dtype), keys.to(dtype), values.to(dtype), mask, 0, mask is None)
@@ -67,7 +67,7 @@ class Source(NamedTuple):
     padding: Tensor  # (B, 1, 1, S): minus infinity past a sentence's end, else 0
 
     def weights(self, queries: Tensor) -> Tensor:
-        """(B, h, K, d) -> (B, h, K, S)"""
+        """Returns the attention weights (B, h, K, S) of queries (B, h, K, d)."""
         return (queries @ self.keys.mT * queries.shape[-1] ** -0.5 + self.padding).softmax(-1)
 
 
@@ -79,7 +79,7 @@ class Cache(NamedTuple):
 
 
 class Cursor(NamedTuple):
-    """Where a search stands. A sentence's hypotheses share its source."""
+    """The state of a search. The sources have a row for each sentence, which its hypotheses share."""
 
     sources: tuple[Source, ...]  # For each layer.
     caches: tuple[Cache, ...]  # For each layer.
@@ -123,12 +123,12 @@ class SelfAttention(Sublayer):
         self.heads = settings.heads
 
     def project(self, ops: Ops, stream: Tensor, turn: Turn) -> tuple[Tensor, Tensor, Tensor]:
-        """(N, E) -> queries, keys and values, each (N, h, d)"""
+        """Returns the queries, keys and values, each (N, h, d), of the residual stream (N, E)."""
         queries, keys, values = self.read(ops, stream).unflatten(1, (3, self.heads, -1)).unbind(1)
         return rotate(queries, turn), rotate(keys, turn), values
 
     def forward(self, ops: Ops, stream: Tensor, turn: Turn, packed: Packed, padding: Tensor | None = None) -> Tensor:
-        """A token sees all but the `padding`, or without that, itself and the tokens before it."""
+        """Lets each token attend to all but the `padding`. Without that, it attends to itself and earlier tokens."""
         queries, keys, values = (by_head(part, packed) for part in self.project(ops, stream, turn))
         mixed = attend(ops, queries, keys, values, padding)
         return self.write(ops, stream, by_token(mixed, packed))
@@ -151,17 +151,17 @@ class CrossAttention(Sublayer):
         return Source(by_head(keys, packed).contiguous(), by_head(values, packed).contiguous(), padding)
 
     def queries(self, ops: Ops, stream: Tensor) -> Tensor:
-        """(N, E) -> (N, h, d)"""
+        """Returns the queries (N, h, d) of the residual stream (N, E)."""
         return self.read(ops, stream).unflatten(1, (self.heads, -1))
 
     def forward(self, ops: Ops, stream: Tensor, source: Source, target: Packed) -> tuple[Tensor, Tensor]:
-        """(N, E) -> the stream, and the queries (B, h, T, d)."""
+        """Attends from a whole target (N, E), and returns the stream and the queries (B, h, T, d)."""
         queries = by_head(self.queries(ops, stream), target)
         mixed = attend(ops, queries, *source)
         return self.write(ops, stream, by_token(mixed, target)), queries
 
     def step(self, ops: Ops, stream: Tensor, source: Source) -> tuple[Tensor, Tensor]:
-        """(R, E) -> the stream, and the weights (B, h, K, S)."""
+        """Attends from one token (R, E), and returns the stream and the weights (B, h, K, S)."""
         queries = self.queries(ops, stream).unflatten(0, (source.keys.shape[0], -1)).transpose(1, 2)
         weights = source.weights(queries)
         mixed = (weights @ source.values).transpose(1, 2).flatten(0, 1)
@@ -196,7 +196,7 @@ class Transformer(EncoderDecoder):
         return Held(fixed=0, per_token=self.settings.embedding_size)
 
     def place(self, embedded: Tensor, positions: Tensor) -> tuple[Tensor, Turn]:
-        """Embeddings (N, E) at these positions (N,) or (1,) -> the stream, and how self-attention turns it."""
+        """Returns the stream for embeddings (N, E) at positions (N,) or (1,), and the rotation, if that is used."""
         positions = positions.to(embedded.dtype)
         if self.settings.positions == "rotary":
             turns = angles(positions, self.head_size)[:, None]
@@ -219,15 +219,15 @@ class Transformer(EncoderDecoder):
         return Cursor(sources, (Cache(empty, empty),) * len(sources), torch.arange(sentences, device=self.device))
 
     def decode(self, ops: Ops, cursor: Cursor, target: Packed) -> tuple[Tensor, list[Tensor]]:
-        """A known target -> the stream (N, E), and each layer's queries of the source (B, h, T, d)."""
+        """Returns the stream (N, E) for a known target, and each layer's cross-attention queries (B, h, T, d)."""
         stream, turn = self.place(self.embed(ops, self.target_embedding, target.previous), target.position)
-        asked = []
+        all_queries = []
         for layer, source in zip(self.decoder_layers, cursor.sources, strict=True):
             stream = layer.attention(ops, stream, turn, target)
             stream, queries = layer.cross_attention(ops, stream, source, target)
             stream = layer.feed_forward(ops, stream)
-            asked.append(queries)
-        return stream, asked
+            all_queries.append(queries)
+        return stream, all_queries
 
     def follow(self, ops: Ops, cursor: Cursor, target: Packed) -> Tensor:
         return self.decoder_norm(self.decode(ops, cursor, target)[0])
@@ -236,25 +236,27 @@ class Transformer(EncoderDecoder):
     def decode_token(self, ops: Ops, cursor: Cursor, tokens: Tensor, live: Tensor | None) -> Decoded:
         position = tokens.new_full((1,), cursor.caches[0].keys.shape[2])
         stream, turn = self.place(self.embed(ops, self.target_embedding, tokens), position)
-        caches, looks = [], []
+        caches, by_layer = [], []
         for layer, source, cache in zip(self.decoder_layers, cursor.sources, cursor.caches, strict=True):
             stream, cache = layer.attention.step(ops, stream, turn, cache, cursor.parents)
             stream, weights = layer.cross_attention.step(ops, stream, source)
             stream = layer.feed_forward(ops, stream)
             caches.append(cache)
-            looks.append(weights)
+            by_layer.append(weights)
         features = self.decoder_norm(stream if live is None else stream.index_select(0, live))
         following = Cursor(cursor.sources, tuple(caches), torch.arange(tokens.shape[0], device=self.device))
-        return Decoded(following, features, upper_mean([weights.mean(1) for weights in looks]))
+        return Decoded(following, features, upper_mean([weights.mean(1) for weights in by_layer]))
 
     def attend(self, batch: Batch) -> tuple[Tensor, None]:
         ops = Ops()
         cursor = self.start(ops, batch.source)
-        _, asked = self.decode(ops, cursor, batch.target)
-        looks = [source.weights(queries).mean(1) for source, queries in zip(cursor.sources, asked, strict=True)]
-        return upper_mean(looks), None
+        _, all_queries = self.decode(ops, cursor, batch.target)
+        by_layer = [
+            source.weights(queries).mean(1) for source, queries in zip(cursor.sources, all_queries, strict=True)
+        ]
+        return upper_mean(by_layer), None
 
 
 def upper_mean(by_layer: list[Tensor]) -> Tensor:
-    """The attention that stands for the model's: lower layers do not know yet which word comes next."""
+    """Returns the mean attention of the upper layers. The lower ones do not know yet which word comes next."""
     return torch.stack(by_layer[len(by_layer) // 2 :]).mean(0)
