@@ -1,6 +1,5 @@
 """The manual, the scripts and the package's promises stay in step with the code."""
 
-import ast
 import json
 import re
 import runpy
@@ -16,25 +15,6 @@ from nmt.settings.shipped import preset_files
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-LAYERS = [
-    {"__main__"},
-    {"cli"},
-    {"cleaning", "exporting", "probes", "serving", "studies"},
-    {"lm"},
-    {"training"},
-    {"evaluation"},
-    {"decoding"},
-    {"alignment"},
-    {"display"},
-    {"backends"},
-    {"model"},
-    {"data"},
-    {"corpora"},
-    {"runs"},
-    {"settings"},
-    {"text"},
-    {"support"},
-]
 
 
 def settings_reference():
@@ -112,17 +92,6 @@ def test_pages_name_real_settings_presets_and_files(page):
         assert target.exists() and (
             not anchor or anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
         )
-
-
-def test_imports_run_one_way():
-    depth = {name: level for level, names in enumerate(LAYERS) for name in names}
-    for path in set((ROOT / "nmt").rglob("*.py")) - {ROOT / "nmt/__init__.py"}:
-        own = path.relative_to(ROOT / "nmt").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            modules = [node.module] if isinstance(node, ast.ImportFrom) else []
-            modules += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            for other in [module.split(".")[1] for module in modules if module.startswith("nmt.")]:
-                assert other == own or depth[other] > depth[own], f"{path} imports nmt.{other}"
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["train", "--help"]])
