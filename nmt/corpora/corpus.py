@@ -40,12 +40,12 @@ class Corpus:
     def count(self) -> int:
         """Counts the pairs of the training split, before any filter."""
         with locked_entry("count", self.key, self.stamp()) as entry:
-            facts = entry.facts()
-            if not facts:
-                facts = {"pairs": sum(reader.count() for reader in self.splits["train"])}
+            metadata = entry.metadata()
+            if not metadata:
+                metadata = {"pairs": sum(reader.count() for reader in self.splits["train"])}
                 entry.clear()
-                entry.finish(facts)
-            return int(facts["pairs"])
+                entry.finish(metadata)
+            return int(metadata["pairs"])
 
     @property
     def is_built_in(self) -> bool:

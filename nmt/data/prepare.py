@@ -48,7 +48,7 @@ class Prepared:
     report: CorpusReport
     folder: Path
     """The folder of the token store and the vocabulary."""
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     """The metadata that is cached with that folder."""
     weights: np.ndarray | None = None
     """How often each training pair comes in an epoch."""
@@ -57,7 +57,7 @@ class Prepared:
 def survey(corpus: Corpus, settings: DataSettings, threads: int | None = None) -> CorpusReport:
     """Returns what `prepare` would report, without tokenizing."""
     if corpus.prepared:
-        return CorpusReport(**corpus.prepared.facts["report"])
+        return CorpusReport(**corpus.prepared.metadata["report"])
     selection = select(corpus, settings, SURVEY_SAMPLE, threads)
     return build_report(selection, corpus, settings)
 
@@ -78,23 +78,23 @@ def prepare(
             raise NmtError(f"the given vocabulary was learned with data.{name}: {getattr(vocabulary, name)}")
     if folder := corpus.prepared:
         folder.check(settings, vocabulary.model if vocabulary else None)
-        return _load(folder.path, folder.facts, corpus, settings.join)
+        return _load(folder.path, folder.metadata, corpus, settings.join)
     key = _key(corpus, settings, rules)
     with locked_entry(corpus.name, key, corpus.stamp()) as entry:
-        facts = entry.facts()
-        learned = facts and (entry.folder / VOCABULARY_FILE).read_bytes()
+        metadata = entry.metadata()
+        learned = metadata and (entry.folder / VOCABULARY_FILE).read_bytes()
         if vocabulary is None or vocabulary.model == learned:
-            facts = facts or _build(entry, corpus, settings, None, threads, rules)
-            return _load(entry.folder, facts, corpus, settings.join)
+            metadata = metadata or _build(entry, corpus, settings, None, threads, rules)
+            return _load(entry.folder, metadata, corpus, settings.join)
     with locked_entry(corpus.name, [*key, vocabulary.digest], corpus.stamp()) as entry:
-        facts = entry.facts() or _build(entry, corpus, settings, vocabulary, threads, rules)
-        return _load(entry.folder, facts, corpus, settings.join)
+        metadata = entry.metadata() or _build(entry, corpus, settings, vocabulary, threads, rules)
+        return _load(entry.folder, metadata, corpus, settings.join)
 
 
 def is_prepared(corpus: Corpus, settings: DataSettings, vocabulary: Vocabulary | None) -> bool:
     """Tells whether `prepare` would find its work done in the cache, with the vocabulary that it learned there."""
     with locked_entry(corpus.name, _key(corpus, settings), corpus.stamp()) as entry:
-        return bool(entry.facts()) and (
+        return bool(entry.metadata()) and (
             not vocabulary or vocabulary.model == (entry.folder / VOCABULARY_FILE).read_bytes()
         )
 
@@ -129,15 +129,15 @@ def _build(
     if corpus.stamp() != stamp:
         raise NmtError(f"{corpus.name} changed while it was being read. Try again once it is complete.")
     content = [vocabulary.digest, store_hash, selection.valid, selection.test]
-    facts = {
+    metadata = {
         "fingerprint": value_digest([FINGERPRINT_KIND, content]),
         "report": report.as_json(),
         "valid": selection.valid,
         "test": selection.test,
         "weights": _weights(corpus, selection.decisions, settings.weights) if settings.weights else None,
     }
-    entry.finish(facts)
-    return facts
+    entry.finish(metadata)
+    return metadata
 
 
 def _learned_vocabulary(sample: list[Pair], corpus: Corpus, settings: DataSettings, saved: Path) -> Vocabulary:
@@ -159,12 +159,12 @@ def _weights(corpus: Corpus, decisions: np.ndarray, by_source: list[float]) -> l
     return [(by_source[corpus.origins[id(one)]], int(part.sum())) for one, part in zip(readers, parts, strict=True)]
 
 
-def _load(folder: Path, facts: dict[str, Any], corpus: Corpus, join: int) -> Prepared:
+def _load(folder: Path, metadata: dict[str, Any], corpus: Corpus, join: int) -> Prepared:
     # Notes on unused files are made anew, since such files can appear without a rebuild.
-    stored_notes = [text for text in facts["report"]["notes"] if not text.startswith(NOT_USED)]
+    stored_notes = [text for text in metadata["report"]["notes"] if not text.startswith(NOT_USED)]
     notes = corpus.notes + [text for text in stored_notes if text not in corpus.notes]
     vocabulary = load_vocabulary(folder / VOCABULARY_FILE)
-    valid, test = ([(source, target) for source, target in facts[split]] for split in ("valid", "test"))
+    valid, test = ([(source, target) for source, target in metadata[split]] for split in ("valid", "test"))
     sizes = range(1, join + 1)
     surplus = len(test) % math.lcm(*sizes)
     if surplus <= MAX_TRIMMED_FRACTION * len(test):
@@ -174,12 +174,12 @@ def _load(folder: Path, facts: dict[str, Any], corpus: Corpus, join: int) -> Pre
         TokenStore(folder, vocabulary),
         valid=joined(valid, cycle(sizes)),
         test=[pair for size in sizes for pair in joined(test, repeat(size))],
-        fingerprint=facts["fingerprint"],
-        report=CorpusReport(**facts["report"] | {"notes": notes}),
+        fingerprint=metadata["fingerprint"],
+        report=CorpusReport(**metadata["report"] | {"notes": notes}),
         folder=folder,
-        facts=facts,
-        weights=np.concatenate([np.full(n, weight, np.float32) for weight, n in facts["weights"]])
-        if facts["weights"]
+        metadata=metadata,
+        weights=np.concatenate([np.full(n, weight, np.float32) for weight, n in metadata["weights"]])
+        if metadata["weights"]
         else None,
     )
 

@@ -25,7 +25,7 @@ class Review:
     """Checks the translations of one input as they are made, and writes the doubtful ones to `table`, if given."""
 
     def __init__(self, run: Run, rules: TextRules, table: TextIO | None = None) -> None:
-        valid_loss = run.facts.get("valid_loss") or math.inf
+        valid_loss = run.metadata.get("valid_loss") or math.inf
         least_log_prob = -min(DOUBTFUL_LOSS, DOUBTFUL_LOSS_RATIO * valid_loss)
         self.reviewer = Reviewer(rules, least_log_prob, run.max_training_length, partial(_is_foreign, rules.language))
         self.table, self.lines, self.doubted = table, 0, 0

@@ -12,10 +12,12 @@ from nmt.settings.schema import SearchSettings
 
 EXTRA_OUTPUT = 10
 SMALLEST_COVERAGE = 1e-10
-SPAN_PENALTY = 5.0  # Enough to rank a hypothesis below any other in its beam.
+SPAN_PENALTY = 5.0
+"""A *span* is a number, URL or the like that must be copied to the output. A hypothesis loses this much of its score
+for each span that it leaves out, which is enough to rank it last in its beam."""
 
 Candidates = tuple[np.ndarray, np.ndarray]
-"""Log-probabilities and their subwords, each (L, count)."""
+"""Log-probabilities and their subwords, with a row for each unfinished hypothesis and a column for each candidate."""
 
 
 class Stepper(Protocol):
@@ -25,19 +27,24 @@ class Stepper(Protocol):
     """
 
     def step(self, tokens: np.ndarray, live: np.ndarray, may_end: bool, must_end: np.ndarray) -> None:
-        """Reads each row's last subword (R,), and predicts for the rows in `live` (L,). `must_end` is (L,)."""
+        """Reads each row's last subword (R,), and predicts the next one for the rows in `live` (L,).
+
+        The end mark is banned unless `may_end` is set, and forced in the rows where `must_end` (L,) is true.
+        """
 
     def ban_bytes(self, banned: np.ndarray, inside: np.ndarray) -> None:
-        """Keeps the output valid UTF-8, by ruling out the `banned` bytes (L, 128) among 0x80 to 0xFF.
+        """Rules out the subwords that would make the output invalid UTF-8.
 
-        Rows that are `inside` a character (L,) can go on only with a byte of that range.
+        A rare character is written as several subwords of one byte each. `banned` (L, 128) says which of the bytes 0x80
+        to 0xFF may not come next. `inside` (L,) marks the rows that are partway through a character, and so must write
+        one of those bytes.
         """
 
     def best(self, count: int) -> Candidates:
         """Returns each live row's likeliest subwords, or all if there are fewer."""
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        """Samples a subword for each of the random numbers `uniforms` (L, count), as `sample_tokens` does."""
+        """Samples subwords from the prediction, one for each of the uniform random numbers `uniforms` (L, count)."""
 
     def attention(self) -> np.ndarray | None:
         """Returns the last step's attention weights (R, S), or None for a model without attention."""
@@ -73,8 +80,8 @@ def length_penalty(length: int, settings: SearchSettings) -> float:
 class Search:
     """Searches one batch. Its arrays have a row per open (unfinished) sentence, and a column per hypothesis.
 
-    A finished hypothesis keeps its place in the beam, so a beam of 1 is greedy and a huge one exhaustive.
-    `spelling`, if given, rules out broken characters and tracks the protected spans that are still to be written.
+    Each hypothesis that finishes makes its sentence's beam one narrower. So a beam of 1 is greedy search.
+    `spelling`, if given, rules out broken characters, and tracks the spans that are still to be written.
     """
 
     def __init__(
@@ -90,7 +97,7 @@ class Search:
         self.open = np.arange(len(sources))
         self.finished: list[list[Hypothesis]] = [[] for _ in sources]
         self.limits = np.array([output_limit(len(source), settings) for source in sources])
-        self.free_places = np.full(len(sources), self.width)  # Those that no finished hypothesis holds.
+        self.beam_left = np.full(len(sources), self.width)  # The beam's width, less the finished hypotheses.
         self.prune_below = np.full(len(sources), -np.inf)  # A hypothesis with a lower total cannot win.
         if settings.sample:  # Seeded by the sentence itself, so that the lines around it change nothing.
             seeds = [[settings.seed, zlib.crc32(np.asarray(source, "<i4").tobytes())] for source in sources]
@@ -98,7 +105,9 @@ class Search:
 
     def run(self) -> list[list[Hypothesis]]:
         """Returns the `wanted` best hypotheses of each sentence, best first."""
-        totals = np.zeros((len(self.open), 1), np.float32)  # (B, K) log-probabilities; -inf in an empty place
+        totals = np.zeros(
+            (len(self.open), 1), np.float32
+        )  # (B, K) log-probabilities; -inf where there is no hypothesis
         history = np.full((len(self.open), 1), BOS)  # (R, steps)
         coverage: np.ndarray | None = None  # (R, S)
         while True:
@@ -110,11 +119,11 @@ class Search:
             if self.settings.coverage_penalty and (attention := self.stepper.attention()) is not None:
                 coverage = attention if coverage is None else coverage + attention
             totals, rows, tokens = self._extend(totals, live)
-            for place, column in np.argwhere((tokens == EOS) & (totals > -np.inf)):
-                row = rows[place, column]
-                sentence = self.open[place]
+            for index, column in np.argwhere((tokens == EOS) & (totals > -np.inf)):
+                row = rows[index, column]
+                sentence = self.open[index]
                 penalty = self._penalty(sentence, row, coverage)
-                self._finish(sentence, history[row, 1:].tolist(), float(totals[place, column]), penalty)
+                self._finish(sentence, history[row, 1:].tolist(), float(totals[index, column]), penalty)
             totals[(tokens == EOS) | (totals < self.prune_below[self.open, None])] = -np.inf
             going = np.flatnonzero((totals > -np.inf).any(1))
             if not len(going):
@@ -137,13 +146,13 @@ class Search:
         tokens = np.zeros((totals.size, count), int)
         candidates[live], tokens[live] = totals.reshape(-1, 1)[live] + log_probs, live_tokens
         candidates, tokens = candidates.reshape(sentences, -1), tokens.reshape(sentences, -1)
-        # Each sample extends itself, whereas a beam's hypotheses compete for the places.
+        # In sampling, each hypothesis gets one next subword. Beam search keeps the best continuations of them all.
         chosen = np.arange(self.width) if sampling else _best_first(candidates, self.width)
-        places = np.arange(sentences)[:, None]
-        totals = candidates[places, chosen]
+        indices = np.arange(sentences)[:, None]
+        totals = candidates[indices, chosen]
         if not sampling:
-            totals[np.arange(totals.shape[1]) >= self.free_places[self.open, None]] = -np.inf
-        return totals, places * hypotheses + chosen // count, tokens[places, chosen]
+            totals[np.arange(totals.shape[1]) >= self.beam_left[self.open, None]] = -np.inf
+        return totals, indices * hypotheses + chosen // count, tokens[indices, chosen]
 
     def _draw(self, rows: int, live: np.ndarray) -> Candidates:
         uniforms = np.stack([1 - self.generators[sentence].random(self.width, np.float32) for sentence in self.open])
@@ -162,9 +171,10 @@ class Search:
         found, limit = self.finished[sentence], int(self.limits[sentence])
         score = log_prob / length_penalty(len(ids) + 1, self.settings) - penalty
         found.append(Hypothesis(ids, log_prob, score, len(ids) >= limit))
-        self.free_places[sentence] -= 1
+        self.beam_left[sentence] -= 1
         if len(found) >= self.wanted:
-            # Below this total, not even the longest output with no further loss would be among the best.
+            # At best, a hypothesis keeps its log-probability and gets the largest length penalty as its divisor.
+            # Below `prune_below`, even that would not reach the score `to_beat`.
             to_beat = sorted(one.score for one in found)[-self.wanted]
             self.prune_below[sentence] = to_beat * length_penalty(limit + 1, self.settings)
 

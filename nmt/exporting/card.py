@@ -21,8 +21,8 @@ def model_card(run: Run, made: Export) -> str:
     header = {"language": languages, "pipeline_tag": "translation", "tags": ["onnx", "nmt"]}
     rows = {
         "model": f"{config.model.label}, {summary['parameters'] or 0:,} parameters",
-        "weights": ("int8" if made.facts["int8"] else "float32") + ", with a shortlist" * made.facts["shortlist"],
-        "learned from": "; ".join(made.facts["learned_from"]),
+        "weights": ("int8" if made.metadata["int8"] else "float32") + ", with a shortlist" * made.metadata["shortlist"],
+        "learned from": "; ".join(made.metadata["learned_from"]),
         "last run": f"{summary['target_tokens']:,} target tokens, on sources of up to {run.max_training_length} words",
         "validation BLEU of the run, greedy": summary["valid_bleu"] and f"{summary['valid_bleu']:.1f}",
         **_test_score(run, made),

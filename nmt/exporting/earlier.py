@@ -55,15 +55,15 @@ def _contents(folder: Path) -> list[Path]:
 def _is_export(earlier: Export) -> bool:
     """Returns whether `export.json` is one that nmt wrote, and stands beside a graph and in no run's folder."""
     graphs = (earlier.encoder_file, earlier.weights_file)
-    if not earlier.facts_file.is_file() or Run(earlier.path).weights_file.exists():
+    if not earlier.metadata_file.is_file() or Run(earlier.path).weights_file.exists():
         return False
     with suppress(NmtError):
-        return all(path.name in earlier.facts["digests"] for path in graphs) and any(map(Path.is_file, graphs))
+        return all(path.name in earlier.metadata["digests"] for path in graphs) and any(map(Path.is_file, graphs))
     return False
 
 
 def _changed_files(earlier: Export) -> list[Path]:
-    digests = earlier.facts["digests"]
+    digests = earlier.metadata["digests"]
     recorded = [path for path in _contents(earlier.path) if path.name in digests]
     changed = [path for path in recorded if not path.is_file() or file_digest(path) != digests[path.name]]
     return changed + [earlier.card_file] * has_edited_unrecorded_card(earlier)
@@ -71,5 +71,5 @@ def _changed_files(earlier: Export) -> list[Path]:
 
 def _own_files(earlier: Export) -> set[Path]:
     """Returns what nmt wrote into the folder."""
-    recorded = {earlier.path / name for name in earlier.facts["digests"]}
-    return {earlier.facts_file, *recorded, *unrecorded_files(earlier), *filter(is_partial, earlier.path.iterdir())}
+    recorded = {earlier.path / name for name in earlier.metadata["digests"]}
+    return {earlier.metadata_file, *recorded, *unrecorded_files(earlier), *filter(is_partial, earlier.path.iterdir())}

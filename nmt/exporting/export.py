@@ -44,12 +44,12 @@ def export(
         for path in (run.vocabulary_file, *(run.test_files if with_test_set else ())):
             shutil.copyfile(path, new / path.name)
 
-        facts = {name: value for name, value in run.facts.items() if name != "checksum"}
-        facts |= {"format": FORMAT, "int8": int8, "shortlist": shortlist, "learned_from": learned_from(run)}
-        facts["has_attention"] = run.has_attention
-        _write_facts(made, facts)  # The card's test score comes from loading the export, which needs these.
+        metadata = {name: value for name, value in run.metadata.items() if name != "checksum"}
+        metadata |= {"format": FORMAT, "int8": int8, "shortlist": shortlist, "learned_from": learned_from(run)}
+        metadata["has_attention"] = run.has_attention
+        _write_metadata(made, metadata)  # The card's test score comes from loading the export, which needs these.
         made.card_file.write_bytes(model_card(run, made).encode())
-        _write_facts(made, facts)
+        _write_metadata(made, metadata)
         copy_added_files(folder, new, overwrite)
     return Export(folder)
 
@@ -77,10 +77,10 @@ def _graphs_of(run: Run, int8: bool, shortlist: Shortlist | None) -> tuple[bytes
         raise NmtError(f"cannot export the plug-in of {run.path}: {cause} {advice}") from error
 
 
-def _write_facts(made: Export, facts: dict[str, Any]) -> None:
+def _write_metadata(made: Export, metadata: dict[str, Any]) -> None:
     """Writes `export.json`, with a digest of every other file in the folder."""
-    digests = {path.name: file_digest(path) for path in sorted(made.path.iterdir()) if path != made.facts_file}
-    made.facts_file.write_bytes(json.dumps(facts | {"digests": digests}, indent=1).encode())
+    digests = {path.name: file_digest(path) for path in sorted(made.path.iterdir()) if path != made.metadata_file}
+    made.metadata_file.write_bytes(json.dumps(metadata | {"digests": digests}, indent=1).encode())
 
 
 def _public_config(run: Run) -> Config:

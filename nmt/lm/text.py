@@ -103,11 +103,11 @@ def prepare_text(files: TextFiles, settings: DataSettings, given: TextVocabulary
     """Tokenizes the text with the `given` vocabulary, or else with one learned from it. The result is cached."""
     key = [list(map(str, files.read)), settings.encoding, settings.unit, settings.vocabulary_size]
     with locked_entry(files.name, key, stamp(files.read)) as entry:
-        facts = entry.facts()
-        if given is None or (facts and (entry.folder / VOCABULARY_FILE).read_bytes() == given.model):
-            return _load(entry, facts or _build(entry, files, settings, None))
+        metadata = entry.metadata()
+        if given is None or (metadata and (entry.folder / VOCABULARY_FILE).read_bytes() == given.model):
+            return _load(entry, metadata or _build(entry, files, settings, None))
     with locked_entry(files.name, [*key, given.digest], stamp(files.read)) as entry:
-        return _load(entry, entry.facts() or _build(entry, files, settings, given))
+        return _load(entry, entry.metadata() or _build(entry, files, settings, given))
 
 
 def _build(entry: Entry, files: TextFiles, settings: DataSettings, vocabulary: TextVocabulary | None) -> dict[str, Any]:
@@ -136,14 +136,14 @@ def _build(entry: Entry, files: TextFiles, settings: DataSettings, vocabulary: T
     if stamp(files.read) != before:
         raise NmtError(f"{files.source} changed while it was being read. Try again once it is complete.")
     fingerprint = value_digest([vocabulary.digest, file_digest(entry.folder / TOKENS_FILE), valid])
-    facts = {"characters": length, "valid": valid, "fingerprint": fingerprint}
-    entry.finish(facts)
-    return facts
+    metadata = {"characters": length, "valid": valid, "fingerprint": fingerprint}
+    entry.finish(metadata)
+    return metadata
 
 
-def _load(entry: Entry, facts: dict[str, Any]) -> PreparedText:
+def _load(entry: Entry, metadata: dict[str, Any]) -> PreparedText:
     train = np.asarray(np.memmap(entry.folder / TOKENS_FILE, ID_TYPE, "r"))
-    return PreparedText(TextVocabulary.load(entry.folder / VOCABULARY_FILE), train, **facts)
+    return PreparedText(TextVocabulary.load(entry.folder / VOCABULARY_FILE), train, **metadata)
 
 
 def _character_range(lines: Iterable[str], start: int, stop: int) -> Iterator[str]:

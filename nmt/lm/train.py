@@ -10,7 +10,7 @@ from nmt.runs.folder import RUNS_FOLDER, Run
 from nmt.runs.requests import read_request
 from nmt.settings.layers import Layer
 from nmt.settings.presets import load_preset
-from nmt.settings.resolve import Request, resolve
+from nmt.settings.resolve import SettingsRequest, resolve
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import full_path
@@ -45,7 +45,7 @@ def plan_language(config: str | None, choices: list[Layer], out: Path | None, re
     return _plan(request, out)
 
 
-def _plan(request: Request, out: Path | None) -> LanguagePlan:
+def _plan(request: SettingsRequest, out: Path | None) -> LanguagePlan:
     if request.preset is None:
         name = PRESET_BY_UNIT.get(str(request.asked.get("data.unit")), "characters")
         request = replace(request, preset=load_preset(name, "language"))

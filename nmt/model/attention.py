@@ -1,4 +1,8 @@
-"""Attention in three small parts: keys, prepared once per sentence; a score; and a window."""
+"""Attention: a score function rates each source position, and for local attention a window limits the positions.
+
+Methods get an `ops` argument, which supplies the tensor operations. For example, `ops.linear(x, layer)` computes
+`layer(x)`. `Ops` does so in plain PyTorch, and its subclasses do the same faster or for an export.
+"""
 
 from typing import NamedTuple
 
@@ -6,26 +10,30 @@ import torch
 from torch import Tensor, nn
 
 from nmt.model.ops import Ops, linear_layer
-from nmt.settings.kinds import find_kind, resolve
 from nmt.settings.schema import ModelSettings
 
-GATHER_FROM_WINDOWS = 3  # In a source shorter than this many windows, masking costs less than copying the window out.
+MIN_WINDOWS_TO_GATHER = 3
+"""Local attention can score the whole source and mask it, or copy out the window and score only that.
+Copying is faster once the source is longer than this many windows."""
 
 
-class Memory(NamedTuple):
-    """The encoded source, as the decoder attends to it."""
+class EncodedSource(NamedTuple):
+    """The encoder's states, prepared for the decoder to attend to."""
 
     values: Tensor  # (B, S, M)
     keys: Tensor  # (B, S, A)
     padding: Tensor  # (B, 1, S): minus infinity past a sentence's end, else 0
     lengths: Tensor  # (B, 1)
 
-    def select(self, sentences: Tensor | slice) -> "Memory":
-        return Memory(*(part[sentences] for part in self))
+    def select(self, sentences: Tensor | slice) -> "EncodedSource":
+        return EncodedSource(*(part[sentences] for part in self))
 
 
 class Score(nn.Module):
-    """Luong's `dot`: s . h. Another score replaces any of these methods."""
+    """The base class of all score functions. By itself it is Luong's `dot`: s . h.
+
+    A subclass overrides the methods that it needs.
+    """
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -47,11 +55,17 @@ class Score(nn.Module):
         return states
 
     def read_source(self, ops: Ops, weights: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
-        """Returns the context (B, K, M) for these attention weights, and the weights to show to users (B, K, S)."""
+        """Returns the context (B, K, M), and one attention weight for each source position (B, K, S).
+
+        Here those are just the given weights. A multi-head score returns the mean over its heads.
+        """
         return ops.mix(weights, values), weights
 
     def start(self, ops: Ops, keys: Tensor) -> Tensor | None:
-        """Returns the score's own first state (B, ...), if it has one. `forward` then gets it too, as (B, K, ...)."""
+        """Returns the initial value (B, ...) of a state that the score keeps between target steps, or None.
+
+        Coverage is such a state. `forward` gets it as a further argument, of shape (B, K, ...).
+        """
         return None
 
     def update(self, ops: Ops, state: Tensor, weights: Tensor) -> Tensor:
@@ -102,8 +116,8 @@ class Location(Score):
         return self.positions.weight.index_select(0, rows).repeat(states.shape[0], 1, 1)
 
 
-LOCAL_SCORES = (Score, General, Additive, Location)
-"""The scores that look at one key at a time, and so need only a window's keys. A user's score may look at more."""
+PER_KEY_SCORES = (Score, General, Additive, Location)
+"""With these, a position's score depends on its own key alone. So a window can be scored without the other keys."""
 
 
 class Monotonic(nn.Module):
@@ -118,7 +132,7 @@ class Monotonic(nn.Module):
         return (lengths - 1).clamp(max=time).expand(states.shape[:2])
 
     def shape(self, weights: Tensor, distances: Tensor) -> Tensor:
-        """Returns the final weights, from the softmax over the window and each position's distance from the centre."""
+        """Reweights the window's softmax by each position's distance from the centre. Local-m changes nothing."""
         return weights
 
     def weigh(self, scores: Tensor, positions: Tensor, centre: Tensor) -> Tensor:
@@ -127,11 +141,11 @@ class Monotonic(nn.Module):
         weights = scores.masked_fill(outside, -torch.inf).softmax(-1)
         return self.shape(weights, positions - centre[..., None])
 
-    def is_narrow(self, memory: Memory) -> bool:
-        """Returns whether copying the window out pays. An exported graph serves every length, so it always masks."""
-        if torch.compiler.is_exporting():
+    def should_gather(self, encoded: EncodedSource) -> bool:
+        """Tells whether copying the window is faster than masking the whole source."""
+        if torch.compiler.is_exporting():  # An export must work for any source length, so it always masks.
             return False
-        return memory.values.shape[1] > GATHER_FROM_WINDOWS * (2 * self.radius + 1)
+        return encoded.values.shape[1] > MIN_WINDOWS_TO_GATHER * (2 * self.radius + 1)
 
 
 class Predictive(Monotonic):
@@ -157,7 +171,7 @@ class Attended(NamedTuple):
     context: Tensor  # (B, K, M)
     weights: Tensor  # (B, K, S)
     centre: Tensor | None = None  # (B, K), of a local window
-    carried: Tensor | None = None  # (R, ...), the score's next state
+    carried: Tensor | None = None  # (R, ...), the next value of the state that `Score.start` began
 
 
 class Attention(nn.Module):
@@ -165,57 +179,63 @@ class Attention(nn.Module):
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
-        self.score: Score = find_kind("score", settings.kinds["score"])(settings)
+        self.score: Score = settings.score_class(settings)
+        self.window: Monotonic | None = settings.window_class(settings) if settings.window_class else None
         self.context_size = settings.memory_size
-        window = resolve(settings.kind.window)
-        self.window: Monotonic | None = window and window(settings)
 
-    def remember(self, ops: Ops, states: Tensor, lengths: Tensor) -> tuple[Memory, Tensor | None]:
-        """Returns the memory and the score's first state, from the encoder's states (B, S, M) and lengths (B,)."""
+    def prepare(self, ops: Ops, states: Tensor, lengths: Tensor) -> tuple[EncodedSource, Tensor | None]:
+        """Prepares the encoder's states (B, S, M) for attention. Also returns the score's initial state."""
         outside = torch.arange(states.shape[1], device=states.device) >= lengths[:, None, None]
         padding = states.new_zeros(outside.shape).masked_fill_(outside, -torch.inf)
         keys, values = self.score.keys(ops, states), self.score.source_values(ops, states)
-        return Memory(values, keys, padding, lengths[:, None].to(states.dtype)), self.score.start(ops, keys)
+        return EncodedSource(values, keys, padding, lengths[:, None].to(states.dtype)), self.score.start(ops, keys)
 
     def forward(
         self,
         ops: Ops,
-        memory: Memory,
+        encoded: EncodedSource,
         states: Tensor,
         time: Tensor | int,
         carried: Tensor | None = None,
-        hint: Tensor | None = None,
+        word_query: Tensor | None = None,
     ) -> Attended:
-        """Attends from decoder states (B, K, H) at target position(s) `time`. `hint` (B, K, A) adds to the queries."""
+        """Attends to the source from decoder states (B, K, H), which are at the target position(s) `time`.
+
+        `carried` is the score's state, if it keeps one. `word_query` (B, K, A) is a projection of the previous target
+        word, which is added to the queries.
+        """
         queries = self.score.queries(ops, states)
-        if hint is not None:
-            queries = queries + hint
+        if word_query is not None:
+            queries = queries + word_query
         window, centre = self.window, None
         if window:
-            centre = window.centre(ops, states, time, memory.lengths)
-            if type(self.score) in LOCAL_SCORES and window.is_narrow(memory):
-                return self._attend_within(ops, memory, queries, window, centre)
-        own_state = () if carried is None else (carried.unflatten(0, states.shape[:2]),)
-        scores = self.score(ops, queries, memory.keys, *own_state) + memory.padding
+            centre = window.centre(ops, states, time, encoded.lengths)
+            if type(self.score) in PER_KEY_SCORES and window.should_gather(encoded):
+                return self._attend_within(ops, encoded, queries, window, centre)
+        score_state = () if carried is None else (carried.unflatten(0, states.shape[:2]),)
+        scores = self.score(ops, queries, encoded.keys, *score_state) + encoded.padding
         if window and centre is not None:
             weights = window.weigh(scores, torch.arange(scores.shape[-1], device=scores.device), centre)
         else:
             weights = scores.softmax(-1)
-        context, weights = self.score.read_source(ops, weights, memory.values)
-        if own_state:
-            carried = self.score.update(ops, *own_state, weights).flatten(0, 1)
+        context, weights = self.score.read_source(ops, weights, encoded.values)
+        if score_state:
+            carried = self.score.update(ops, *score_state, weights).flatten(0, 1)
         return Attended(context, weights, centre, carried)
 
-    def _attend_within(self, ops: Ops, memory: Memory, queries: Tensor, window: Monotonic, centre: Tensor) -> Attended:
+    def _attend_within(
+        self, ops: Ops, encoded: EncodedSource, queries: Tensor, window: Monotonic, centre: Tensor
+    ) -> Attended:
         """Attends to a copy of each query's window, so that a step's cost does not grow with the source's length."""
-        rows, length, width = centre.shape, memory.values.shape[1], 2 * window.radius + 1
+        rows, length, width = centre.shape, encoded.values.shape[1], 2 * window.radius + 1
         first = (centre.detach().floor().long() - window.radius).clamp(0, length - width)
         positions = first[..., None] + torch.arange(width, device=centre.device)  # (B, K, W)
-        keys, values = ops.gather(memory.keys, positions), ops.gather(memory.values, positions)
-        padding = memory.padding.expand(*rows, -1).gather(2, positions)
-        ops = Ops(ops.dtype)  # The fast operations gain only on keys that are used many times.
+        keys, values = ops.gather(encoded.keys, positions), ops.gather(encoded.values, positions)
+        padding = encoded.padding.expand(*rows, -1).gather(2, positions)
+        # Use plain PyTorch: the faster operations save time only if keys are reused, and these copies are used once.
+        ops = Ops(ops.dtype)
         scores = self.score(ops, queries.reshape(len(keys), 1, -1), keys).view(*rows, -1) + padding
         weights = window.weigh(scores, positions, centre)
         context = ops.mix(weights.view(len(values), 1, -1), values).view(*rows, -1)
-        in_place = weights.new_zeros(*rows, length).scatter_(2, positions, weights.detach())
-        return Attended(context, in_place, centre)
+        weights_over_source = weights.new_zeros(*rows, length).scatter_(2, positions, weights.detach())
+        return Attended(context, weights_over_source, centre)

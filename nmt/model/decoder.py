@@ -1,17 +1,20 @@
-"""The decoders. Training, search, scoring and alignment all go through their `step`."""
+"""The decoders: one with a fixed vector, Bahdanau's and Luong's.
+
+Each is defined by its `step`, which training, search, scoring and alignment all use. Where the cells do not depend on
+attention, training computes the same result faster, for all positions at once.
+"""
 
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from nmt.model.attention import Attended, Attention, Memory
+from nmt.model.attention import Attended, Attention, EncodedSource
 from nmt.model.cells import Cell
 from nmt.model.encoder import Finals
 from nmt.model.interface import Held
 from nmt.model.ops import CellState, Dropout, Ops, linear_layer, norm_layer
 from nmt.model.packing import Packed
-from nmt.settings.kinds import find_kind
 from nmt.settings.schema import ModelSettings
 
 
@@ -19,7 +22,7 @@ class State(NamedTuple):
     """What a decoder carries from one step to the next, with a row for each hypothesis."""
 
     layers: tuple[CellState, ...]
-    fed: Tensor | None = None  # (R, E), Luong's last attentional state
+    fed: Tensor | None = None  # (R, E), for input feeding: Luong's attentional state from the step before
     carried: Tensor | None = None  # (R, ...), the state of a score that has one
     time: int = 0
 
@@ -32,8 +35,11 @@ class State(NamedTuple):
         return State(layers, fed, carried, self.time)
 
 
-Word = tuple[Tensor, ...]
-"""What a step needs of the previous word. Its first part is the input projection. No part depends on the state."""
+WordInputs = tuple[Tensor, ...]
+"""Projections of the previous word's embedding: first for the bottom cell, and then any for attention's query.
+
+They do not depend on the decoder's state, so training computes them for all steps before the loop.
+"""
 
 
 class Step(NamedTuple):
@@ -45,30 +51,35 @@ class Step(NamedTuple):
 
 
 class Decoder(nn.Module):
-    """What all kinds share: the stack of cells, its first state, and the loop over a known target."""
+    """The base class of the decoders: a stack of cells, its initial state, and the loop over a known target."""
 
     attention: Attention
 
     def __init__(self, settings: ModelSettings, fed_size: int) -> None:
+        """`fed_size` is the width of the vector that the bottom cell is fed beside the word, or 0 if there is none.
+
+        That vector is the fixed vector, Bahdanau's context, or Luong's previous attentional state.
+        """
         super().__init__()
         self.settings = settings
-        kind, width = find_kind("cell", settings.cell), settings.hidden_size
-        self.stack: list[Cell] = [kind(settings.embedding_size, width, fed_size)]
-        self.stack += [kind(width, width) for _ in range(settings.layers - 1)]
-        self.cells = nn.ModuleList(self.stack)
+        cell, width = settings.cell_class, settings.hidden_size
+        self.stack: list[Cell] = [cell(settings.embedding_size, width, fed_size)]
+        self.stack += [cell(width, width) for _ in range(settings.layers - 1)]
+        self.cells = nn.ModuleList(self.stack)  # Registers the parameters. The plain list is faster to index.
         self.norms = nn.ModuleList(norm_layer(width, settings.layer_norm) for _ in self.stack[1:])
-        self.first_direction = 1 if settings.start_from == "backward" else 0
-        final_size = settings.memory_size // 2 if self.first_direction else settings.memory_size
+        # A bridge maps the encoder's final states to the initial state of one of the cells.
+        self.starts_from_backward = settings.start_from == "backward"  # Otherwise it starts from both directions.
+        final_size = settings.memory_size // 2 if self.starts_from_backward else settings.memory_size
         self.bridge_layers = [cell.build_bridge(final_size) for cell in self.stack]
         self.bridges = nn.ModuleList(layer for layers in self.bridge_layers for layer in layers)
         self.dropout = Dropout(settings.dropout)
 
-    def start(self, ops: Ops, states: Tensor, finals: Finals, lengths: Tensor) -> tuple[Memory, State]:
-        """Returns the memory and the first state, from the encoder's states (B, S, M) and its final states."""
-        memory, carried = self.attention.remember(ops, states, lengths)
-        return memory, State(self.first_layers(ops, finals), carried=carried)
+    def start(self, ops: Ops, states: Tensor, finals: Finals, lengths: Tensor) -> tuple[EncodedSource, State]:
+        """Returns what attention reads and the initial state, from the encoder's states (B, S, M) and final states."""
+        encoded, carried = self.attention.prepare(ops, states, lengths)
+        return encoded, State(self.first_layers(ops, finals), carried=carried)
 
-    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+    def step(self, ops: Ops, encoded: EncodedSource, state: State, word: WordInputs) -> Step:
         """Reads the previous word, and advances by one target position."""
         raise NotImplementedError
 
@@ -77,37 +88,44 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
     def held(self) -> Held:
-        """Returns how many numbers the decoder is given about a source, apart from its first state."""
+        """Counts, for reports, the numbers that the decoder can read of a source: a fixed part and a part per token.
+
+        The decoder's initial state is not counted.
+        """
         return Held(fixed=0, per_token=self.settings.memory_size)
 
-    def read(self, ops: Ops, embedded: Tensor) -> Word:
-        """Prepares the embeddings (R, E) of the previous words for `step`."""
+    def project_words(self, ops: Ops, embedded: Tensor) -> WordInputs:
+        """Returns the `WordInputs` for the embeddings (R, E) of the previous words."""
         return (ops.linear(embedded, self.stack[0].input),)
 
-    def unroll(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> tuple[Tensor, ...]:
+    def unroll(
+        self, ops: Ops, encoded: EncodedSource, state: State, embedded: Tensor, target: Packed
+    ) -> tuple[Tensor, ...]:
         """Returns the outputs, each (N, width), of all steps over a known target, with teacher forcing.
 
-        Built-in decoders override this to run whole sequences at once. Their subclasses still go step by step.
+        `FixedVector` and `Luong` have a faster version. They skip it for a subclass, which may have changed `step`.
         """
-        steps = self.steps(ops, memory, state, embedded, target)
+        steps = self.steps(ops, encoded, state, embedded, target)
         by_output = zip(*(step.outputs for step in steps), strict=True)
         return tuple(map(torch.cat, by_output))
 
-    def steps(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> list[Step]:
+    def steps(self, ops: Ops, encoded: EncodedSource, state: State, embedded: Tensor, target: Packed) -> list[Step]:
         """Takes one step for each position of a known target, and drops each sentence when it ends."""
         steps = []
-        for word in zip(*(part.split(target.sizes) for part in self.read(ops, embedded)), strict=True):
-            if len(word[0]) < len(memory.lengths):
+        for word in zip(*(part.split(target.sizes) for part in self.project_words(ops, embedded)), strict=True):
+            if len(word[0]) < len(encoded.lengths):
                 running = slice(len(word[0]))
-                memory, state = memory.select(running), state.select(running)
-            steps.append(self.step(ops, memory, state, word))
+                encoded, state = encoded.select(running), state.select(running)
+            steps.append(self.step(ops, encoded, state, word))
             state = steps[-1].state
         return steps
 
     def first_layers(self, ops: Ops, finals: Finals) -> tuple[CellState, ...]:
         """Returns the first state of each layer, from the encoder's final states."""
+        if self.starts_from_backward:
+            finals = [[backward] for _, backward in finals]
         parts = zip(self.stack, self.bridge_layers, finals, strict=True)
-        return tuple(cell.bridge(ops, layers, final[self.first_direction :]) for cell, layers, final in parts)
+        return tuple(cell.bridge(ops, layers, final) for cell, layers, final in parts)
 
     def advance(self, ops: Ops, state: State, from_input: Tensor, fed: Tensor | None) -> tuple[State, Tensor]:
         """Advances every layer by one step, and returns the next state and the top layer's output (R, H)."""
@@ -123,7 +141,10 @@ class Decoder(nn.Module):
         return State(tuple(layers), None, state.carried, state.time + 1), top
 
     def advance_all(self, ops: Ops, state: State, embedded: Tensor, fed: Tensor | None, target: Packed) -> Tensor:
-        """Returns the top outputs (N, H) for whole targets, a layer at a time. No step may depend on attention."""
+        """Runs the cells over whole targets, a layer at a time, and returns the top layer's outputs (N, H).
+
+        Use this only if attention's output is not fed back into the cells.
+        """
         top, _ = ops.recur(self.stack[0], embedded, fed, target, state.layers[0])
         for cell, norm, layer in zip(self.stack[1:], self.norms, state.layers[1:], strict=True):
             outputs, _ = ops.recur(cell, self.dropout(norm(top)), None, target, layer)
@@ -132,7 +153,7 @@ class Decoder(nn.Module):
 
 
 class ReadoutDecoder(Decoder):
-    """Decoders that feed a vector from the source to the cell, and predict from [s; y; that vector]."""
+    """Decoders that feed the cell a context c from the source, and predict from [state; previous word; c]."""
 
     def __init__(self, settings: ModelSettings, fed_size: int) -> None:
         super().__init__(settings, fed_size)
@@ -159,28 +180,34 @@ class FixedVector(ReadoutDecoder):
     def held(self) -> Held:
         return Held(fixed=self.settings.memory_size if self.settings.feed_summary else 0, per_token=0)
 
-    def start(self, ops: Ops, states: Tensor, finals: Finals, lengths: Tensor) -> tuple[Memory, State]:
-        """Returns a memory of one position, whose value is the summary and whose key is its input projection."""
+    def start(self, ops: Ops, states: Tensor, finals: Finals, lengths: Tensor) -> tuple[EncodedSource, State]:
+        """Returns the fixed vector and the initial state.
+
+        There is no attention here, so `EncodedSource` only serves as storage. Its `values` hold the fixed vector, also
+        called the summary. Its `keys` hold the summary's projection for the bottom cell, so that it is computed once.
+        """
         last_outputs = torch.cat([final[0] for final in finals[-1]], dim=-1)
         summary = self.summary_norm(last_outputs)[:, None]
         feed = self.stack[0].feed
         projected = summary if feed is None else ops.linear(summary, feed)
-        memory = Memory(summary, projected, summary.new_zeros(summary.shape[0], 1, 1), lengths[:, None])
-        return memory, State(self.first_layers(ops, finals))
+        encoded = EncodedSource(summary, projected, summary.new_zeros(summary.shape[0], 1, 1), lengths[:, None])
+        return encoded, State(self.first_layers(ops, finals))
 
-    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+    def step(self, ops: Ops, encoded: EncodedSource, state: State, word: WordInputs) -> Step:
         if not self.settings.feed_summary:
             state, top = self.advance(ops, state, word[0], None)
             return Step(state, (top,), None)
-        from_input = by_sentence(word[0], memory) + memory.keys
+        from_input = by_sentence(word[0], encoded) + encoded.keys
         state, top = self.advance(ops, state, from_input.flatten(0, 1), None)
-        summary = memory.values.expand(-1, from_input.shape[1], -1).flatten(0, 1)
+        summary = encoded.values.expand(-1, from_input.shape[1], -1).flatten(0, 1)
         return Step(state, (top, summary), None)
 
-    def unroll(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> tuple[Tensor, ...]:
+    def unroll(
+        self, ops: Ops, encoded: EncodedSource, state: State, embedded: Tensor, target: Packed
+    ) -> tuple[Tensor, ...]:
         if type(self) is not FixedVector:
-            return super().unroll(ops, memory, state, embedded, target)
-        summary = memory.values[:, 0] if self.settings.feed_summary else None
+            return super().unroll(ops, encoded, state, embedded, target)
+        summary = encoded.values[:, 0] if self.settings.feed_summary else None
         top = self.advance_all(ops, state, embedded, summary, target)
         return (top,) if summary is None else (top, summary.index_select(0, target.sentence))
 
@@ -194,14 +221,14 @@ class Bahdanau(ReadoutDecoder):
         width = settings.attention_size or settings.hidden_size
         self.word_query = linear_layer(settings.embedding_size, width, gain=0.5) if settings.query_sees_word else None
 
-    def read(self, ops: Ops, embedded: Tensor) -> Word:
-        word = super().read(ops, embedded)
+    def project_words(self, ops: Ops, embedded: Tensor) -> WordInputs:
+        word = super().project_words(ops, embedded)
         return word if self.word_query is None else (*word, ops.linear(embedded, self.word_query))
 
-    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
-        hint = None if self.word_query is None else by_sentence(word[1], memory)
-        previous = by_sentence(state.layers[-1][0], memory)
-        attended = self.attention(ops, memory, previous, state.time, state.carried, hint)
+    def step(self, ops: Ops, encoded: EncodedSource, state: State, word: WordInputs) -> Step:
+        word_query = None if self.word_query is None else by_sentence(word[1], encoded)
+        previous = by_sentence(state.layers[-1][0], encoded)
+        attended = self.attention(ops, encoded, previous, state.time, state.carried, word_query)
         context = attended.context.flatten(0, 1)
         state, top = self.advance(ops, state, word[0], context)
         return Step(state._replace(carried=attended.carried), (top, context), attended)
@@ -210,27 +237,29 @@ class Bahdanau(ReadoutDecoder):
 class Luong(Decoder):
     """Luong, Pham and Manning 2015: step, attend from the new state, and combine the two: o = tanh(W [c; s])."""
 
-    reader: Any = Attention  # What gives the context c.
+    attention_class: Any = Attention  # The decoder of `--attention memory` puts its matrix lookup here.
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings, settings.embedding_size if settings.input_feeding else 0)
-        self.attention = self.reader(settings)
+        self.attention = self.attention_class(settings)
         combined_size = self.attention.context_size + settings.hidden_size
         self.combine = linear_layer(combined_size, settings.embedding_size, bias=False)
 
-    def step(self, ops: Ops, memory: Memory, state: State, word: Word) -> Step:
+    def step(self, ops: Ops, encoded: EncodedSource, state: State, word: WordInputs) -> Step:
         following, top = self.advance(ops, state, word[0], state.fed)
-        attended = self.attention(ops, memory, by_sentence(top, memory), state.time, state.carried)
+        attended = self.attention(ops, encoded, by_sentence(top, encoded), state.time, state.carried)
         output = self._attentional(ops, attended.context.flatten(0, 1), top)
         fed = output if self.settings.input_feeding else None
         return Step(following._replace(fed=fed, carried=attended.carried), (output,), attended)
 
-    def unroll(self, ops: Ops, memory: Memory, state: State, embedded: Tensor, target: Packed) -> tuple[Tensor, ...]:
+    def unroll(
+        self, ops: Ops, encoded: EncodedSource, state: State, embedded: Tensor, target: Packed
+    ) -> tuple[Tensor, ...]:
         if self.settings.input_feeding or state.carried is not None or type(self) is not Luong:
-            return super().unroll(ops, memory, state, embedded, target)
+            return super().unroll(ops, encoded, state, embedded, target)
         top = self.advance_all(ops, state, embedded, None, target)
         times = torch.arange(len(target.sizes), device=top.device)
-        attended = self.attention(ops, memory, target.pad(top), times)
+        attended = self.attention(ops, encoded, target.pad(top), times)
         return (self._attentional(ops, target.unpad(attended.context), top),)
 
     def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
@@ -240,6 +269,6 @@ class Luong(Decoder):
         return ops.tanh(ops.linear(torch.cat([context, top], dim=-1), self.combine))
 
 
-def by_sentence(rows: Tensor, memory: Memory) -> Tensor:
-    """Groups rows (R, width) by sentence, as (B, K, width), since a sentence's hypotheses share its memory."""
-    return rows.view(memory.lengths.shape[0], -1, rows.shape[-1])
+def by_sentence(rows: Tensor, encoded: EncodedSource) -> Tensor:
+    """Groups rows (R, width) by sentence, as (B, K, width), since its hypotheses all read the same source."""
+    return rows.view(encoded.lengths.shape[0], -1, rows.shape[-1])

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 from nmt.model.cells import Cell
 from nmt.model.ops import CellState, Dropout, Ops, norm_layer
 from nmt.model.packing import Packed
-from nmt.settings.kinds import find_kind
 from nmt.settings.schema import ModelSettings
 
 Finals = list[list[CellState]]
@@ -17,10 +16,10 @@ class Encoder(nn.Module):
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
         self.settings = settings
-        kind, width = find_kind("cell", settings.cell), settings.memory_size
+        cell_class, width = settings.cell_class, settings.memory_size
         directions = 2 if settings.bidirectional else 1
         input_sizes = [settings.embedding_size] + [width] * (settings.layers - 1)
-        self.layers = [[kind(size, width // directions) for _ in range(directions)] for size in input_sizes]
+        self.layers = [[cell_class(size, width // directions) for _ in range(directions)] for size in input_sizes]
         self.cells = nn.ModuleList(cell for layer in self.layers for cell in layer)
         read_layers = settings.layers - (not settings.has_attention)  # Only attention reads the top layer's states.
         self.norms = nn.ModuleList(

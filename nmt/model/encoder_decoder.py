@@ -42,11 +42,11 @@ class EncoderDecoder(Model):
         """Encodes the source, and returns the first state. `embedded` (N, E), if given, replaces its embeddings."""
         raise NotImplementedError
 
-    def follow(self, ops: Ops, cursor: Any, target: Packed) -> Tensor:
+    def follow(self, ops: Ops, current: Any, target: Packed) -> Tensor:
         """Returns the output layer's input (N, E) for each token of a known target, from the state of `start`."""
         raise NotImplementedError
 
-    def decode_token(self, ops: Ops, cursor: Any, tokens: Tensor, live: Tensor | None) -> Decoded:
+    def decode_token(self, ops: Ops, current: Any, tokens: Tensor, live: Tensor | None) -> Decoded:
         """Reads each row's last subword (R,), and gives the features of the rows in `live`, or for None of all."""
         raise NotImplementedError
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from nmt.model import titans
-from nmt.model.attention import Attended, Memory
+from nmt.model.attention import Attended, EncodedSource
 from nmt.model.decoder import Luong
 from nmt.model.interface import Held
 from nmt.model.ops import Ops, linear_layer, norm_layer
@@ -13,7 +13,7 @@ from nmt.settings.schema import ModelSettings
 
 
 class MemoryReader(nn.Module):
-    """Takes the place of `Attention`. Its `Memory` holds matrices (B, heads, D, D), and nothing for each position."""
+    """Replaces `Attention`. Its `EncodedSource` holds matrices (B, heads, D, D), and nothing for each position."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -26,7 +26,7 @@ class MemoryReader(nn.Module):
         self.gates.bias.data.view(self.heads, 3)[:] = torch.tensor(titans.GATE_BIASES)
         self.first_layer = nn.Parameter(torch.randn(self.heads, width, width)) if settings.memory_depth == 2 else None
 
-    def remember(self, ops: Ops, states: Tensor, lengths: Tensor) -> tuple[Memory, None]:
+    def prepare(self, ops: Ops, states: Tensor, lengths: Tensor) -> tuple[EncodedSource, None]:
         """Writes the encoder's states (B, S, M). An MLP's first layer becomes `keys`, and the last `values`."""
         states = self.norm(states)
         keys, values, logits = (
@@ -38,20 +38,20 @@ class MemoryReader(nn.Module):
         empty, nothing = Layer(zeros, zeros), states.new_zeros(states.shape[0], 1, 1)
         if self.first_layer is None:
             (matrix,) = ops.write_memory((empty,), gates, address(keys), values)
-            return Memory(matrix.weights, nothing, nothing, lengths[:, None]), None
+            return EncodedSource(matrix.weights, nothing, nothing, lengths[:, None]), None
         first, second = ops.write_memory((Layer(zeros + self.first_layer, zeros), empty), gates, address(keys), values)
-        return Memory(second.weights, first.weights, nothing, lengths[:, None]), None
+        return EncodedSource(second.weights, first.weights, nothing, lengths[:, None]), None
 
-    def forward(self, ops: Ops, memory: Memory, states: Tensor, *_: object) -> Attended:
+    def forward(self, ops: Ops, encoded: EncodedSource, states: Tensor, *_: object) -> Attended:
         """Reads the memory for decoder states (B, K, H). Reading changes nothing, and has no attention weights."""
         queries = address(by_head(ops.linear(states, self.query), self.heads))
         if self.first_layer is not None:
-            queries = titans.hidden_layer(queries, memory.keys)
-        return Attended(titans.joined_reads(queries @ memory.values), None)  # type: ignore[arg-type]
+            queries = titans.hidden_layer(queries, encoded.keys)
+        return Attended(titans.joined_reads(queries @ encoded.values), None)  # type: ignore[arg-type]
 
 
 class MemoryDecoder(Luong):
-    reader = MemoryReader
+    attention_class = MemoryReader
 
     def held(self) -> Held:
         settings = self.settings

@@ -1,8 +1,14 @@
 """Lays out a batch of sentences time step by time step, so that no work is spent on padding.
 
-Shapes throughout the model: B sentences, N tokens, S source positions, T target positions, K queries per sentence
-(1 in training, the beam in search), R = B * K rows, V subwords, and the widths E (embedding), H (decoder state),
-M (encoder state) and A (attention).
+The model's docstrings give tensor shapes with these letters:
+
+    B  sentences                S  source positions       E  width of an embedding
+    N  tokens in the batch      T  target positions       H  width of a decoder state
+    V  subwords                 W  positions in a window  M  width of an encoder state
+                                                          A  width of attention's queries and keys
+    K  decoder states that attend to one sentence at once: 1 in a training step, the beam size in search,
+       or T if a whole target attends at once
+    R  = B * K, the rows of a decoder's state
 """
 
 from collections.abc import Sequence
@@ -30,7 +36,7 @@ class Packed:
     flip: Tensor  # (N,) the permutation that reverses each sentence
     last: Tensor  # (B,) where each sentence's end mark lies
     lengths: Tensor  # (B,)
-    real: Tensor | None = None  # (N,) in a fixed shape, False for padding
+    real: Tensor | None = None  # (N,) True for a token and False for padding. Only `Packed.fixed` pads, and sets this.
 
     @classmethod
     def of(cls, sentences: Sequence[Ids]) -> "Packed":
@@ -46,7 +52,10 @@ class Packed:
 
     @classmethod
     def fixed(cls, sentences: Sequence[Ids], rows: int, steps: int) -> "Packed":
-        """Packs sentences into a fixed shape, in which every row has every step. A spare row is an empty sentence."""
+        """Pads the batch to exactly `rows` sentences of `steps` tokens, since a CUDA graph needs a fixed shape.
+
+        Rows that are left over hold empty sentences.
+        """
         lengths = np.ones(rows, int)
         lengths[: len(sentences)] += [len(ids) for ids in sentences]
         step, sentence = np.divmod(np.arange(steps * rows), rows)
@@ -72,7 +81,8 @@ class Packed:
 
     @property
     def rank(self) -> Tensor:
-        """Each sentence's rank by length (B,), which is also the index of its first token."""
+        """Each sentence's row within a time step (B,). That is also the index of its first token."""
+        # Reversing a sentence puts its first token where its end mark was.
         return self.flip.index_select(0, self.last)
 
     @property
@@ -119,7 +129,7 @@ def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Batch:
-    """Pairs with the longest target first, so that the decoder drops finished sentences from the end."""
+    """Sentence pairs, sorted with the longest target first. So the sentences that have ended are the last rows."""
 
     source: Packed
     target: Packed

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from nmt.model.attention import Memory
+from nmt.model.attention import EncodedSource
 from nmt.model.cells import Cell
 from nmt.model.decoder import Decoder, State
 from nmt.model.encoder import Encoder
@@ -17,14 +17,16 @@ from nmt.settings.kinds import resolve
 from nmt.settings.schema import ModelSettings
 
 
-class Cursor(NamedTuple):
-    """The state of a search. The memory has a row for each sentence, and the decoder's state for each hypothesis."""
+class RecurrentSearchState(NamedTuple):
+    """The state of a search. `encoded` has a row for each sentence, and `state` a row for each hypothesis."""
 
-    memory: Memory
+    encoded: EncodedSource
     state: State
 
-    def select(self, rows: Tensor, sentences: Tensor | None) -> "Cursor":
-        return Cursor(self.memory if sentences is None else self.memory.select(sentences), self.state.select(rows))
+    def select(self, rows: Tensor, sentences: Tensor | None) -> "RecurrentSearchState":
+        return RecurrentSearchState(
+            self.encoded if sentences is None else self.encoded.select(sentences), self.state.select(rows)
+        )
 
 
 class Seq2Seq(EncoderDecoder):
@@ -43,32 +45,32 @@ class Seq2Seq(EncoderDecoder):
         fixed, per_token = self.decoder.held()
         return Held(first_state + fixed, per_token)
 
-    def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> Cursor:
+    def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> RecurrentSearchState:
         embedded = self.embed(ops, self.source_embedding, source.tokens) if embedded is None else embedded
         states, finals = self.encoder(ops, embedded, source)
-        return Cursor(*self.decoder.start(ops, states, finals, source.lengths))
+        return RecurrentSearchState(*self.decoder.start(ops, states, finals, source.lengths))
 
     def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
         return self.dropout(self.norm(self.decoder.features(ops, outputs, embedded)))
 
-    def follow(self, ops: Ops, cursor: Cursor, target: Packed) -> Tensor:
+    def follow(self, ops: Ops, current: RecurrentSearchState, target: Packed) -> Tensor:
         embedded = self.dropout(self.embed(ops, self.target_embedding, target.previous))
-        outputs = self.decoder.unroll(ops, *cursor, embedded, target)
+        outputs = self.decoder.unroll(ops, *current, embedded, target)
         return self.features(ops, outputs, embedded)
 
-    def decode_token(self, ops: Ops, cursor: Cursor, tokens: Tensor, live: Tensor | None) -> Decoded:
+    def decode_token(self, ops: Ops, current: RecurrentSearchState, tokens: Tensor, live: Tensor | None) -> Decoded:
         embedded, *word = ops.per_token(self._read, tokens, self.output.out_features)
-        following, outputs, attended = self.decoder.step(ops, *cursor, tuple(word))
+        following, outputs, attended = self.decoder.step(ops, *current, tuple(word))
         if live is not None:
             outputs = tuple(part.index_select(0, live) for part in outputs)
             embedded = embedded.index_select(0, live)
         shown = (attended.weights, attended.centre) if attended else ()
-        return Decoded(Cursor(cursor.memory, following), self.features(ops, outputs, embedded), *shown)
+        return Decoded(RecurrentSearchState(current.encoded, following), self.features(ops, outputs, embedded), *shown)
 
     def _read(self, ops: Ops, tokens: Tensor) -> tuple[Tensor, ...]:
-        """Returns the tokens' embeddings, followed by the parts of the decoder's `Word`."""
+        """Returns the tokens' embeddings, followed by the parts of the decoder's `WordInputs`."""
         embedded = self.embed(ops, self.target_embedding, tokens)
-        return embedded, *self.decoder.read(ops, embedded)
+        return embedded, *self.decoder.project_words(ops, embedded)
 
     def attend(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         ops, target = Ops(), batch.target

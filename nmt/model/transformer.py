@@ -78,18 +78,18 @@ class Cache(NamedTuple):
     values: Tensor  # (rows, h, t, d)
 
 
-class Cursor(NamedTuple):
+class TransformerSearchState(NamedTuple):
     """The state of a search. The sources have a row for each sentence, which its hypotheses share."""
 
     sources: tuple[Source, ...]  # For each layer.
     caches: tuple[Cache, ...]  # For each layer.
     parents: Tensor  # (R,) each hypothesis's row in the caches. They are reordered as they grow, which saves a copy.
 
-    def select(self, rows: Tensor, sentences: Tensor | None) -> "Cursor":
+    def select(self, rows: Tensor, sentences: Tensor | None) -> "TransformerSearchState":
         sources = self.sources
         if sentences is not None:
             sources = tuple(Source(*(part.index_select(0, sentences) for part in source)) for source in sources)
-        return Cursor(sources, self.caches, self.parents.index_select(0, rows))
+        return TransformerSearchState(sources, self.caches, self.parents.index_select(0, rows))
 
 
 class Sublayer(nn.Module):
@@ -204,7 +204,7 @@ class Transformer(EncoderDecoder):
         waves = angles(positions, self.settings.embedding_size)
         return self.dropout(embedded + torch.cat([waves.sin(), waves.cos()], dim=-1)), None
 
-    def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> Cursor:
+    def start(self, ops: Ops, source: Packed, embedded: Tensor | None = None) -> TransformerSearchState:
         embedded = self.embed(ops, self.source_embedding, source.tokens) if embedded is None else embedded
         stream, turn = self.place(embedded, source.position)
         outside = torch.arange(source.steps, device=self.device) >= source.lengths[:, None, None, None]
@@ -216,43 +216,47 @@ class Transformer(EncoderDecoder):
         sources = tuple(layer.cross_attention.remember(ops, states, source, padding) for layer in self.decoder_layers)
         sentences = source.sizes[0]
         empty = stream.new_zeros(sentences, self.settings.heads, 0, self.head_size)
-        return Cursor(sources, (Cache(empty, empty),) * len(sources), torch.arange(sentences, device=self.device))
+        return TransformerSearchState(
+            sources, (Cache(empty, empty),) * len(sources), torch.arange(sentences, device=self.device)
+        )
 
-    def decode(self, ops: Ops, cursor: Cursor, target: Packed) -> tuple[Tensor, list[Tensor]]:
+    def decode(self, ops: Ops, current: TransformerSearchState, target: Packed) -> tuple[Tensor, list[Tensor]]:
         """Returns the stream (N, E) for a known target, and each layer's cross-attention queries (B, h, T, d)."""
         stream, turn = self.place(self.embed(ops, self.target_embedding, target.previous), target.position)
         all_queries = []
-        for layer, source in zip(self.decoder_layers, cursor.sources, strict=True):
+        for layer, source in zip(self.decoder_layers, current.sources, strict=True):
             stream = layer.attention(ops, stream, turn, target)
             stream, queries = layer.cross_attention(ops, stream, source, target)
             stream = layer.feed_forward(ops, stream)
             all_queries.append(queries)
         return stream, all_queries
 
-    def follow(self, ops: Ops, cursor: Cursor, target: Packed) -> Tensor:
-        return self.decoder_norm(self.decode(ops, cursor, target)[0])
+    def follow(self, ops: Ops, current: TransformerSearchState, target: Packed) -> Tensor:
+        return self.decoder_norm(self.decode(ops, current, target)[0])
 
     @torch.no_grad()
-    def decode_token(self, ops: Ops, cursor: Cursor, tokens: Tensor, live: Tensor | None) -> Decoded:
-        position = tokens.new_full((1,), cursor.caches[0].keys.shape[2])
+    def decode_token(self, ops: Ops, current: TransformerSearchState, tokens: Tensor, live: Tensor | None) -> Decoded:
+        position = tokens.new_full((1,), current.caches[0].keys.shape[2])
         stream, turn = self.place(self.embed(ops, self.target_embedding, tokens), position)
         caches, by_layer = [], []
-        for layer, source, cache in zip(self.decoder_layers, cursor.sources, cursor.caches, strict=True):
-            stream, cache = layer.attention.step(ops, stream, turn, cache, cursor.parents)
+        for layer, source, cache in zip(self.decoder_layers, current.sources, current.caches, strict=True):
+            stream, cache = layer.attention.step(ops, stream, turn, cache, current.parents)
             stream, weights = layer.cross_attention.step(ops, stream, source)
             stream = layer.feed_forward(ops, stream)
             caches.append(cache)
             by_layer.append(weights)
         features = self.decoder_norm(stream if live is None else stream.index_select(0, live))
-        following = Cursor(cursor.sources, tuple(caches), torch.arange(tokens.shape[0], device=self.device))
+        following = TransformerSearchState(
+            current.sources, tuple(caches), torch.arange(tokens.shape[0], device=self.device)
+        )
         return Decoded(following, features, upper_mean([weights.mean(1) for weights in by_layer]))
 
     def attend(self, batch: Batch) -> tuple[Tensor, None]:
         ops = Ops()
-        cursor = self.start(ops, batch.source)
-        _, all_queries = self.decode(ops, cursor, batch.target)
+        current = self.start(ops, batch.source)
+        _, all_queries = self.decode(ops, current, batch.target)
         by_layer = [
-            source.weights(queries).mean(1) for source, queries in zip(cursor.sources, all_queries, strict=True)
+            source.weights(queries).mean(1) for source, queries in zip(current.sources, all_queries, strict=True)
         ]
         return upper_mean(by_layer), None
 

@@ -116,8 +116,8 @@ def _try_distances(sweep: Sweep, distances: Sequence[int], seeds: Sequence[int],
         results.append({"distance": distance, **result})
         if max(result["accuracy"]) < 2 * CHANCE:
             break
-    facts = {key: getattr(base, key) for key in ("cell", "init", "width", "truncation")}
-    return facts | find_cliff(results) | {"distances": results}
+    metadata = {key: getattr(base, key) for key in ("cell", "init", "width", "truncation")}
+    return metadata | find_cliff(results) | {"distances": results}
 
 
 def find_cliff(results: Sequence[Row]) -> Row:

@@ -27,7 +27,7 @@ class Export(Run):
         return self.path / "encoder.onnx"
 
     @property
-    def facts_file(self) -> Path:
+    def metadata_file(self) -> Path:
         return self.path / EXPORT_FILE
 
     @property
@@ -42,27 +42,27 @@ class Export(Run):
     @property
     def has_attention(self) -> bool:
         """The settings tell this only for a built-in attention."""
-        recorded = self.facts.get("has_attention")
+        recorded = self.metadata.get("has_attention")
         return self.config.model.has_attention if recorded is None else recorded
 
     def require_plugins(self) -> None:
         """Requires none, because the graphs hold all that a plug-in computes."""
 
     @cached_property
-    def facts(self) -> dict[str, Any]:
-        """Returns the facts of its run, with `int8`, `shortlist` and the `digests` of its files."""
+    def metadata(self) -> dict[str, Any]:
+        """Returns the metadata of its run, with `int8`, `shortlist` and the `digests` of its files."""
         try:
-            facts = dict(json.loads(self.facts_file.read_bytes()))
-            check_format(facts["format"], self.facts_file)
-            return facts | {"digests": dict(facts["digests"])}
+            metadata = dict(json.loads(self.metadata_file.read_bytes()))
+            check_format(metadata["format"], self.metadata_file)
+            return metadata | {"digests": dict(metadata["digests"])}
         except (ValueError, TypeError, KeyError, RecursionError):
-            raise NmtError(f"{self.facts_file} is damaged. Export the run again, to a new folder.") from None
+            raise NmtError(f"{self.metadata_file} is damaged. Export the run again, to a new folder.") from None
 
     def verify_model(self) -> None:
         for path in (self.encoder_file, self.weights_file, self.vocabulary_file):
-            if not path.is_file() or file_digest(path) != self.facts["digests"].get(path.name):
+            if not path.is_file() or file_digest(path) != self.metadata["digests"].get(path.name):
                 raise NmtError(f"{path} is missing, damaged or another export's. Export again with --overwrite.")
-        if "trained_with" in self.facts and (
-            changes := changes_since(self.facts["trained_with"]["settings"], self.config)
+        if "trained_with" in self.metadata and (
+            changes := changes_since(self.metadata["trained_with"]["settings"], self.config)
         ):
             raise NmtError(f"{self.config_file} does not fit the graphs: in training, {changes}")

@@ -183,19 +183,19 @@ class Run:
 
         If the run did not record it, the most that its settings allow.
         """
-        return self.facts.get("longest_source") or self.config.data.max_length * self.config.data.join
+        return self.metadata.get("longest_source") or self.config.data.max_length * self.config.data.join
 
     @cached_property
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         """The metadata that was saved with the weights: `started`, `step`, `valid_bleu` and more."""
-        facts = read_metadata(self.weights_file)
-        if "progress" in facts:
+        metadata = read_metadata(self.weights_file)
+        if "progress" in metadata:
             raise NmtError(f"{self.weights_file} holds a resume state, not a model. Restore it from a copy.")
-        return facts
+        return metadata
 
     def verify_model(self) -> None:
         """Refuses weights that are damaged, or were not trained with this folder's vocabulary and settings."""
-        self._verify(self.weights_file, self.facts)
+        self._verify(self.weights_file, self.metadata)
 
     def verify_resume_state(self) -> None:
         """Checks the resume state as `verify_model` checks the weights, and that both come from one run."""
@@ -204,12 +204,12 @@ class Run:
             self._verify(self.resume_file, read_metadata(self.resume_file))
         if progress and self.weights_file.exists():
             self.verify_model()
-            if self.facts.get("started", progress.started) != progress.started:
+            if self.metadata.get("started", progress.started) != progress.started:
                 raise NmtError(f"{self.resume_file} and {self.weights_file.name} come from different runs")
 
-    def _verify(self, file: Path, facts: dict[str, Any]) -> None:
-        verify_checksum(file, facts)
-        if not (trained_with := facts.get("trained_with")):
+    def _verify(self, file: Path, metadata: dict[str, Any]) -> None:
+        verify_checksum(file, metadata)
+        if not (trained_with := metadata.get("trained_with")):
             return
         if file_digest(self.vocabulary_file) != trained_with["vocabulary"]:
             cause = "it is another run's, or truncated or damaged"
@@ -221,7 +221,7 @@ class Run:
     def code(self) -> str | None:
         """The digest of the code that began the run, if it was recorded."""
         if self.weights_file.exists():
-            return self.facts.get("code")
+            return self.metadata.get("code")
         progress = self.read_progress()
         return progress.code if progress else None
 
@@ -248,17 +248,17 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """Returns the run's state and settings, as `nmt info` shows them."""
-        facts = self.facts if self.weights_file.exists() else {}
+        metadata = self.metadata if self.weights_file.exists() else {}
         progress = None
         with suppress(NmtError, OSError):
             progress = self.read_progress()
-        saved = vars(progress) if progress else facts
+        saved = vars(progress) if progress else metadata
         rows = self.log()
         last_row = rows[-1] if rows else saved
         return {
             "path": str(self.path),
-            **{name: facts.get(name) for name in ("started", "parameters", "valid_bleu", "valid_loss")},
-            "weights_step": facts.get("step"),
+            **{name: metadata.get(name) for name in ("started", "parameters", "valid_bleu", "valid_loss")},
+            "weights_step": metadata.get("step"),
             **{name: last_row.get(name, 0) for name in ("step", "target_tokens", "seconds")},
             "budget_spent": last_row.get("budget_spent", progress.spent) if progress else None,
             "seconds_left": _seconds_left(last_row, progress),
@@ -281,13 +281,13 @@ def read_metadata(path: Path) -> dict[str, Any]:
     try:
         # The file is also opened in the plain way, because only that error says why it cannot be read.
         with path.open("rb"), safe_open(path, "numpy") as tensors:
-            facts = dict(json.loads((tensors.metadata() or {}).get("nmt", "{}")))
+            metadata = dict(json.loads((tensors.metadata() or {}).get("nmt", "{}")))
     except OSError as error:
         raise NmtError(f"cannot read {path}: {error.strerror or error}") from error
     except (SafetensorError, ValueError, TypeError) as error:
         raise NmtError(f"{path} is truncated or damaged ({error})") from error
-    check_format(facts.get("format", FORMAT), path)
-    return facts
+    check_format(metadata.get("format", FORMAT), path)
+    return metadata
 
 
 def search_settings(runs: Sequence[Run], overrides: Mapping[str, Any]) -> SearchSettings:
@@ -317,7 +317,7 @@ def find_runs(folder: Path = RUNS_FOLDER, task: str | None = "translation") -> l
         try:
             run = Run.open(weights.parent, None)
             if not run.is_checkpoint and (not task or run.is_for(task)):
-                started[run] = run.facts.get("started", "")
+                started[run] = run.metadata.get("started", "")
         except NmtError as error:
             warn(f"skipping {weights.parent}: {error}")
     if not started:

@@ -17,7 +17,7 @@ def public_name(source: str) -> str:
 
 def learned_from(run: Run) -> list[str]:
     """Returns the names of the texts that a run learned from: as recorded, or else as its settings imply."""
-    return run.facts.get("learned_from") or text_sources(run.config, run.facts.get("started"))
+    return run.metadata.get("learned_from") or text_sources(run.config, run.metadata.get("started"))
 
 
 def text_sources(config: Config, started: str | None = None) -> list[str]:
@@ -39,6 +39,6 @@ def _sources_of(path: str, before: str | None) -> list[str]:
     with suppress(NmtError):
         run = open_run_or_export(path, task=None)
         # A run that began later is another one, which has replaced it in the same folder.
-        if before is None or run.facts.get("started", before) < before:
+        if before is None or run.metadata.get("started", before) < before:
             return learned_from(run)
     return [f"the unknown data of the run {public_name(path)}"]

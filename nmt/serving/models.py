@@ -39,16 +39,16 @@ class ServedModel:
         translator = Translator.load([run.path for run in runs], glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)
         is_demo = runs[0].config.data.is_demo
-        return cls(name, translator, source, target, [run.facts.get("valid_bleu") for run in runs], is_demo)
+        return cls(name, translator, source, target, [run.metadata.get("valid_bleu") for run in runs], is_demo)
 
     @property
     def description(self) -> str:
-        facts = [] if self.translator.has_attention else ["no attention"]
+        metadata = [] if self.translator.has_attention else ["no attention"]
         if len(self.valid_bleus) > 1:
-            facts.append(f"ensemble of {len(self.valid_bleus)}")
+            metadata.append(f"ensemble of {len(self.valid_bleus)}")
         elif self.valid_bleus[0] is not None:
-            facts.append(f"validation BLEU {self.valid_bleus[0]:.1f}")
-        return f"{self.name} ({', '.join(facts)})" if facts else self.name
+            metadata.append(f"validation BLEU {self.valid_bleus[0]:.1f}")
+        return f"{self.name} ({', '.join(metadata)})" if metadata else self.name
 
     def draft(self, text: str, format: str | None = None) -> tuple[Draft, list[int]]:
         """Cuts a text into sentences for this model. Returns the draft, and each sentence's length."""

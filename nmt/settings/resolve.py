@@ -30,7 +30,7 @@ SET_BY_TASK: dict[Task, Layer] = {
 
 
 @dataclass(frozen=True)
-class Request:
+class SettingsRequest:
     """What a command says about the settings, before any corpus is read."""
 
     task: Task
@@ -75,7 +75,7 @@ class Request:
         return build_config(without(layer, [key for key in KEYS if key.startswith("model.")]))
 
 
-def resolve(request: Request, found: Layer, init: Config | None = None, brought: Layer | None = None) -> Config:
+def resolve(request: SettingsRequest, found: Layer, init: Config | None = None, brought: Layer | None = None) -> Config:
     """Returns a run's settings, with nothing left implicit.
 
     `found` has the corpus's paths and languages as they were found, `init` the settings of the run of `--init`, and

@@ -34,6 +34,7 @@ from nmt.settings.kinds import (
     AttentionKind,
     find_kind,
     reads,
+    resolve,
     takes_score,
     unknown_kind,
     wrong_score,
@@ -237,6 +238,19 @@ class ModelSettings(Settings):
         return find_kind("attention", self.attention)
 
     @property
+    def cell_class(self) -> Any:
+        return find_kind("cell", self.cell)
+
+    @property
+    def score_class(self) -> Any:
+        return find_kind("score", self.kinds["score"])
+
+    @property
+    def window_class(self) -> Any:
+        """The class of a local attention's window, or None."""
+        return resolve(self.kind.window)
+
+    @property
     def label(self) -> str:
         return f"attention {self.attention}" if self.task == "translation" else f"language model, {self.cell}"
 
@@ -246,6 +260,7 @@ class ModelSettings(Settings):
 
     @property
     def memory_size(self) -> int:
+        """The width of an encoder state. It has nothing to do with the `memory` attention."""
         return self.encoder_size or self.hidden_size
 
     def adds_input(self, encoder_layer: int) -> bool:

@@ -52,7 +52,7 @@ def _difference(plan: StudyPlan, job: Job, threads: int | None) -> str:
 
 def _lost_part(run: Run) -> str:
     """Names the file that a run lacks to resume or to translate, if any. A damaged file raises an error."""
-    has_weights = run.weights_file.exists() and run.facts
+    has_weights = run.weights_file.exists() and run.metadata
     if is_trained(run):
         return ""
     if not (progress := run.read_progress()):

@@ -138,7 +138,7 @@ def unfinished(jobs: Sequence[Job], replaced: Collection[str]) -> list[Job]:
 def is_trained(run: Run) -> bool:
     """Tells whether a run has finished training, also if its resume state was deleted since to save space."""
     with suppress(NmtError, OSError):
-        facts = run.summary()
-        whole = facts["target_tokens"] >= run.config.training.max_tokens
-        return run.weights_file.exists() and (whole if facts["finished"] is None else facts["finished"])
+        metadata = run.summary()
+        whole = metadata["target_tokens"] >= run.config.training.max_tokens
+        return run.weights_file.exists() and (whole if metadata["finished"] is None else metadata["finished"])
     return False

@@ -16,11 +16,11 @@ from nmt.runs import migrate
 from nmt.runs.folder import Run
 from nmt.runs.listing import STUDY_MARK
 from nmt.runs.requests import read_request
-from nmt.settings import resolve
 from nmt.settings.fields import Settings
 from nmt.settings.kinds import takes_score
 from nmt.settings.layers import Layer, overlay, validated, without
 from nmt.settings.presets import Preset
+from nmt.settings.resolve import SettingsRequest
 from nmt.settings.schema import FORMAT, MARK_SETTINGS
 from nmt.settings.shipped import study_files
 from nmt.studies.study import Study, read_study, validated_file
@@ -69,7 +69,7 @@ class Recipe:
 
     study: Study
     folder: Path
-    request: resolve.Request
+    request: SettingsRequest
     """The settings that all variants start from."""
     record: StudyRecord
     score: str | None
@@ -110,7 +110,7 @@ def find_recipe(asked: StudyRequest, afresh: bool = False) -> Recipe:
     return Recipe(study, folder, replace(request, preset=preset), record, score, afresh)
 
 
-def _common_request(base: resolve.Request, study: Study, choices: Sequence[Layer]) -> resolve.Request:
+def _common_request(base: SettingsRequest, study: Study, choices: Sequence[Layer]) -> SettingsRequest:
     """Returns the common request: the study's settings override its base, and the user's choices override both."""
     request = replace(base, asked=NO_MARKS | base.asked)
     return request.with_choices(study.common, *(without(choice, [SCORE]) for choice in choices))

@@ -60,7 +60,7 @@ def checksum(path: Path) -> list[int]:
 
 
 class Entry:
-    """A cached folder of files, with facts about them. `origin` is a hash of what the files were made from."""
+    """A cached folder of files, with metadata about them. `origin` is a hash of what the files were made from."""
 
     def __init__(self, folder: Path, origin: str) -> None:
         self.folder, self._origin = folder, origin
@@ -70,7 +70,7 @@ class Entry:
         files = sorted(file for file in self.folder.iterdir() if not file.name.startswith((".", "manifest")))
         return [VERSION, self._origin, [(file.name, checksum(file)) for file in files]]
 
-    def facts(self) -> dict[str, Any] | None:
+    def metadata(self) -> dict[str, Any] | None:
         """Returns what `finish` recorded, or None if the entry is absent, unfinished, stale or damaged."""
         with suppress(OSError):
             return load_result(self._manifest, self._key())
@@ -93,9 +93,9 @@ class Entry:
             leftover.unlink()
         return parts
 
-    def finish(self, facts: dict[str, Any]) -> None:
+    def finish(self, metadata: dict[str, Any]) -> None:
         """Marks the entry as complete, and deletes the partial results."""
-        save_result(self._manifest, self._key(), facts)
+        save_result(self._manifest, self._key(), metadata)
         for parts in self.folder.glob(f"{PARTS}-*"):
             shutil.rmtree(parts, ignore_errors=True)
 

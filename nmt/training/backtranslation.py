@@ -112,7 +112,7 @@ def with_back_translations(
 
     store_key = [key, data.vocabulary.digest, settings.max_ratio, settings.cap_target]
     with locked_entry("back-translated", store_key, "") as entry:
-        if not (facts := entry.facts()):
+        if not (metadata := entry.metadata()):
             entry.clear()
             total = sum(1 for _ in lines())
             with locked_entry("back-translations", key, "") as parts:
@@ -120,16 +120,18 @@ def with_back_translations(
                 if not kept:
                     raise NmtError(f"no line of {file} is left to train on: all are blank, too long or held out")
                 encode = partial(_tagged, under_rules(data.vocabulary, rules))
-                facts = {"hash": write_store(entry.folder, pairs(parts.folder), kept, data.vocabulary, 1, encode)}
-            facts["lines"] = sum(1 for _ in read_segments(str(file), settings.encoding))
-            entry.finish(facts)
+                metadata = {"hash": write_store(entry.folder, pairs(parts.folder), kept, data.vocabulary, 1, encode)}
+            metadata["lines"] = sum(1 for _ in read_segments(str(file), settings.encoding))
+            entry.finish(metadata)
         added = TokenStore(entry.folder, data.vocabulary)
-    added_note = f"Added {len(added):,} of the {facts['lines']:,} lines of {file.name}, with sources by {reverse.name}."
+    added_note = (
+        f"Added {len(added):,} of the {metadata['lines']:,} lines of {file.name}, with sources by {reverse.name}."
+    )
     return replace(
         data,
         train=JoinedStores(data.train, added),
         weights=None if data.weights is None else np.concatenate([data.weights, np.ones(len(added), np.float32)]),
-        fingerprint=value_digest([data.fingerprint, facts["hash"]]),
+        fingerprint=value_digest([data.fingerprint, metadata["hash"]]),
         report=replace(data.report, notes=[*data.report.notes, added_note]),
     )
 

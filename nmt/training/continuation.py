@@ -6,13 +6,13 @@ from pathlib import Path
 
 from nmt.runs.folder import Run
 from nmt.settings.keys import keys_with
-from nmt.settings.resolve import Request, changes
+from nmt.settings.resolve import SettingsRequest, changes
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
 from nmt.support.files import full_path
 
 
-def resuming(request: Request, run: Run) -> Request:
+def resuming(request: SettingsRequest, run: Run) -> SettingsRequest:
     """Returns the request for resuming `run`, after checking that its task fits and its plug-ins are loaded."""
     run.require_task(request.task)
     run.require_plugins()
@@ -47,7 +47,7 @@ def _differ(first: Path, second: Path) -> bool:
     return first.is_file() and second.is_file() and not filecmp.cmp(first, second, shallow=False)
 
 
-def open_init(request: Request) -> Run | None:
+def open_init(request: SettingsRequest) -> Run | None:
     """Opens the run that `--init` names. A resumed run has its own weights, and no longer needs that one."""
     path = request.preview().training.init
     if not path or request.is_resumed:

@@ -10,7 +10,7 @@ from nmt.runs.requests import read_request
 from nmt.settings.kinds import takes_score, wrong_score
 from nmt.settings.layers import Layer, as_layer, attention_of, build_config, overlay, unused_keys
 from nmt.settings.presets import Preset
-from nmt.settings.resolve import Request, resolve
+from nmt.settings.resolve import SettingsRequest, resolve
 from nmt.settings.schema import MARK_SETTINGS, Config, DataSettings
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import full_path
@@ -53,7 +53,7 @@ def make_plan(
     return plan_request(request, out, hardware)
 
 
-def plan_request(request: Request, out: str | Path | None = None, hardware: Hardware | None = None) -> RunPlan:
+def plan_request(request: SettingsRequest, out: str | Path | None = None, hardware: Hardware | None = None) -> RunPlan:
     """Opens the request's inputs, chooses a preset if it has none, and resolves the settings."""
     data, why_preset = request.preview().data, ""
     if data.weights and len(data.weights) != len(data.sources):
@@ -76,7 +76,7 @@ def plan_request(request: Request, out: str | Path | None = None, hardware: Hard
     return RunPlan(config, corpus, run, preset, _ignored_keys(request, config), why_preset)
 
 
-def _check_score(request: Request, score: str | None, resume: bool) -> None:
+def _check_score(request: SettingsRequest, score: str | None, resume: bool) -> None:
     """Refuses a `--score` that the attention cannot take, as wrong usage."""
     layer = overlay(request.preset_layer(), request.asked)
     is_attention_known = "model.attention" in layer or not (resume or layer.get("training.init"))
@@ -84,7 +84,7 @@ def _check_score(request: Request, score: str | None, resume: bool) -> None:
         raise UsageError(wrong_score(attention_of(layer), score))
 
 
-def _begun_run(request: Request, out: str | Path | None, hardware: Hardware | None) -> Run | None:
+def _begun_run(request: SettingsRequest, out: str | Path | None, hardware: Hardware | None) -> Run | None:
     """Finds the run that `--resume` goes on with: the one in `out`, or else the one that these settings name."""
     if out is not None:
         candidates = [Run(Path(out))]
@@ -113,7 +113,7 @@ def _check_corpus_is_safe(corpus: Corpus, run: Run) -> None:
         raise NmtError(f"{run.path} holds the corpus, and a run would replace its test files. Name another --out.")
 
 
-def _ignored_keys(request: Request, config: Config) -> list[str]:
+def _ignored_keys(request: SettingsRequest, config: Config) -> list[str]:
     """Returns the settings that were asked for, but that have no effect on this model."""
     keys = unused_keys(request.asked, config.model.attention)
     if not request.is_complete:

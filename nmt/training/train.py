@@ -115,7 +115,7 @@ class TranslationPlan:
         check_destination(folder)
         note(", ".join(filter(None, [f"Preparing for the preset {self.config.preset}", self.why_preset])))
         data = prepare(self.corpus, self.config.data, self.given_vocabulary(), threads)
-        write_prepared(folder, self.corpus.name, self.config, data.folder, data.facts)
+        write_prepared(folder, self.corpus.name, self.config, data.folder, data.metadata)
         command = f"nmt train --data {shlex.quote(str(folder))}"
         advice = f"Next, on any machine, with your flags for the model and the budget: {command}"
         note("\n".join([*data.report.lines(), advice]))

@@ -2,6 +2,9 @@
 
 An update never reads a tensor's value into Python, because that would make the CPU wait for the GPU. So its decisions,
 such as skipping a step, are written as arithmetic on tensors.
+
+The model's tensor operations come from a *backend*. The plain backend is ordinary PyTorch with autograd. The fast
+backend computes the same values faster, partly with hand-written gradients.
 """
 
 import copy
@@ -29,7 +32,7 @@ from nmt.training.tasks import Examples
 
 MICRO_BATCH_TOKENS_ON_CPU = 4096  # Larger ones are no faster, and a CPU gives no warning before memory runs out.
 LOSS_SCALE_GROWTH = 2 ** (1 / 2000)  # In fp16 the loss scale doubles in 2,000 steps, and halves at a skipped one.
-CHECKED_EXAMPLES = 16  # The fast backend's gradient is compared with the plain one's on so many examples.
+CHECKED_EXAMPLES = 16  # The number of examples on which the two backends' gradients are compared.
 SUMS = ("loss", "tokens", "gradient_norm", "clipped", "steps")  # The counters that each report resets.
 
 
@@ -52,12 +55,13 @@ class Updater:
     def __init__(self, model: Model, settings: TrainingSettings, dtype: torch.dtype, processes: Processes) -> None:
         self.model, self.settings, self.processes, self.device = model, settings, processes, model.device
         self.backend = Backend.of(settings.fast, dtype)
-        # The tests check the fast backend only for built-in models on a CPU.
+        # Our tests cover built-in models on a CPU. On a GPU or with a plug-in, we check the fast backend at the start.
         self.needs_check = self.device.type != "cpu" or uses_plugins(model.settings)
         self.micro_batches = settings.accumulate or 1
         if not settings.accumulate and self.device.type == "cpu":
             self.micro_batches = math.ceil(settings.batch_tokens / (processes.size * MICRO_BATCH_TOKENS_ON_CPU))
-        self.largest_micro_batch = math.inf  # A limit on `Examples.size`, lowered whenever memory runs out.
+        # A batch's `size` is its target tokens times its longest source. This limit on it falls when memory runs out.
+        self.largest_micro_batch = math.inf
         # The optimizers look the backend up at each step, since `check_backend` may replace it. The reference is weak
         # because a reference cycle would keep GPU memory in use until the garbage collector runs.
         updater = weakref.proxy(self)
@@ -95,7 +99,7 @@ class Updater:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = scalars.learning_rate
-            # torch's fused optimizers, and our Muon, leave the weights alone if this is 1.
+            # If this is 1, torch's fused optimizers leave the weights alone, and so does Muon in optimizers.py.
             optimizer.found_inf = skipped  # type: ignore[attr-defined]
             optimizer.step()
         self.model.zero_grad()
@@ -111,9 +115,9 @@ class Updater:
             self.counters["loss_scale"] *= torch.where(finite, LOSS_SCALE_GROWTH, 0.5)
 
     @torch.no_grad()
-    def _average(self, averaged: Model, share: Any) -> None:
+    def _average(self, averaged: Model, fraction: Any) -> None:
         for mean, weight in zip(averaged.parameters(), self.model.parameters(), strict=True):
-            mean.lerp_(weight, share)
+            mean.lerp_(weight, fraction)
         for kept, current in zip(averaged.buffers(), self.model.buffers(), strict=True):
             kept.copy_(current)
 
@@ -146,7 +150,8 @@ class Updater:
         """Returns the number of micro-batches that this batch is split into, as long as memory suffices."""
         if self.settings.accumulate:
             return self.settings.accumulate
-        # A batch far below `batch_tokens`, such as the whole of a small corpus, needs fewer than usual.
+        # A small corpus may fill only a part of `batch_tokens`, and then needs fewer micro-batches. The factor of 2
+        # limits this rule to batches that are less than half full, so ordinary batches are all split alike.
         enough = math.ceil(2 * examples.target_tokens / (self.processes.size * MICRO_BATCH_TOKENS_ON_CPU))
         return min(self.micro_batches, enough)
 

@@ -195,7 +195,7 @@ def test_a_corpus_file_serves_as_the_test_set():
 
 
 def test_without_arguments_the_runs_that_share_a_test_set_are_compared(runs, capsys):
-    oldest, *others = sorted(runs.values(), key=lambda path: Run(path).facts["started"])
+    oldest, *others = sorted(runs.values(), key=lambda path: Run(path).metadata["started"])
     (oldest / "test.en").write_text("another test set\n")
     report = evaluate(beam=1)
     assert names(report) == [path.name for path in others]
@@ -241,8 +241,8 @@ def test_the_cache_is_keyed_by_weights_input_search_and_code(runs, loads, monkey
     for edited in ("decoding/search.py", "model/transformer.py", "model/cells.py", "backends/lstm.py"):
         (package / edited).write_bytes((package / edited).read_bytes() + b"EDITED = 1")
         assert translates()
-    tensors, facts = load_tensors(Run(run).weights_file)
-    save_tensors(Run(run).weights_file, {name: tensor * 1.001 for name, tensor in tensors.items()}, facts)
+    tensors, metadata = load_tensors(Run(run).weights_file)
+    save_tensors(Run(run).weights_file, {name: tensor * 1.001 for name, tensor in tensors.items()}, metadata)
     assert translates()
     for cached in Run(run).cache_folder.iterdir():
         cached.write_text('["cut sho')

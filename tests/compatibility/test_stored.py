@@ -28,7 +28,7 @@ def test_a_format_1_run_still_opens_translates_and_fine_tunes(toy_corpus, tmp_pa
     tuned = train(
         data=toy_corpus, init=run, max_steps=3, out=tmp_path / "tuned", settings={"training.learning_rate": 1e-4}
     )
-    assert Run(tuned).facts["valid_bleu"] > 30
+    assert Run(tuned).metadata["valid_bleu"] > 30
     monkeypatch.setattr("nmt.support.cache.VERSION", -1)  # The cache may change; the run goes on all the same.
     assert Run(train(out=run, resume=True, max_steps=303)).log()[-1]["step"] == 303
 
@@ -58,7 +58,7 @@ def preset(request, stopped, tmp_path, monkeypatch):
 def assert_ends_as_released(run, preset):
     """Processors round differently. Kernels without AVX end 3e-5 away."""
     found, expected = weights_in(run), weights_in(FIXTURES / "stopped", f"{preset}.safetensors")
-    assert found.keys() == expected.keys() and Run(run).facts["step"] == 8
+    assert found.keys() == expected.keys() and Run(run).metadata["step"] == 8
     distance = torch.cat([(found[name] - expected[name]).flatten() for name in expected]).norm()
     assert distance < 1e-3
 

@@ -241,7 +241,9 @@ def test_a_damaged_cache_is_rebuilt(corpus, cache, name, damage):
     assert (again.fingerprint, trained(again)) == (fingerprint, numbered(15))
 
 
-@pytest.mark.parametrize("junk", [b"null", b"[" * 100_000, b'{"seal": 1, "facts": 2}', "folder", "file"], ids=range(5))
+@pytest.mark.parametrize(
+    "junk", [b"null", b"[" * 100_000, b'{"seal": 1, "metadata": 2}', "folder", "file"], ids=range(5)
+)
 def test_junk_in_the_cache_stops_nothing(corpus, cache, junk):
     first = prepare(data := corpus(train=numbered(15)), DEFAULT)
     for path in [*cache.glob("*/manifest.json"), *cache.glob("*.lock")]:

@@ -31,10 +31,10 @@ def biased(tmp_path):
 
     def make(*changes):
         run = shutil.copytree(RUN, tmp_path / "biased")
-        tensors, facts = load_tensors(run / "model.safetensors")
+        tensors, metadata = load_tensors(run / "model.safetensors")
         for ids, amount in changes:
             tensors["output.bias"][ids] += amount
-        save_tensors(run / "model.safetensors", tensors, facts)
+        save_tensors(run / "model.safetensors", tensors, metadata)
         return run
 
     return make
@@ -73,8 +73,8 @@ def test_n_best_gives_different_texts_where_subwords_spell_the_same(biased):
 
 def test_a_diverged_model_gives_one_error_for_every_use(biased, nmt, tmp_path):
     run = biased()
-    tensors, facts = load_tensors(run / "model.safetensors")
-    save_tensors(run / "model.safetensors", {name: tensor * torch.nan for name, tensor in tensors.items()}, facts)
+    tensors, metadata = load_tensors(run / "model.safetensors")
+    save_tensors(run / "model.safetensors", {name: tensor * torch.nan for name, tensor in tensors.items()}, metadata)
     translator, pair = Translator.load(run), (["He sees us."], ["Il nous voit."])
     uses = [partial(translator.translate, pair[0], sample=sample) for sample in (False, True)]
     for use in (*uses, partial(translator.score, *pair), partial(translator.align, *pair)):

@@ -148,9 +148,9 @@ def test_a_live_pipe_is_answered_line_by_line_and_a_closed_one_ends_quietly(run,
 
 def test_loops_stop_at_the_limit_and_are_counted(run, nmt, tmp_path):
     copy = shutil.copytree(run, tmp_path / "runs" / "looping")
-    tensors, facts = load_tensors(copy / "model.safetensors")
+    tensors, metadata = load_tensors(copy / "model.safetensors")
     tensors["output.bias"][[3, 4 + ord("\n"), 4 + ord("a")]] += torch.tensor([-99, 99, 50])
-    save_tensors(copy / "model.safetensors", tensors, facts)
+    save_tensors(copy / "model.safetensors", tensors, metadata)
     done = nmt("translate", stdin="He\n\n")
     assert done.stdout == "a" * 12 + "\n\n" and "check 1 of 1 line: loop (1)" in done.stderr
     assert "newest run, runs/looping" in done.stderr.replace("\\", "/")

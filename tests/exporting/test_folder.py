@@ -74,10 +74,10 @@ def test_a_run_with_no_record_is_followed_to_its_earlier_run_unless_that_was_rep
     assert text_sources(tuned, started="1999") == ["mail.tsv", "the unknown data of the run demo-en-fr-none"]
 
 
-@pytest.mark.parametrize("facts", [b"{}", b"[1]", b'{"format": 1, "digests": {}}', "a real one"])
-def test_a_folder_that_is_no_export_is_refused_even_with_overwrite(export, tmp_path, facts):
-    facts = facts if isinstance(facts, bytes) else (OF_0_2 / "export.json").read_bytes()
-    own = {"export.json": facts, "README.md": b"My project", "config.yaml": b"mine: true"}
+@pytest.mark.parametrize("metadata", [b"{}", b"[1]", b'{"format": 1, "digests": {}}', "a real one"])
+def test_a_folder_that_is_no_export_is_refused_even_with_overwrite(export, tmp_path, metadata):
+    metadata = metadata if isinstance(metadata, bytes) else (OF_0_2 / "export.json").read_bytes()
+    own = {"export.json": metadata, "README.md": b"My project", "config.yaml": b"mine: true"}
     for name, content in own.items():
         (tmp_path / name).write_bytes(content)
     with pytest.raises(NmtError, match="is not an export"):

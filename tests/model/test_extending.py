@@ -244,9 +244,9 @@ def test_frozen_unused_and_cubic_weights_train_and_buffers_are_saved(average, sh
     assert own["batches"] == 5 and own["cube"].abs().min() > 0 and (own["frozen"] * own["unused"] == 1).all()
 
     translated = api.Translator.load(whole).translate(["He sees us."])
-    tensors, facts = load_tensors(Run(whole).weights_file)  # As the first release saved it.
-    facts = {name: facts[name] for name in ("started", "step", "parameters")}
-    save_tensors(Run(whole).weights_file, {name: tensors[name] for name in tensors if "batches" not in name}, facts)
+    tensors, metadata = load_tensors(Run(whole).weights_file)  # As the first release saved it.
+    metadata = {name: metadata[name] for name in ("started", "step", "parameters")}
+    save_tensors(Run(whole).weights_file, {name: tensors[name] for name in tensors if "batches" not in name}, metadata)
     assert api.Translator.load(whole).translate(["He sees us."]) == translated
 
 

@@ -58,7 +58,7 @@ def test_search_equals_forced_scores(kind):
 @pytest.mark.parametrize("depth", [1, 2])
 def test_what_the_decoder_holds_does_not_grow_with_the_source(depth):
     model = random_model(**READ, memory_depth=depth)
-    held = [model.start(Ops(), Packed.of([[5] * length])).memory for length in (1, 50)]
+    held = [model.start(Ops(), Packed.of([[5] * length])).encoded for length in (1, 50)]
     assert [part.shape for part in held[0]] == [part.shape for part in held[1]]
     assert held[0].values.abs().sum() > 0  # A sentence shorter than a chunk writes too.
 

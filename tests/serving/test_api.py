@@ -24,7 +24,7 @@ JSON = {"Content-Type": "application/json"}
 @pytest.fixture(scope="module")
 def ranked(tiny_runs):
     """The worse run on validation, then the better."""
-    scores = {path: Run(path).facts["valid_bleu"] for path in (tiny_runs["none"], tiny_runs["bahdanau"])}
+    scores = {path: Run(path).metadata["valid_bleu"] for path in (tiny_runs["none"], tiny_runs["bahdanau"])}
     assert len(set(scores.values())) == 2
     return sorted(scores, key=scores.get)
 

@@ -240,7 +240,7 @@ def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(toy_c
     for system, theirs in zip(ours["systems"], evals.pop("systems"), strict=True):
         assert system.items() > theirs.items()
     assert ours.items() > evals.items()
-    assert ours["systems"][2]["parameters"] == no.facts["parameters"] + soft.facts["parameters"]
+    assert ours["systems"][2]["parameters"] == no.metadata["parameters"] + soft.metadata["parameters"]
     assert [(one["held_fixed"], one["held_per_token"]) for one in ours["systems"]] == [(96, 0), (64, 32), (160, 32)]
     assert len({system["chrf"] for system in json.loads(done.stdout)["systems"]}) == 3
     assert len({path.read_bytes() for path in out.glob("runs/*/sentencepiece.model")}) == 1

@@ -66,7 +66,7 @@ def test_each_seed_trains_a_run_of_its_own_and_more_can_follow(finished, tmp_pat
 def test_a_variant_gets_its_own_vocabulary_budget_pairs_or_search_and_the_report_says_so(finished):
     out, scores, _ = finished
     plain, other = Run(out / "runs/plain"), Run(out / "runs/other")
-    assert plain.facts["parameters"] - other.facts["parameters"] == (320 - 300) * (16 + 1)
+    assert plain.metadata["parameters"] - other.metadata["parameters"] == (320 - 300) * (16 + 1)
     assert other.vocabulary_file.read_bytes() == (out / "sentencepiece-300.model").read_bytes()
     assert (other.config.training.max_tokens, other.config.data.max_pairs, plain.config.search.beam) == (400, 100, 2)
     assert [system["search"]["beam"] for system in scores["variants"]] == [2, 1, 2]
@@ -82,7 +82,7 @@ def test_json_and_csv_hold_each_run_and_each_variant(finished):
     runs = {system["name"]: system for system in scores["systems"]}
     stored, system = Run(out / "runs/other_seed2"), runs["other_seed2"]
     last = stored.log()[-1]
-    assert (system["variant"], system["seed"], system["parameters"]) == ("other", 2, stored.facts["parameters"])
+    assert (system["variant"], system["seed"], system["parameters"]) == ("other", 2, stored.metadata["parameters"])
     assert (system["seconds"], system["tokens_per_second"]) == (
         last["seconds"],
         last["target_tokens"] / last["seconds"],

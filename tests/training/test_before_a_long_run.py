@@ -112,8 +112,8 @@ def test_a_run_says_how_far_it_is_and_keeps_checkpoints(short_corpus, nmt, tmp_p
 
     train(out=run.path, resume=True, threads=1)
     assert len(re.findall(r"validation loss .*\n  \w+ \w+ .*\.\n  \S", capsys.readouterr().err)) == 4
-    assert run.finished_file.exists() and [one.facts["step"] for one in run.checkpoints] == [9, 12]
-    assert run.checkpoints[0].facts["valid_loss"] == next(row["valid_loss"] for row in run.log() if row["step"] == 9)
+    assert run.finished_file.exists() and [one.metadata["step"] for one in run.checkpoints] == [9, 12]
+    assert run.checkpoints[0].metadata["valid_loss"] == next(row["valid_loss"] for row in run.log() if row["step"] == 9)
     assert Translator.load(run.checkpoints[0].path).translate(["He sees us."]) and find_runs(tmp_path / "runs") == [run]
     assert "step-9" in nmt("eval", "-m", run.checkpoints[0].path).stdout
     assert "2 runs under" in nmt("info", run.path / "checkpoints").stdout

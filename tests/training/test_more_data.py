@@ -117,5 +117,5 @@ def test_fine_tuning_starts_gently_and_never_keeps_worse_weights(tiny_runs, toy_
     options = {"data": toy_corpus, "init": first, "max_steps": 2, "threads": 1}
     assert Run(train(**options, out=tmp_path / "gentle")).config.training.learning_rate == pytest.approx(0.006 / 4)
     wrecked = train(**options, out=tmp_path / "wrecked", settings={"training.learning_rate": 3})
-    assert Run(wrecked).facts["step"] == 0 and Run(wrecked).summary()["step"] == 2
+    assert Run(wrecked).metadata["step"] == 0 and Run(wrecked).summary()["step"] == 2
     torch.testing.assert_close(weights_in(wrecked), weights_in(first), atol=0, rtol=0)

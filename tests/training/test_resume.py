@@ -70,7 +70,7 @@ def test_a_signal_saves_says_how_to_resume_and_fails(kind, short_corpus, tmp_pat
     message = messages.splitlines()[-1]
     assert status == 1
     assert f"{kind.name} at step {saved_step(tmp_path):,}" in message and "--resume" in message
-    assert Run.open(tmp_path).facts["step"] == saved_step(tmp_path) >= 5
+    assert Run.open(tmp_path).metadata["step"] == saved_step(tmp_path) >= 5
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "adam", "adadelta", "sgd"])

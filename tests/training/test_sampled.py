@@ -77,5 +77,5 @@ def test_a_run_learns_as_much_and_repeats_exactly(toy_corpus, tmp_path):
     sampled = {"training.output_samples": 150}
     runs = [train_toy(toy_corpus, tmp_path / str(place), own) for place, own in enumerate([sampled, sampled, {}])]
     assert_same_run(*runs[:2])
-    first, _, whole = (Run(run).facts["valid_loss"] for run in runs)
+    first, _, whole = (Run(run).metadata["valid_loss"] for run in runs)
     assert first != whole and first == pytest.approx(whole, rel=0.03)

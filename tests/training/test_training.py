@@ -160,10 +160,10 @@ def test_the_best_weights_are_kept_and_patience_stops_the_run(short_corpus, tmp_
     settings = {"training.validations": 6, "training.patience": 2}
     for _ in range(2):  # The second finds it finished.
         run = Run(train_toy(short_corpus, tmp_path, settings, resume=True))
-        assert (run.log()[-1]["step"], run.facts["step"], run.facts["valid_bleu"]) == (8, 4, 9.0)
+        assert (run.log()[-1]["step"], run.metadata["step"], run.metadata["valid_bleu"]) == (8, 4, 9.0)
     assert torch.equal(weights_in(tmp_path)["source_embedding"], seen[1])
     run = Run(train_toy(short_corpus, tmp_path, settings, resume=True, max_steps=24))
-    assert (run.log()[-1]["step"], run.facts["step"]) == (24, 16)
+    assert (run.log()[-1]["step"], run.metadata["step"]) == (24, 16)
 
 
 def test_a_huge_loss_stays_strict_json_and_is_called_not_learned(short_corpus, tmp_path, capsys):
@@ -185,20 +185,20 @@ def test_divergence_ends_the_run_with_advice_and_a_good_save(short_corpus, tmp_p
 
         patch.setattr(Updater, "backward", poisoned)
         train_toy(short_corpus, tmp_path, {"training.save_every": 10}, max_steps=100)
-    assert Run(tmp_path).facts["step"] == Run(tmp_path).log()[-1]["skipped_steps"] == 10
+    assert Run(tmp_path).metadata["step"] == Run(tmp_path).log()[-1]["skipped_steps"] == 10
     assert all(weight.isfinite().all() for weight in weights_in(tmp_path, "resume.safetensors").values())
 
 
 def test_a_run_stopped_before_its_first_validation_translates(short_corpus, nmt):
     assert "--resume" in nmt("train", *toy_flags(short_corpus), "--max-minutes", 0).stderr
     assert nmt("translate", stdin="He sees us.\n").stdout.strip()
-    facts = json.loads(nmt("info", "--json").stdout)
-    assert (facts["step"], facts["finished"], facts["settings"]["model"]["hidden_size"]) == (1, False, 16)
+    metadata = json.loads(nmt("info", "--json").stdout)
+    assert (metadata["step"], metadata["finished"], metadata["settings"]["model"]["hidden_size"]) == (1, False, 16)
     assert "Read 400 pairs" in nmt("info", short_corpus).stdout
     corpus = json.loads(nmt("info", short_corpus, "--json").stdout)
-    assert (facts["kind"], corpus["kind"], corpus["read"], corpus["pairs"]["test"]) == ("run", "corpus", 400, 12)
+    assert (metadata["kind"], corpus["kind"], corpus["read"], corpus["pairs"]["test"]) == ("run", "corpus", 400, 12)
     assert corpus.keys() >= {"format", "preset", "languages", "dropped", "lengths", "held_out", "overlap", "warnings"}
-    assert "go with a corpus" in nmt("info", facts["path"], "-c", "small", status=2).stderr
+    assert "go with a corpus" in nmt("info", metadata["path"], "-c", "small", status=2).stderr
 
 
 def test_saves_come_by_time(short_corpus, tmp_path, monkeypatch):
@@ -263,7 +263,7 @@ def test_japanese_trains_without_sacrebleus_extras(short_corpus, tmp_path):
     sources, references = ((corpus / f"valid.{code}").read_text("utf-8").splitlines() for code in ("en", "ja"))
     outputs = [best.text for best, *_ in Translator.load(run, beam=1).search_whole(sources)]
     by_characters = sacrebleu.corpus_bleu(outputs, [references], tokenize="char").score
-    assert by_characters > 1 and Run(run).facts["valid_bleu"] == pytest.approx(by_characters)
+    assert by_characters > 1 and Run(run).metadata["valid_bleu"] == pytest.approx(by_characters)
     assert not any(path.is_symlink() for path in run.rglob("*"))
 
 

@@ -45,7 +45,7 @@ def test_validation_takes_the_languages_tokenizer_or_the_setting(trained, monkey
 
     monkeypatch.setattr(SentenceTranslator, "search_whole", answer)
     run = trained("run", settings=parse_assignments(assignments))
-    assert run.facts["valid_bleu"] == sacrebleu.corpus_bleu(OUTPUTS, [REFERENCES], tokenize=tokenizer).score
+    assert run.metadata["valid_bleu"] == sacrebleu.corpus_bleu(OUTPUTS, [REFERENCES], tokenize=tokenizer).score
 
 
 def test_a_tokenizer_is_checked_before_a_run_is_replaced_and_stays_on_resuming(trained):

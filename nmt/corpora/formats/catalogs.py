@@ -8,7 +8,7 @@ from nmt.corpora.formats.reader import Pair, Reader, Request, note_skipped, one_
 from nmt.support.errors import NmtError
 from nmt.support.text import read_lines, read_whole, uncompressed
 from nmt.text.formats import named
-from nmt.text.formats.po_syntax import Catalog, Entry, PluralRule, file_encoding, parse_po, plural_rule
+from nmt.text.formats.po_syntax import Catalog, PluralRule, PoEntry, file_encoding, parse_po, plural_rule
 
 MAX_MEGABYTES = 20
 
@@ -74,7 +74,7 @@ def _general_plural(rule: PluralRule) -> int:
     return next((form for form in rule.forms[3:] if form != singular and rule.forms.count(form) > 1), singular)
 
 
-def _forms(entry: Entry, stated_forms: tuple[int, int] | None) -> tuple[int, ...]:
+def _forms(entry: PoEntry, stated_forms: tuple[int, int] | None) -> tuple[int, ...]:
     """Returns the form that translates each source of an entry, or nothing if that cannot be told."""
     if len(entry.sources) == 1:
         return (0,)

@@ -33,7 +33,7 @@ BENCHMARK_SPLITS = ("dev", "devtest")
 SHARD = re.compile(r"[-_.](\d{1,9})-of-(\d{1,9})[^.]*")
 
 
-class Side(NamedTuple):
+class SideFile(NamedTuple):
     """What the name of a file with one language says: the corpus that it belongs to, and its language."""
 
     stem: str
@@ -41,7 +41,7 @@ class Side(NamedTuple):
     is_benchmark: bool = False
 
 
-def side_of(path: Path, wanted: Languages | None) -> Side | None:
+def side_of(path: Path, wanted: Languages | None) -> SideFile | None:
     """Reads a name such as `train.en`, `train.en.txt`, `news-src.en.sgm` or FLORES's `eng_Latn.dev`.
 
     Returns None for any other name. A suffix that is also a file extension, such as `tar` (Tarahumara) or `bak`
@@ -50,7 +50,7 @@ def side_of(path: Path, wanted: Languages | None) -> Side | None:
     name = Path(SHARD.sub("", uncompressed(path).name) or "_")
     wrapper = name.suffix.lower()
     if wrapper[1:] in BENCHMARK_SPLITS and (name.stem in (wanted or ()) or _is_flores_label(name.stem)):
-        return Side(wrapper[1:], name.stem, is_benchmark=True)
+        return SideFile(wrapper[1:], name.stem, is_benchmark=True)
     is_wrapped = wrapper in (".txt", *SGML) or (wrapper == ".xml" and is_mteval(path))
     if is_wrapped and wrapper[1:] not in (wanted or ()):
         name = name.with_suffix("")
@@ -62,7 +62,7 @@ def side_of(path: Path, wanted: Languages | None) -> Side | None:
     else:
         is_side = is_language(label)
     if is_side or label in (wanted or ()):
-        return Side(re.sub(r"[-.](src|ref)$", "", name.stem), label, is_benchmark=name.stem == "devtest")
+        return SideFile(re.sub(r"[-.](src|ref)$", "", name.stem), label, is_benchmark=name.stem == "devtest")
     return None
 
 

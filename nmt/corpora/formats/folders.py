@@ -13,7 +13,7 @@ from nmt.corpora.formats.files import (
     FORMATS,
     OTHER_FORMATS,
     SHARD,
-    Side,
+    SideFile,
     not_a_format,
     open_both_sides,
     open_sides,
@@ -83,7 +83,7 @@ def open_file(path: Path, request: Request) -> Splits:
     return {"train": [open_both_sides(path, request)]}
 
 
-def _other_sides(path: Path, side: Side, files: list[Path], request: Request) -> list[Path]:
+def _other_sides(path: Path, side: SideFile, files: list[Path], request: Request) -> list[Path]:
     """Returns those of the `files` that hold the same text as `path` in other languages."""
     sides = [(file, side_of(file, request.languages)) for file in files if shard_of(file) == shard_of(path)]
     return [file for file, other in sides if other and other.stem == side.stem and other.label != side.label]

@@ -33,7 +33,7 @@ class PreparedFolder:
     langs: str
     preset: str | None
     settings: dict[str, Any]
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     checksums: dict[str, list[int]]
 
     @classmethod
@@ -63,10 +63,10 @@ class PreparedFolder:
             raise NmtError(f"{self.path} is a prepared corpus, which only `nmt train` takes, and as its only --data")
 
         def held_out(split: str) -> Iterator[Pair]:
-            return map(tuple, self.facts[split])
+            return map(tuple, self.metadata[split])
 
         reader = partial(Reader, languages, files=[self.path / INDEX_FILE])
-        train = reader(refuse, quick_count=lambda: self.facts["report"]["read"])
+        train = reader(refuse, quick_count=lambda: self.metadata["report"]["read"])
         return {"train": [train], **{split: [reader(partial(held_out, split))] for split in ("valid", "test")}}
 
     def check(self, settings: DataSettings, vocabulary: bytes | None) -> None:
@@ -93,7 +93,7 @@ def check_destination(folder: Path) -> None:
         raise NmtError(f"{folder} holds other files, such as {others[0].name}. Name a new folder for --prepare.")
 
 
-def write_prepared(folder: Path, name: str, config: Config, store: Path, facts: dict[str, Any]) -> None:
+def write_prepared(folder: Path, name: str, config: Config, store: Path, metadata: dict[str, Any]) -> None:
     """Copies the files of `store`. An empty index marks the folder as ours, and the whole one comes last."""
     write_atomic(folder / INDEX_FILE, "")
     for file in FILES:
@@ -103,9 +103,9 @@ def write_prepared(folder: Path, name: str, config: Config, store: Path, facts: 
         "name": name,
         "langs": config.data.langs,
         "preset": config.preset,
-        # The weights go by `--data`, of which the folder is just one. They are among the facts.
+        # The weights go by `--data`, of which the folder is just one. They are among the metadata.
         "settings": shaping_settings(config.data) | {"weights": None},
-        "facts": facts,
+        "metadata": metadata,
         "checksums": {file: checksum(folder / file) for file in FILES},
     }
     content = json.loads(json.dumps(content))  # As it will be read, with lists for tuples.

@@ -10,7 +10,7 @@ from typing import Any
 from nmt.corpora.formats.reader import Pair, Reader, Request, shortened
 from nmt.corpora.formats.tables.grid import MAX_COLUMNS, SAMPLE_CHARACTERS, SAMPLE_ROWS
 from nmt.corpora.formats.tables.layout import Layout, choose_layout, describe
-from nmt.corpora.formats.tables.sides import Table
+from nmt.corpora.formats.tables.sides import TableSample
 from nmt.support.errors import NmtError
 from nmt.support.text import file_on_disk, read_lines, read_text, read_whole, uncompressed
 
@@ -59,7 +59,7 @@ def _layout(path: Path, names: list[str], rows: Sequence[Sequence[str]], request
     """Chooses the two fields, and notes the choice unless they name their languages."""
     if len(names) > MAX_COLUMNS:
         raise NmtError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns")
-    table = Table(path, names, rows, request)
+    table = TableSample(path, names, rows, request)
     layout = choose_layout(table)
     if not all(table.columns[place].language for place in layout.columns) or request.columns:
         layout.notes.append(describe(table, layout))

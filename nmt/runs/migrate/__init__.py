@@ -48,9 +48,9 @@ def upgraded_trained_settings(recorded: Layer, config: Config) -> Layer:
     return {"data.unit": config.data.unit} | recorded
 
 
-def has_checksum(facts: Mapping[str, Any]) -> bool:
+def has_checksum(metadata: Mapping[str, Any]) -> bool:
     """Tells whether a file of tensors must match a checksum. 0.1.0 wrote none."""
-    return bool(facts.keys() & {"checksum", "trained_with"})
+    return bool(metadata.keys() & {"checksum", "trained_with"})
 
 
 def study_record(preset: str | None) -> dict[str, Any] | None:

@@ -40,14 +40,14 @@ def unrecorded_files(export: Export) -> set[Path]:
     cache = export.path / "cache"  # Its `nmt eval` kept results there, in any export.
     results = {*cache.glob("translations-*.json"), *cache.glob("attention-*.json")}
     files = results | ({cache} if results and results == set(cache.iterdir()) else set())
-    if export.card_file.name not in export.facts["digests"]:
+    if export.card_file.name not in export.metadata["digests"]:
         files |= {export.card_file, export.config_file, *export.test_files}
     return files
 
 
 def has_edited_unrecorded_card(export: Export) -> bool:
     """Tells whether a card with no digest differs from the form in which 0.2.0 wrote it."""
-    if export.card_file.name in export.facts["digests"] or not export.card_file.exists():
+    if export.card_file.name in export.metadata["digests"] or not export.card_file.exists():
         return False
     card = _CARD.fullmatch(export.card_file.read_text("utf-8", errors="replace"))
     return not card or card["sources"].replace("\\", "") != ", ".join(export.config.data.sources)

@@ -8,7 +8,7 @@ import regex
 
 from nmt.support.errors import NmtError
 from nmt.support.languages import Languages, base_language, canonical
-from nmt.text.formats.po_syntax import Entry, PluralRule, in_utf8, parse_po, plural_rule
+from nmt.text.formats.po_syntax import PluralRule, PoEntry, in_utf8, parse_po, plural_rule
 from nmt.text.formats.prose import read_plain
 from nmt.text.passages import Passage, TextDocument, Translated
 
@@ -28,7 +28,7 @@ _NO_LANGUAGE = regex.compile(r'^"Language: *\\n"')
 class _Blank:
     """An entry to fill."""
 
-    entry: Entry
+    entry: PoEntry
     sources: list[TextDocument]  # The singular, and any plural.
 
 
@@ -65,7 +65,7 @@ class PoDocument:
             position = entry.end_line
         return "\n".join(lines + self.lines[position:])
 
-    def _update_header(self, header: Entry) -> None:
+    def _update_header(self, header: PoEntry) -> None:
         """Sets the charset to UTF-8, in which the file is written, and gives a template its language."""
         stated = self.catalog.stated("Language").partition("@")[0]
         target = self.languages[1] if self.languages and canonical(self.languages[1]) else ""
@@ -99,7 +99,7 @@ def _marked_fuzzy(head: list[str]) -> list[str]:
     return [*head[:place], "#, fuzzy", *head[place:]]
 
 
-def _singular_forms(rule: PluralRule | None, entry: Entry) -> list[bool]:
+def _singular_forms(rule: PluralRule | None, entry: PoEntry) -> list[bool]:
     """Returns, for each plural form, whether it takes the translation of the singular.
 
     A language with one form takes the plural. So does a form that also serves 21, as in Russian, if the singular has no

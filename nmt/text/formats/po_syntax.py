@@ -35,7 +35,7 @@ _CREDITS = ("translator-credits", "translator_credits", "NAME OF TRANSLATORS", "
 
 
 @dataclass
-class Entry:
+class PoEntry:
     """One message of a catalogue, with the lines on which it stands, counted from 0."""
 
     first_line: int
@@ -62,9 +62,9 @@ class Entry:
 
 @dataclass
 class Catalog:
-    entries: list[Entry]
+    entries: list[PoEntry]
     """All but the header and the obsolete ones."""
-    header: Entry | None
+    header: PoEntry | None
     obsolete_count: int
     charset: str
     """The encoding of the bytes that octal and hexadecimal escapes spell."""
@@ -160,8 +160,8 @@ def _fields(lines: list[str]) -> list[_Field]:
     return fields
 
 
-def _entries(lines: list[str], charset: str) -> Iterator[Entry]:
-    entry, previous = Entry(0, []), ""
+def _entries(lines: list[str], charset: str) -> Iterator[PoEntry]:
+    entry, previous = PoEntry(0, []), ""
     for part in _fields(lines):
         if previous in ("msgid", "msgid_plural") and part.keyword in ("msgctxt", "msgid"):
             raise _invalid(entry.msgid_line, ": this msgid has no msgstr")
@@ -171,7 +171,7 @@ def _entries(lines: list[str], charset: str) -> Iterator[Entry]:
         if part.keyword != "msgstr" and previous in ("", "msgstr"):
             if previous:
                 yield entry
-            entry = Entry(part.first_line, part.flags, msgid_line=part.line)
+            entry = PoEntry(part.first_line, part.flags, msgid_line=part.line)
         text = _unescaped(part.strings, charset, part.line)
         if part.keyword == "msgctxt":
             entry.context = text

@@ -11,7 +11,7 @@ from nmt.corpora.formats.reader import SIDES_ADVICE, OneSideError, Reader, Reque
 from nmt.corpora.formats.tables.cells import Cells, filled, is_sentence, kind_of, mostly, values_of
 from nmt.corpora.formats.tables.headers import is_header
 from nmt.corpora.formats.tables.layout import choose_layout, describe
-from nmt.corpora.formats.tables.sides import Table, ask_for_columns, places_of
+from nmt.corpora.formats.tables.sides import TableSample, ask_for_columns, places_of
 from nmt.support.errors import NmtError
 
 MAX_COLUMNS = 1000
@@ -50,7 +50,7 @@ def read_grid(
     first_line, header = full[start][0], full[start][1] if has_header else None
     body = [cells for _, cells in full[start:] if cells != header]
     width = len(header) if header else usual_width(body)[0]
-    table = Table(path, header, [(cells + [""] * width)[:width] for cells in body], request)
+    table = TableSample(path, header, [(cells + [""] * width)[:width] for cells in body], request)
     layout = replace(choose_layout(table), notes=notes)
     note_skipped(notes, path, sum(line < first_line for line, _ in sample), "of its rows, as titles above the table")
     notes.append(describe(table, layout))

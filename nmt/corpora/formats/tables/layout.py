@@ -8,7 +8,7 @@ from pathlib import Path
 from nmt.corpora.formats.labels import direction_in, distinct_codes, is_known, lacking, listed, matching
 from nmt.corpora.formats.reader import Pair, note_skipped, one_line, shortened
 from nmt.corpora.formats.tables.cells import Cells, languages_in, narrowed
-from nmt.corpora.formats.tables.sides import LANGS_ADVICE, SIDE_OF_ROLE, UNSTATED, Column, Table
+from nmt.corpora.formats.tables.sides import LANGS_ADVICE, SIDE_OF_ROLE, UNSTATED, Column, TableSample
 from nmt.corpora.identify import look_swapped
 from nmt.support.errors import NmtError
 from nmt.support.languages import UNNAMED, Languages, base_language
@@ -55,7 +55,7 @@ def _fits(stated: tuple[str, ...], languages: Languages) -> bool:
     return not stated or any(matching(language, stated) for language in languages)
 
 
-def choose_layout(table: Table) -> Layout:
+def choose_layout(table: TableSample) -> Layout:
     """Takes the direction from the header, or else from language columns, or else from the file's name."""
     sides, request = table.sides(), table.request
     named = distinct_codes((sides[0].language or UNNAMED[0], sides[1].language or UNNAMED[1]))
@@ -73,7 +73,7 @@ def choose_layout(table: Table) -> Layout:
     return layout if _fits(stated, table.wanted) else replace(layout, columns=layout.columns[::-1])
 
 
-def _with_tags(table: Table, layout: Layout, sides: list[Column]) -> Layout:
+def _with_tags(table: TableSample, layout: Layout, sides: list[Column]) -> Layout:
     """Adds the columns in which the rows state their languages, if there are any."""
     tags = [column for column in table.columns if column.kind == "language" and column not in sides]
     tags = sorted(narrowed(tags, lambda tag: _stated_order(tag)[0] != UNSTATED), key=_stated_order)
@@ -100,11 +100,11 @@ def _stated_order(column: Column) -> tuple[float, int]:
     return SIDE_OF_ROLE.get(column.role, UNSTATED), column.place
 
 
-def _first_pairs(table: Table, layout: Layout) -> list[Pair]:
+def _first_pairs(table: TableSample, layout: Layout) -> list[Pair]:
     return list(filter(None, map(layout.pair, table.rows)))
 
 
-def describe(table: Table, layout: Layout) -> str:
+def describe(table: TableSample, layout: Layout) -> str:
     source, target = (shortened(table.columns[place].name or str(place + 1), 30) for place in layout.columns)
     choice = (
         f"column {source} is the source, and {target} the target{', unless a row states otherwise' * bool(layout.tags)}"

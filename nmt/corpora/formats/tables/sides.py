@@ -43,7 +43,7 @@ def places_of(names: Cells, row: Cells) -> list[int]:
     return places
 
 
-class Table:
+class TableSample:
     """A table's header, if it has one, and its first rows, all of one width."""
 
     def __init__(self, path: Path, header: Cells | None, rows: Sequence[Cells], request: Request) -> None:
