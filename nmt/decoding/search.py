@@ -13,8 +13,8 @@ from nmt.settings.schema import SearchSettings
 EXTRA_OUTPUT = 10
 SMALLEST_COVERAGE = 1e-10
 SPAN_PENALTY = 5.0
-"""A *span* is a number, URL or the like that must be copied to the output. A hypothesis loses this much of its score
-for each span that it leaves out, which is enough to rank it last in its beam."""
+"""A *span* is a number, URL or the like that must be copied to the output. This penalty is subtracted from a
+hypothesis's score for each span that it leaves out. That is enough to rank it last in its beam."""
 
 Candidates = tuple[np.ndarray, np.ndarray]
 """Log-probabilities and their subwords, with a row for each unfinished hypothesis and a column for each candidate."""
@@ -41,7 +41,7 @@ class Stepper(Protocol):
         """
 
     def best(self, count: int) -> Candidates:
-        """Returns each live row's likeliest subwords, or all if there are fewer."""
+        """Returns each live row's `count` likeliest subwords, or the whole vocabulary if that is smaller."""
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
         """Samples subwords from the prediction, one for each of the uniform random numbers `uniforms` (L, count)."""
@@ -50,7 +50,10 @@ class Stepper(Protocol):
         """Returns the last step's attention weights (R, S), or None for a model without attention."""
 
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
-        """Keeps these rows for the next step. `sentences` are those still open, or None if all are."""
+        """Rebuilds the state for the next step from `rows`, which may repeat.
+
+        If some sentences have just finished, `sentences` has the indices of the others in the current batch.
+        """
 
 
 class Hypothesis(NamedTuple):
@@ -59,7 +62,7 @@ class Hypothesis(NamedTuple):
     ids: list[int]  # without the end mark
     log_prob: float  # with the end mark
     score: float  # what it is ranked by
-    hit_limit: bool
+    hit_limit: bool  # True if it was cut off at the longest allowed output
 
 
 def output_limit(source_length: int, settings: SearchSettings) -> int:
@@ -80,8 +83,11 @@ def length_penalty(length: int, settings: SearchSettings) -> float:
 class Search:
     """Searches one batch. Its arrays have a row per open (unfinished) sentence, and a column per hypothesis.
 
-    Each hypothesis that finishes makes its sentence's beam one narrower. So a beam of 1 is greedy search.
-    `spelling`, if given, rules out broken characters, and tracks the spans that are still to be written.
+    When a hypothesis finishes, its sentence's beam shrinks by one. A sentence is done when its beam is empty.
+    A hypothesis's *total* is the sum of its subwords' log-probabilities so far.
+
+    `spelling`, if given, follows what each hypothesis has written. It bans bytes that would make invalid UTF-8, and
+    counts the source's spans that a hypothesis has not copied yet.
     """
 
     def __init__(
@@ -98,7 +104,7 @@ class Search:
         self.finished: list[list[Hypothesis]] = [[] for _ in sources]
         self.limits = np.array([output_limit(len(source), settings) for source in sources])
         self.beam_left = np.full(len(sources), self.width)  # The beam's width, less the finished hypotheses.
-        self.prune_below = np.full(len(sources), -np.inf)  # A hypothesis with a lower total cannot win.
+        self.prune_below = np.full(len(sources), -np.inf)  # A lower total cannot beat the finished hypotheses.
         if settings.sample:  # Seeded by the sentence itself, so that the lines around it change nothing.
             seeds = [[settings.seed, zlib.crc32(np.asarray(source, "<i4").tobytes())] for source in sources]
             self.generators = [np.random.default_rng(seed) for seed in seeds]
@@ -173,8 +179,9 @@ class Search:
         found.append(Hypothesis(ids, log_prob, score, len(ids) >= limit))
         self.beam_left[sentence] -= 1
         if len(found) >= self.wanted:
-            # At best, a hypothesis keeps its log-probability and gets the largest length penalty as its divisor.
-            # Below `prune_below`, even that would not reach the score `to_beat`.
+            # A total is negative and can only fall, and dividing it by a larger number raises the score. So the best
+            # score that a hypothesis can reach is its total divided by the length penalty of the longest output.
+            # We prune it if even that is below `to_beat`.
             to_beat = sorted(one.score for one in found)[-self.wanted]
             self.prune_below[sentence] = to_beat * length_penalty(limit + 1, self.settings)
 

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from nmt.model.ops import Ops, linear_layer
 from nmt.settings.schema import ModelSettings
 
-MIN_WINDOWS_TO_GATHER = 3
+GATHER_THRESHOLD = 3
 """Local attention can score the whole source and mask it, or copy out the window and score only that.
-Copying is faster once the source is longer than this many windows."""
+Copying is faster once the source is more than this many times as long as the window."""
 
 
 class EncodedSource(NamedTuple):
@@ -57,7 +57,7 @@ class Score(nn.Module):
     def read_source(self, ops: Ops, weights: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the context (B, K, M), and one attention weight for each source position (B, K, S).
 
-        Here those are just the given weights. A multi-head score returns the mean over its heads.
+        The base class returns `weights` unchanged. A subclass with several attention heads returns their mean weights.
         """
         return ops.mix(weights, values), weights
 
@@ -145,7 +145,7 @@ class Monotonic(nn.Module):
         """Tells whether copying the window is faster than masking the whole source."""
         if torch.compiler.is_exporting():  # An export must work for any source length, so it always masks.
             return False
-        return encoded.values.shape[1] > MIN_WINDOWS_TO_GATHER * (2 * self.radius + 1)
+        return encoded.values.shape[1] > GATHER_THRESHOLD * (2 * self.radius + 1)
 
 
 class Predictive(Monotonic):
@@ -232,7 +232,7 @@ class Attention(nn.Module):
         positions = first[..., None] + torch.arange(width, device=centre.device)  # (B, K, W)
         keys, values = ops.gather(encoded.keys, positions), ops.gather(encoded.values, positions)
         padding = encoded.padding.expand(*rows, -1).gather(2, positions)
-        # Use plain PyTorch: the faster operations save time only if keys are reused, and these copies are used once.
+        # The fast `Ops` help only if every step reads the same keys. These change at each step, so use plain ones.
         ops = Ops(ops.dtype)
         scores = self.score(ops, queries.reshape(len(keys), 1, -1), keys).view(*rows, -1) + padding
         weights = window.weigh(scores, positions, centre)

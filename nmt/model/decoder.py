@@ -1,7 +1,7 @@
 """The decoders: one with a fixed vector, Bahdanau's and Luong's.
 
-Each is defined by its `step`, which training, search, scoring and alignment all use. Where the cells do not depend on
-attention, training computes the same result faster, for all positions at once.
+Each is defined by its method `step`, which advances by one target word. There is one shortcut: if attention's output is
+not fed back into the RNN, training skips `step`, and runs each layer over the whole target in one call.
 """
 
 from typing import Any, NamedTuple
@@ -36,8 +36,9 @@ class State(NamedTuple):
 
 
 WordInputs = tuple[Tensor, ...]
-"""Projections of the previous word's embedding: first for the bottom cell, and then any for attention's query.
+"""Projections of the previous word's embedding.
 
+Item 0 goes to the bottom cell. Item 1, if there is one, goes to attention's query.
 They do not depend on the decoder's state, so training computes them for all steps before the loop.
 """
 
@@ -88,9 +89,9 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
     def held(self) -> Held:
-        """Counts, for reports, the numbers that the decoder can read of a source: a fixed part and a part per token.
+        """Returns the size of what each step can read of the source, in floats: a fixed size and a size per token.
 
-        The decoder's initial state is not counted.
+        `Seq2Seq.held` adds the decoder's initial state to this, for the column "numbers held" of a study's report.
         """
         return Held(fixed=0, per_token=self.settings.memory_size)
 
@@ -103,7 +104,8 @@ class Decoder(nn.Module):
     ) -> tuple[Tensor, ...]:
         """Returns the outputs, each (N, width), of all steps over a known target, with teacher forcing.
 
-        `FixedVector` and `Luong` have a faster version. They skip it for a subclass, which may have changed `step`.
+        `FixedVector` and `Luong` override this with the shortcut. Their subclasses fall back to this loop, because the
+        shortcut would ignore an overridden `step`.
         """
         steps = self.steps(ops, encoded, state, embedded, target)
         by_output = zip(*(step.outputs for step in steps), strict=True)
@@ -237,7 +239,7 @@ class Bahdanau(ReadoutDecoder):
 class Luong(Decoder):
     """Luong, Pham and Manning 2015: step, attend from the new state, and combine the two: o = tanh(W [c; s])."""
 
-    attention_class: Any = Attention  # The decoder of `--attention memory` puts its matrix lookup here.
+    attention_class: Any = Attention  # A subclass may replace this with another way to compute the context c.
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings, settings.embedding_size if settings.input_feeding else 0)

@@ -6,8 +6,8 @@ The model's docstrings give tensor shapes with these letters:
     N  tokens in the batch      T  target positions       H  width of a decoder state
     V  subwords                 W  positions in a window  M  width of an encoder state
                                                           A  width of attention's queries and keys
-    K  decoder states that attend to one sentence at once: 1 in a training step, the beam size in search,
-       or T if a whole target attends at once
+    K  queries for each source sentence. In search it is the beam size. In training it is 1, or T if attention is
+       computed for all target positions in one call.
     R  = B * K, the rows of a decoder's state
 """
 
@@ -32,7 +32,7 @@ class Packed:
     tokens: Tensor  # (N,) with an end mark after each sentence
     previous: Tensor  # (N,) the token before, or the start mark
     sentence: Tensor  # (N,) the sentence that each token belongs to
-    slot: Tensor  # (N,) each token's place in a padded (B * steps) layout
+    slot: Tensor  # (N,) each token's index in the flattened padded batch: sentence * longest length + position
     flip: Tensor  # (N,) the permutation that reverses each sentence
     last: Tensor  # (B,) where each sentence's end mark lies
     lengths: Tensor  # (B,)
@@ -81,8 +81,8 @@ class Packed:
 
     @property
     def rank(self) -> Tensor:
-        """Each sentence's row within a time step (B,). That is also the index of its first token."""
-        # Reversing a sentence puts its first token where its end mark was.
+        """Each sentence's place in the longest-first order (B,), which is also the index of its first token."""
+        # `flip` swaps a sentence's first and last token, so `flip[last]` is the index of the first.
         return self.flip.index_select(0, self.last)
 
     @property
@@ -129,7 +129,10 @@ def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Batch:
-    """Sentence pairs, sorted with the longest target first. So the sentences that have ended are the last rows."""
+    """Sentence pairs, sorted with the longest target first.
+
+    At each decoder step, the targets that have ended are then at the end of the batch, where they can be sliced off.
+    """
 
     source: Packed
     target: Packed

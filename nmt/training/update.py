@@ -30,8 +30,10 @@ from nmt.training.optimizers import build_optimizers
 from nmt.training.sampled import with_sampled_softmax
 from nmt.training.tasks import Examples
 
-MICRO_BATCH_TOKENS_ON_CPU = 4096  # Larger ones are no faster, and a CPU gives no warning before memory runs out.
-LOSS_SCALE_GROWTH = 2 ** (1 / 2000)  # In fp16 the loss scale doubles in 2,000 steps, and halves at a skipped one.
+# Larger micro-batches are no faster. And on a CPU, unlike a GPU, we cannot catch running out of memory and try again.
+MICRO_BATCH_TOKENS_ON_CPU = 4096
+# In fp16, the loss scale grows a little at each step, doubling over 2,000 steps. It halves when a gradient overflows.
+LOSS_SCALE_GROWTH = 2 ** (1 / 2000)
 CHECKED_EXAMPLES = 16  # The number of examples on which the two backends' gradients are compared.
 SUMS = ("loss", "tokens", "gradient_norm", "clipped", "steps")  # The counters that each report resets.
 
@@ -46,7 +48,10 @@ class Scalars(NamedTuple):
 
 
 class StopAfterUpdate(NmtError):
-    """The update was made and the run can be saved, but this process cannot make another update."""
+    """Tells the training loop to save the run and exit. The last update is complete.
+
+    graphs.py raises it if recording a CUDA graph fails, since that can leave the GPU unusable for this process.
+    """
 
 
 class Updater:
@@ -60,10 +65,12 @@ class Updater:
         self.micro_batches = settings.accumulate or 1
         if not settings.accumulate and self.device.type == "cpu":
             self.micro_batches = math.ceil(settings.batch_tokens / (processes.size * MICRO_BATCH_TOKENS_ON_CPU))
-        # A batch's `size` is its target tokens times its longest source. This limit on it falls when memory runs out.
+        # The largest micro-batch allowed, measured in target tokens times the longest source length, which is a proxy
+        # for its memory use. It is lowered after each out-of-memory error.
         self.largest_micro_batch = math.inf
-        # The optimizers look the backend up at each step, since `check_backend` may replace it. The reference is weak
-        # because a reference cycle would keep GPU memory in use until the garbage collector runs.
+        # One of the optimizers, Muon, orthogonalises each update with matrix products, which it takes from the backend.
+        # It is given a function that returns them, since `check_backend` may replace the backend later.
+        # The reference is weak, because a reference cycle would keep GPU memory in use until garbage collection.
         updater = weakref.proxy(self)
         self.optimizers = build_optimizers(model, settings, lambda: updater.backend.ops())
         self.averaged = copy.deepcopy(model).eval() if settings.average else None
@@ -99,7 +106,7 @@ class Updater:
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = scalars.learning_rate
-            # If this is 1, torch's fused optimizers leave the weights alone, and so does Muon in optimizers.py.
+            # `found_inf = 1` makes an optimizer skip the step. Torch's fused optimizers and our Muon both honour it.
             optimizer.found_inf = skipped  # type: ignore[attr-defined]
             optimizer.step()
         self.model.zero_grad()
@@ -150,8 +157,8 @@ class Updater:
         """Returns the number of micro-batches that this batch is split into, as long as memory suffices."""
         if self.settings.accumulate:
             return self.settings.accumulate
-        # A small corpus may fill only a part of `batch_tokens`, and then needs fewer micro-batches. The factor of 2
-        # limits this rule to batches that are less than half full, so ordinary batches are all split alike.
+        # A nearly empty batch, as a small corpus gives, needs fewer micro-batches than usual. To keep the usual number
+        # for every batch that is at least half full, we count the tokens twice.
         enough = math.ceil(2 * examples.target_tokens / (self.processes.size * MICRO_BATCH_TOKENS_ON_CPU))
         return min(self.micro_batches, enough)
 
@@ -179,7 +186,7 @@ class Updater:
         return norm, finite
 
     def check_backend(self, examples: Examples) -> None:
-        """Checks once that the fast backend gives the plain one's gradient, and else switches to the plain one.
+        """Compares the two backends' gradients, once. If they differ, switches to the plain backend.
 
         The check uses fewer examples if memory runs out. If not even one fits, it waits for the next batch.
         """
@@ -216,7 +223,10 @@ class Updater:
         return {"model": self.model, "average": self.averaged}
 
     def live_state(self) -> dict[str, dict[str, Tensor]]:
-        """Returns the tensors that an update changes, not copies of them, by group and by name."""
+        """Returns the tensors that an update changes, without copying them, as {group: {name: tensor}}.
+
+        The groups are `model`, `average`, `counter`, and `optimizer.N` for each optimizer.
+        """
         groups = {name: weights_of(model) for name, model in self._models().items()}
         groups["counter"] = self.counters
         for number, optimizer in enumerate(self.optimizers):
@@ -226,7 +236,10 @@ class Updater:
         return groups
 
     def state(self) -> dict[str, Tensor]:
-        """Returns all tensors that an exact resume needs. Every process must call it, since it sums their losses."""
+        """Returns all tensors that an exact resume needs.
+
+        All processes must call this together, because it sums the loss across processes.
+        """
         groups = self.live_state()
         total_loss = self.processes.total(self.counters["loss"].item())
         groups["counter"] = self.counters | {"loss": torch.tensor(total_loss)}
