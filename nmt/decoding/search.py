@@ -44,15 +44,18 @@ class Stepper(Protocol):
         """Returns each live row's `count` likeliest subwords, or the whole vocabulary if that is smaller."""
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        """Samples subwords from the prediction, one for each of the uniform random numbers `uniforms` (L, count)."""
+        """Samples `count` subwords for each live row, using the random numbers `uniforms` (L, count).
+
+        The caller supplies those, so that each sentence can have its own seed.
+        """
 
     def attention(self) -> np.ndarray | None:
         """Returns the last step's attention weights (R, S), or None for a model without attention."""
 
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
-        """Rebuilds the state for the next step from `rows`, which may repeat.
+        """Reorders the state for the next step: new row i continues old row `rows[i]`. An old row may appear twice.
 
-        If some sentences have just finished, `sentences` has the indices of the others in the current batch.
+        `sentences` lists the sentences to keep, or is None to keep all.
         """
 
 
@@ -81,7 +84,7 @@ def length_penalty(length: int, settings: SearchSettings) -> float:
 
 
 class Search:
-    """Searches one batch. Its arrays have a row per open (unfinished) sentence, and a column per hypothesis.
+    """Searches one batch. `open` lists the sentences that are not done yet.
 
     When a hypothesis finishes, its sentence's beam shrinks by one. A sentence is done when its beam is empty.
     A hypothesis's *total* is the sum of its subwords' log-probabilities so far.
@@ -181,7 +184,7 @@ class Search:
         if len(found) >= self.wanted:
             # A total is negative and can only fall, and dividing it by a larger number raises the score. So the best
             # score that a hypothesis can reach is its total divided by the length penalty of the longest output.
-            # We prune it if even that is below `to_beat`.
+            # We prune it if even that is below `to_beat`, that is, if its total is below `to_beat` times that penalty.
             to_beat = sorted(one.score for one in found)[-self.wanted]
             self.prune_below[sentence] = to_beat * length_penalty(limit + 1, self.settings)
 

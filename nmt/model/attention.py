@@ -1,7 +1,7 @@
 """Attention: a score function rates each source position, and for local attention a window limits the positions.
 
 Methods get an `ops` argument, which supplies the tensor operations. For example, `ops.linear(x, layer)` computes
-`layer(x)`. `Ops` does so in plain PyTorch, and its subclasses do the same faster or for an export.
+`layer(x)`. The class `Ops` uses plain PyTorch. Some of its subclasses are faster, and others export the model.
 """
 
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class Score(nn.Module):
         super().__init__()
 
     def keys(self, ops: Ops, states: Tensor) -> Tensor:
-        """Returns the keys (B, S, A) of the encoder's states (B, S, M), once for each sentence."""
+        """Computes the keys (B, S, A) from the encoder's states (B, S, M). This runs once, before decoding."""
         return states
 
     def queries(self, ops: Ops, states: Tensor) -> Tensor:
@@ -64,7 +64,8 @@ class Score(nn.Module):
     def start(self, ops: Ops, keys: Tensor) -> Tensor | None:
         """Returns the initial value (B, ...) of a state that the score keeps between target steps, or None.
 
-        Coverage is such a state. `forward` gets it as a further argument, of shape (B, K, ...).
+        An example is coverage: the attention that each position has had so far. A subclass that returns a state must
+        add a parameter for it, of shape (B, K, ...), to its `forward`.
         """
         return None
 
@@ -232,7 +233,8 @@ class Attention(nn.Module):
         positions = first[..., None] + torch.arange(width, device=centre.device)  # (B, K, W)
         keys, values = ops.gather(encoded.keys, positions), ops.gather(encoded.values, positions)
         padding = encoded.padding.expand(*rows, -1).gather(2, positions)
-        # The fast `Ops` help only if every step reads the same keys. These change at each step, so use plain ones.
+        # The fast `Ops` save time by computing the keys' gradient once, after all steps. That needs the same keys at
+        # every step. A window's keys change, so we use the plain `Ops`.
         ops = Ops(ops.dtype)
         scores = self.score(ops, queries.reshape(len(keys), 1, -1), keys).view(*rows, -1) + padding
         weights = window.weigh(scores, positions, centre)

@@ -272,5 +272,5 @@ class Luong(Decoder):
 
 
 def by_sentence(rows: Tensor, encoded: EncodedSource) -> Tensor:
-    """Groups rows (R, width) by sentence, as (B, K, width), since its hypotheses all read the same source."""
+    """Reshapes (R, width) to (B, K, width), so that a sentence's K hypotheses share one source."""
     return rows.view(encoded.lengths.shape[0], -1, rows.shape[-1])

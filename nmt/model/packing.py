@@ -6,8 +6,8 @@ The model's docstrings give tensor shapes with these letters:
     N  tokens in the batch      T  target positions       H  width of a decoder state
     V  subwords                 W  positions in a window  M  width of an encoder state
                                                           A  width of attention's queries and keys
-    K  queries for each source sentence. In search it is the beam size. In training it is 1, or T if attention is
-       computed for all target positions in one call.
+    K  decoder states that attend to one source sentence at the same time. In search, these are the beam's hypotheses.
+       In training, it is the state of one target position (K = 1) or those of all positions (K = T).
     R  = B * K, the rows of a decoder's state
 """
 
@@ -81,7 +81,10 @@ class Packed:
 
     @property
     def rank(self) -> Tensor:
-        """Each sentence's place in the longest-first order (B,), which is also the index of its first token."""
+        """Each sentence's place in the longest-first order (B,).
+
+        That is also the index of its first token, because the first tokens are packed first, in that order.
+        """
         # `flip` swaps a sentence's first and last token, so `flip[last]` is the index of the first.
         return self.flip.index_select(0, self.last)
 
@@ -131,7 +134,7 @@ def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
 class Batch:
     """Sentence pairs, sorted with the longest target first.
 
-    At each decoder step, the targets that have ended are then at the end of the batch, where they can be sliced off.
+    So finished targets are always the last rows, and the decoder can slice them off.
     """
 
     source: Packed

@@ -30,7 +30,7 @@ from nmt.training.optimizers import build_optimizers
 from nmt.training.sampled import with_sampled_softmax
 from nmt.training.tasks import Examples
 
-# Larger micro-batches are no faster. And on a CPU, unlike a GPU, we cannot catch running out of memory and try again.
+# The size limit of a micro-batch on a CPU. Larger ones are no faster, and a CPU run that exhausts its memory is killed.
 MICRO_BATCH_TOKENS_ON_CPU = 4096
 # In fp16, the loss scale grows a little at each step, doubling over 2,000 steps. It halves when a gradient overflows.
 LOSS_SCALE_GROWTH = 2 ** (1 / 2000)
@@ -68,9 +68,9 @@ class Updater:
         # The largest micro-batch allowed, measured in target tokens times the longest source length, which is a proxy
         # for its memory use. It is lowered after each out-of-memory error.
         self.largest_micro_batch = math.inf
-        # One of the optimizers, Muon, orthogonalises each update with matrix products, which it takes from the backend.
-        # It is given a function that returns them, since `check_backend` may replace the backend later.
-        # The reference is weak, because a reference cycle would keep GPU memory in use until garbage collection.
+        # The Muon optimizer uses the backend's matrix multiplication. `check_backend` may replace the backend, so we
+        # pass a function that looks up the current one. That function refers to `self` weakly, because a reference
+        # cycle would keep GPU memory in use until garbage collection.
         updater = weakref.proxy(self)
         self.optimizers = build_optimizers(model, settings, lambda: updater.backend.ops())
         self.averaged = copy.deepcopy(model).eval() if settings.average else None
@@ -157,8 +157,8 @@ class Updater:
         """Returns the number of micro-batches that this batch is split into, as long as memory suffices."""
         if self.settings.accumulate:
             return self.settings.accumulate
-        # A nearly empty batch, as a small corpus gives, needs fewer micro-batches than usual. To keep the usual number
-        # for every batch that is at least half full, we count the tokens twice.
+        # A small corpus may give batches far below `batch_tokens`, and splitting those wastes time. Ordinary batches
+        # vary a little in size, and should all be split alike. The factor of 2 is the margin for that.
         enough = math.ceil(2 * examples.target_tokens / (self.processes.size * MICRO_BATCH_TOKENS_ON_CPU))
         return min(self.micro_batches, enough)
 
