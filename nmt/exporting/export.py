@@ -72,9 +72,10 @@ def _graphs_of(run: Run, int8: bool, shortlist: Shortlist | None) -> tuple[bytes
     except Exception as error:  # The tracer's errors have no common class, and a plug-in may raise any.
         if not uses_plugins(model.settings):
             raise
-        cause = first_line(error.__cause__ or error)
-        advice = "See 'Plug-ins' in docs/exporting.md for what tracing allows."
-        raise NmtError(f"cannot export the plug-in of {run.path}: {cause} {advice}") from error
+        raise NmtError(
+            f"cannot trace the plug-in of {run.path}. The usual causes are len(tensor), and an `if` on a size or a "
+            f"value: see 'Plug-ins' in docs/exporting.md. The cause here: {first_line(error.__cause__ or error)}"
+        ) from error
 
 
 def _write_metadata(made: Export, metadata: dict[str, Any]) -> None:

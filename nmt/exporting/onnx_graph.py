@@ -109,28 +109,34 @@ def _make_rows_independent(graph: ir.Graph) -> None:
 def _build_scans(graph: ir.Graph) -> None:
     """Replaces each pair of markers, and the nodes between them, with a `Scan`."""
     for end in [node for node in graph if f"{node.domain}::{node.op_type}" == SCAN_END]:
-        item, *following = filter(None, end.inputs)
+        item, *next_state = filter(None, end.inputs)
         begin = item.producer()
         assert begin
-        # The body is all that depends on the step's inputs. It reads anything else from the outer graph.
-        inside, nodes = set(begin.outputs), []
-        for node in graph:
-            if node is not end and not inside.isdisjoint(node.inputs):
-                inside.update(node.outputs)
-                nodes.append(node)
-        inputs = [ir.Value(name=f"{value.name}.step", type=value.type, shape=value.shape) for value in begin.outputs]
-        ir.convenience.replace_all_uses_with(begin.outputs, inputs)
-        results = [ir.node("Identity", [value]) for value in (*end.inputs[1:], end.inputs[1])]
-        outputs = [node.outputs[0] for node in results]
-        for number, value in enumerate(outputs):
-            value.name, value.type = f"{end.name}.{number}", item.type
-        graph.remove(nodes)
-        body = ir.Graph(inputs, outputs, nodes=[*nodes, *results], name="step")
-        attributes: dict[str, Any] = {"body": body, "num_scan_inputs": len(inputs) - len(following)}
-        loop = ir.node("Scan", begin.inputs, attributes, num_outputs=len(outputs))
-        _replace(graph, end, [loop])
+        is_sequence_read = bool(end.outputs[-1].uses())
+        results = next_state + next_state[:1] * is_sequence_read
+        body = _extract_body(graph, begin, end, results)
+        attributes: dict[str, Any] = {"body": body, "num_scan_inputs": len(begin.inputs) - len(next_state)}
+        loop = ir.node("Scan", begin.inputs, attributes, num_outputs=len(results))
+        ir.convenience.replace_nodes_and_values(graph, end, [end], [loop], end.outputs[: len(results)], loop.outputs)
         graph.remove(begin, safe=True)
     graph.opset_imports.pop(MARKER_DOMAIN, None)
+
+
+def _extract_body(graph: ir.Graph, begin: ir.Node, end: ir.Node, results: list[ir.Value]) -> ir.Graph:
+    """Moves all that depends on the first marker into a graph of its own, which reads the rest from the outer one."""
+    copies = [ir.node("Identity", [value]) for value in results]  # Each output needs a value of its own.
+    outputs = [node.outputs[0] for node in copies]
+    for number, (output, result) in enumerate(zip(outputs, results, strict=True)):
+        output.name, output.type = f"{end.name}.{number}", result.type
+    inside, nodes = set(begin.outputs), []
+    for node in graph:
+        if node is not end and not inside.isdisjoint(node.inputs):
+            inside.update(node.outputs)
+            nodes.append(node)
+    graph.remove(nodes)
+    inputs = [ir.Value(name=f"{value.name}.step", type=value.type, shape=value.shape) for value in begin.outputs]
+    ir.convenience.replace_all_uses_with(begin.outputs, inputs)
+    return ir.Graph(inputs, outputs, nodes=[*nodes, *copies], name="step")
 
 
 def keep_outputs(model: ir.Model, names: Collection[str]) -> set[str]:
@@ -146,6 +152,7 @@ def keep_outputs(model: ir.Model, names: Collection[str]) -> set[str]:
 
 def serialize(model: ir.Model, version: int) -> bytes:
     """Returns the graph's file, without the exporter's notes, which quote source code and local paths."""
+    passes.IdentityEliminationPass()(model)
     passes.DeduplicateHashedInitializersPass()(model)  # Tied embeddings are stored once.
     passes.ClearMetadataAndDocStringPass()(model)
     passes.NameFixPass()(model)

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from nmt.exporting.onnx_graph import SCAN_BEGIN, SCAN_END
 from nmt.model import titans
@@ -75,32 +74,42 @@ class ExportOps(Ops):
 
     def write_memory(self, layers: titans.Layers, gates: titans.Gates, keys: Tensor, values: Tensor) -> titans.Layers:
         """Writes an MLP chunk by chunk, and a matrix token by token, since ONNX cannot solve a triangular system."""
-        size = 1 if len(layers) == 1 else titans.MLP_CHUNK
+        if len(layers) == 1:
+            return (_write_by_tokens(layers[0], gates, keys, values),)
+        return _write_by_chunks(layers[0], layers[1], gates, keys, values)
 
-        def step(state: Tensors, items: Tensors) -> Tensors:
-            *gate_items, key, value = items
-            gates = titans.Gates(*(gate[..., 0] for gate in gate_items))
-            if len(layers) == 1:
-                # No momentum reaches the padding, so that the padding changes nothing.
-                gates = gates._replace(log_eta=gates.log_eta + gates.real.log())
-                return titans.write_token(titans.Layer(*state), gates, key, value)
-            first, second = titans.write_mlp(titans.Layer(*state[:2]), titans.Layer(*state[2:]), gates, key, value)
-            return *first, *second
 
-        sequences = _in_chunks([*(gate[..., None] for gate in gates), keys, values], size)
-        _, last = scan(step, [part for layer in layers for part in layer], sequences)
-        return tuple(titans.Layer(*last[start : start + 2]) for start in range(0, len(last), 2))
+def _write_by_tokens(layer: titans.Layer, gates: titans.Gates, keys: Tensor, values: Tensor) -> titans.Layer:
+    def step(state: Tensors, items: Tensors) -> Tensors:
+        *own_gates, key, value = items
+        return titans.write_token(titans.Layer(*state), titans.Gates(*own_gates), key, value)
+
+    # No momentum reaches the padding, so that the padding changes nothing.
+    gates = gates._replace(log_eta=gates.log_eta + gates.real.log())
+    _, last = scan(step, layer, [rows.movedim(2, 0).unsqueeze(3) for rows in (*gates, keys, values)])
+    return titans.Layer(*last)
+
+
+def _write_by_chunks(
+    first: titans.Layer, second: titans.Layer, gates: titans.Gates, keys: Tensor, values: Tensor
+) -> titans.Layers:
+    def step(state: Tensors, items: Tensors) -> Tensors:
+        *own_gates, keys, values = items
+        layers = titans.Layer(*state[:2]), titans.Layer(*state[2:])
+        first, second = titans.write_mlp(*layers, titans.Gates(*own_gates), keys, values)
+        return *first, *second
+
+    _, last = scan(step, [*first, *second], _in_chunks([*gates, keys, values], titans.MLP_CHUNK))
+    return titans.Layer(*last[:2]), titans.Layer(*last[2:])
 
 
 def _in_chunks(sequences: Tensors, size: int) -> Tensors:
-    """Cuts each (B, heads, S, D) into (S / size, B, heads, size, D), and fills the last chunk with zeros."""
-    if size == 1:
-        return [rows.movedim(2, 0)[..., None, :] for rows in sequences]
+    """Cuts each (B, heads, S, ...) into (S / size, B, heads, size, ...), and fills the last chunk with zeros."""
     length = sequences[0].shape[2]
     # As a tensor's value, the count is unknown to the tracer, which would otherwise insist on two chunks or more.
     count = (torch.arange(length) % size == 0).sum().item()
     places = torch.arange(count * size).clamp(max=length)
-    padded = (F.pad(rows, (0, 0, 0, 1)).index_select(2, places) for rows in sequences)
+    padded = (torch.cat([rows, torch.zeros_like(rows[:, :, :1])], dim=2).index_select(2, places) for rows in sequences)
     return [rows.unflatten(2, (count, size)).movedim(2, 0) for rows in padded]
 
 
