@@ -21,7 +21,7 @@ from nmt.decoding.search import Candidates
 from nmt.decoding.spelling import FIRST_HIGH_BYTE
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
-from nmt.runs.migrate.exports import upgraded_encoding
+from nmt.runs.migrate.exports import UNVERSIONED, upgraded_encoding
 from nmt.support.allocator import keep_freed_memory
 from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError, first_line, require_extra
@@ -83,6 +83,8 @@ class ExportedModel:
             model = cls(graphs, export.config.model.window, vocabulary.unwritable, threads or usable_cores())
         except Exception as error:  # Its errors have no common class.
             raise NmtError(f"ONNX Runtime cannot load {export.path}: {first_line(error)}") from error
+        if model.encoder.version not in (GRAPH_VERSION, UNVERSIONED):
+            raise NmtError(f"{export.path} was exported by a newer nmt, which this one cannot run")
         return model, vocabulary
 
     def start(self, sources: Sequence[list[int]]) -> "ExportedStepper":
@@ -97,8 +99,8 @@ class ExportedModel:
         for _, group in groupby(sources, len):
             given["tokens"] = np.array([[*ids, EOS] for ids in group], np.int64)
             encoded = self.encoder.run(given)
-            is_current = self.encoder.version == GRAPH_VERSION
-            groups.append(encoded if is_current else upgraded_encoding(encoded, given["tokens"], width))
+            is_old = self.encoder.version == UNVERSIONED
+            groups.append(upgraded_encoding(encoded, given["tokens"], width) if is_old else encoded)
         tensors = {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
         return (ShortlistStepper if self.has_shortlist else ExportedStepper)(self, tensors, len(sources))
 

@@ -44,9 +44,9 @@ class Stepper(Protocol):
         """Returns each live row's `count` likeliest subwords, or the whole vocabulary if that is smaller."""
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        """Samples `count` subwords for each live row, using the random numbers `uniforms` (L, count).
+        """Samples one subword for each random number in `uniforms`, which has a row for each live hypothesis.
 
-        The caller supplies those, so that each sentence can have its own seed.
+        The caller supplies the random numbers, so that each sentence can have its own seed.
         """
 
     def attention(self) -> np.ndarray | None:
@@ -89,7 +89,7 @@ class Search:
     When a hypothesis finishes, its sentence's beam shrinks by one. A sentence is done when its beam is empty.
     A hypothesis's *total* is the sum of its subwords' log-probabilities so far.
 
-    `spelling`, if given, follows what each hypothesis has written. It bans bytes that would make invalid UTF-8, and
+    `spelling`, if given, keeps track of each hypothesis's text. It bans bytes that would make invalid UTF-8, and
     counts the source's spans that a hypothesis has not copied yet.
     """
 
@@ -107,8 +107,9 @@ class Search:
         self.finished: list[list[Hypothesis]] = [[] for _ in sources]
         self.limits = np.array([output_limit(len(source), settings) for source in sources])
         self.beam_left = np.full(len(sources), self.width)  # The beam's width, less the finished hypotheses.
-        self.prune_below = np.full(len(sources), -np.inf)  # A lower total cannot beat the finished hypotheses.
-        if settings.sample:  # Seeded by the sentence itself, so that the lines around it change nothing.
+        self.prune_below = np.full(len(sources), -np.inf)  # A hypothesis whose total is below this is dropped.
+        if settings.sample:
+            # Each sentence's seed comes from its own tokens, so its samples do not depend on the rest of the batch.
             seeds = [[settings.seed, zlib.crc32(np.asarray(source, "<i4").tobytes())] for source in sources]
             self.generators = [np.random.default_rng(seed) for seed in seeds]
 

@@ -24,6 +24,7 @@ from nmt.lm.vocabulary import LINE_END
 from nmt.model.interface import Model
 from nmt.model.language import LanguageModel, States, Window, parts_of
 from nmt.runs.folder import HELD_OUT_FILE, Run
+from nmt.runs.migrate.data_rules import CURRENT_RULES
 from nmt.runs.progress import Progress
 from nmt.settings.schema import Config, SearchSettings
 from nmt.support.console import note, warn
@@ -69,6 +70,7 @@ class LanguageTask:
 
     def __init__(self, config: Config, files: TextFiles, text: PreparedText) -> None:
         self.config, self.text_files, self.text, self.vocabulary = config, files, text, text.vocabulary
+        self.data_rules = CURRENT_RULES
         self.fingerprint, self.epoch_size = text.fingerprint, len(text.train)
         self.metadata: dict[str, object] = {}
         self.files = {HELD_OUT_FILE: text.valid.encode()}

@@ -64,8 +64,8 @@ class Score(nn.Module):
     def start(self, ops: Ops, keys: Tensor) -> Tensor | None:
         """Returns the initial value (B, ...) of a state that the score keeps between target steps, or None.
 
-        An example is coverage: the attention that each position has had so far. A subclass that returns a state must
-        add a parameter for it, of shape (B, K, ...), to its `forward`.
+        An example is coverage: the attention that each position has had so far. If this method returns a state,
+        `forward` must accept it as an extra argument, of shape (B, K, ...).
         """
         return None
 
@@ -150,7 +150,10 @@ class Monotonic(nn.Module):
 
 
 class Predictive(Monotonic):
-    """Luong's local-p: p = S sigmoid(v . tanh(W s)), and a Gaussian around p that is not normalised again."""
+    """Luong's local-p: the window's centre is p = S sigmoid(v . tanh(W s)).
+
+    The weights are multiplied by a Gaussian around p, and are not renormalised.
+    """
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__(settings)

@@ -23,7 +23,7 @@ class State(NamedTuple):
 
     layers: tuple[CellState, ...]
     fed: Tensor | None = None  # (R, E), for input feeding: Luong's attentional state from the step before
-    carried: Tensor | None = None  # (R, ...), the state of a score that has one
+    carried: Tensor | None = None  # (R, ...), the score function's own state, such as coverage
     time: int = 0
 
     def select(self, rows: Tensor | slice) -> "State":
@@ -76,7 +76,7 @@ class Decoder(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def start(self, ops: Ops, states: Tensor, finals: Finals, lengths: Tensor) -> tuple[EncodedSource, State]:
-        """Returns what attention reads and the initial state, from the encoder's states (B, S, M) and final states."""
+        """Prepares the encoder's outputs (B, S, M) for attention, and builds the decoder's initial state."""
         encoded, carried = self.attention.prepare(ops, states, lengths)
         return encoded, State(self.first_layers(ops, finals), carried=carried)
 

@@ -6,8 +6,8 @@ The model's docstrings give tensor shapes with these letters:
     N  tokens in the batch      T  target positions       H  width of a decoder state
     V  subwords                 W  positions in a window  M  width of an encoder state
                                                           A  width of attention's queries and keys
-    K  decoder states that attend to one source sentence at the same time. In search, these are the beam's hypotheses.
-       In training, it is the state of one target position (K = 1) or those of all positions (K = T).
+    K  the number of decoder states that attend to one sentence at once. In search, K is the beam size. In training,
+       K is 1 when decoding step by step, and T when all target positions attend in one call.
     R  = B * K, the rows of a decoder's state
 """
 
@@ -26,7 +26,10 @@ Ids = Sequence[int] | np.ndarray
 
 @dataclass(frozen=True)
 class Packed:
-    """A batch as one sequence: all first tokens, then all second tokens, and so on. Longer sentences come first."""
+    """A batch as one sequence: all first tokens, then all second tokens, and so on. Longer sentences come first.
+
+    For example, the sentences `a1 a2` and `b1 b2 b3` are packed as `b1 a1 b2 a2 b3`.
+    """
 
     sizes: list[int]  # How many sentences reach each step.
     tokens: Tensor  # (N,) with an end mark after each sentence

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 from nmt.runs import hub, migrate
 from nmt.runs.checksums import changes_since, verify_checksum
 from nmt.runs.log import read_log
-from nmt.runs.migrate.data_rules import CURRENT_RULES, RULES_BY_VERSION, DataRules
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules, data_rules_of
 from nmt.runs.progress import Progress
 from nmt.settings.layers import check_format, read_config, validated
 from nmt.settings.plugins import require_plugins
@@ -229,9 +229,7 @@ class Run:
     def data_rules(self) -> DataRules:
         """The rules by which this run's data was prepared, or the current ones if it has no resume state."""
         progress = self.read_progress()
-        if progress and progress.data_rules not in RULES_BY_VERSION:
-            raise NmtError(f"a newer nmt began {self.path}, and prepared its data by rules that this one lacks")
-        return RULES_BY_VERSION[progress.data_rules] if progress else CURRENT_RULES
+        return data_rules_of(progress.data_rules, self.path) if progress else CURRENT_RULES
 
     def read_progress(self) -> Progress | None:
         """Returns the progress in the resume state, or None if the run has no resume state."""

@@ -82,7 +82,7 @@ def uses_plugins(model: ModelSettings) -> bool:
 
 def plugin_records(model: ModelSettings) -> list[PluginRecord]:
     """Returns a record for each part of the model that a user has registered."""
-    return [_record(setting, name) for setting, name in model.kinds.items() if name not in BUILT_IN[setting]]
+    return [_record(setting, name) for setting, name in model.kinds.items() if not _is_built_in(setting, name)]
 
 
 def _record(setting: str, name: str) -> PluginRecord:
@@ -92,6 +92,11 @@ def _record(setting: str, name: str) -> PluginRecord:
     sources = [_source_digest(part, from_plugin=bool(file)) for part in parts if isinstance(part, type)]
     digest = value_digest([file and _digests[file], sources])
     return PluginRecord(setting=setting, name=name, file=str(file) if file else None, digest=digest)
+
+
+def _is_built_in(setting: str, name: str) -> bool:
+    """Tells whether this name still leads to nmt's own class, and not to one that a user has put in its place."""
+    return name in BUILT_IN[setting] and REGISTRIES[setting].data.get(name) is BUILT_IN[setting][name]
 
 
 def plugin_digest(model: ModelSettings) -> str:
@@ -125,7 +130,7 @@ def require_plugins(config: Config, origin: object) -> None:
     """
     needed = [record for record in config.plugins if config.model.kinds.get(record.setting) == record.name]
     for record in needed:
-        if record.name not in REGISTRIES[record.setting] or record.name in BUILT_IN[record.setting]:
+        if record.name not in REGISTRIES[record.setting] or _is_built_in(record.setting, record.name):
             file = record.file or "FILE, with a file that registers it"
             raise NmtError(f"{origin} uses the {record.setting} {record.name}, of a plug-in. Give --plugin {file}")
     loaded = {record.setting: record for record in plugin_records(config.model)}

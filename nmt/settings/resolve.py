@@ -51,8 +51,8 @@ class SettingsRequest:
 
     def resuming(self, stored: Config) -> Self:
         """Returns the request for going on with a run: what the command does not set stays as the run has it."""
-        # A shipped preset may have been tuned since the run began. Naming it again asks for no change.
-        is_new = self.preset and not (self.preset.is_shipped and self.preset.name == stored.preset)
+        # The preset may have been tuned since the run began. Naming it again asks for no change.
+        is_new = self.preset and self.preset.name != stored.preset
         changed = self.preset_layer(stored.model.attention) if is_new else {}
         if stored.training.init:
             changed = without(changed, keys_with(inherited=True))

@@ -21,7 +21,9 @@ from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError, first_line
 from nmt.support.hardware import find_device
 from nmt.support.processes import ProcessPool, caught_signals, redirect_stderr
-from nmt.training.train import train
+from nmt.training.launch import launch
+from nmt.training.plan import make_plan
+from nmt.training.train import TranslationPlan
 
 
 class Slot(NamedTuple):
@@ -105,8 +107,7 @@ def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> str:
     redirect_stderr(log)
     try:
         if job.trains and (overwrite or not is_trained(job.run)):
-            mode = {"overwrite": overwrite, "resume": not overwrite, **slot._asdict()}
-            train(job.config_file, out=job.run.path, **mode)
+            _train(job, slot, overwrite)
         for sources in job.sources:
             translate_timed(job, translator_of(job, slot), sources)
     except NmtError as error:
@@ -116,6 +117,16 @@ def _work(job: Job, slot: Slot, overwrite: bool, log: Path) -> str:
         traceback.print_exc()
         return f"{type(error).__name__}: {first_line(error)}"
     return ""
+
+
+def _train(job: Job, slot: Slot, overwrite: bool) -> None:
+    """Starts or resumes a job's run from its stored settings, under the study's data rules."""
+
+    def plan() -> TranslationPlan:
+        found = make_plan(job.config_file, [], job.run.path, resume=not overwrite)
+        return TranslationPlan(found.config, found.corpus, found.run, slot.device, data_rules=job.data_rules)
+
+    launch(plan, resume=not overwrite, overwrite=overwrite, max_minutes=None, device=slot.device, threads=slot.threads)
 
 
 def _failure(outcome: Future[str]) -> str:

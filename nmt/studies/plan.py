@@ -14,6 +14,7 @@ from nmt.corpora.formats.reader import Pair
 from nmt.data.prepare import Prepared, joined
 from nmt.evaluation.buckets import Bucket, consecutive
 from nmt.runs.folder import Run
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.settings.schema import Config
 from nmt.studies.recipe import Recipe, StudyRequest, find_recipe
 from nmt.studies.study import Study
@@ -69,6 +70,7 @@ class Job:
     paths: list[Path]  # The run folders that it translates with. An ensemble has several.
     sources: list[list[str]]  # The source lines of each test set.
     trains: bool = True
+    data_rules: DataRules = CURRENT_RULES
 
     @property
     def run(self) -> Run:
@@ -147,7 +149,17 @@ def plan_study(request: StudyRequest, threads: int | None, afresh: bool = False)
         paths = [folder / "runs" / (name + suffix) for name in trained_by]
         sources = [[source for source, _ in pairs] for pairs in tested_on]
         chosen = recipe.resolve(*setup.layers, own).config
-        jobs.append(Job(arm.name + suffix, arm, chosen, paths, sources, trains=trained_by == [arm.name]))
+        jobs.append(
+            Job(
+                arm.name + suffix,
+                arm,
+                chosen,
+                paths,
+                sources,
+                trains=trained_by == [arm.name],
+                data_rules=recipe.data_rules,
+            )
+        )
     if len({job.name for job in jobs}) < len(jobs):
         raise NmtError("a variant has the same name as a seed's or a control's run of another variant: rename it")
     return StudyPlan(study.title or request.study.stem, recipe, corpus, data, setups, jobs, test_sets, joined_set)

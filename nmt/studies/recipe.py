@@ -15,6 +15,7 @@ from pydantic import Field
 from nmt.runs import migrate
 from nmt.runs.folder import Run
 from nmt.runs.listing import STUDY_MARK
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules, data_rules_of
 from nmt.runs.requests import read_request
 from nmt.settings.fields import Settings
 from nmt.settings.kinds import takes_score
@@ -56,6 +57,8 @@ class StudyRecord(Settings):
     attentions: dict[str, Layer] = Field(default_factory=dict)
     studies: dict[str, Study] = Field(default_factory=dict)
     """The shipped study, by its name. A user's own file is not recorded, since they may want to change it."""
+    data_rules: int = CURRENT_RULES.version
+    """The version of the rules by which all its runs prepare their data."""
     allows_twins: bool = False
     """Whether identical variants share their runs, instead of being refused."""
 
@@ -76,6 +79,10 @@ class Recipe:
     """The user's `--score`. It applies to each variant that accepts it and does not set its own."""
     afresh: bool
 
+    @property
+    def data_rules(self) -> DataRules:
+        return data_rules_of(self.record.data_rules, self.folder)
+
     def resolve(self, *layers: Layer) -> RunPlan:
         """Plans a run whose settings are the common ones, overridden by `layers`."""
         plan = plan_request(self.request.with_choices(*layers))
@@ -92,6 +99,7 @@ def find_recipe(asked: StudyRequest, afresh: bool = False) -> Recipe:
     current = plan_request(_common_request(base, study, asked.choices))
     folder = asked.out or STUDIES_FOLDER / "-".join([name, current.corpus.name, *current.corpus.languages])
     record = None if afresh else _read_record(folder)
+    data_rules = record.data_rules if record else CURRENT_RULES.version
     is_shipped = asked.study == study_files().get(name)
     if record and is_shipped:
         study = record.studies.get(name, study)
@@ -105,7 +113,7 @@ def find_recipe(asked: StudyRequest, afresh: bool = False) -> Recipe:
         record = StudyRecord(preset=preset.name, settings=preset.settings, attentions=preset.by_attention)
     else:
         record = StudyRecord(preset=None)
-    record = record.model_copy(update={"studies": {name: study} if is_shipped else {}})
+    record = record.model_copy(update={"studies": {name: study} if is_shipped else {}, "data_rules": data_rules})
     score = overlay({}, *asked.choices).get(SCORE)
     return Recipe(study, folder, replace(request, preset=preset), record, score, afresh)
 
@@ -120,7 +128,9 @@ def _read_record(folder: Path) -> StudyRecord | None:
     """Returns the folder's record, or None for a new folder. For a folder from before records, it is inferred."""
     path = folder / STUDY_MARK
     if path.is_file() and path.stat().st_size:
-        return validated_file(StudyRecord, path, "the record of the study's settings is damaged")
+        return validated_file(
+            StudyRecord, path, "the record of the study's settings is damaged", migrate.upgraded_study_record
+        )
     for run in map(Run, sorted(folder.glob("runs/*"))):
         with suppress(NmtError):
             if record := migrate.study_record(run.config.preset):

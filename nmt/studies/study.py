@@ -1,6 +1,7 @@
 """The schema of a study's file, and how to find and read one."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -127,13 +128,13 @@ def find_study(name: str) -> Path:
     return Path(name) if Path(name).is_file() else known[name]
 
 
-def validated_file(kind: type[S], path: Path, if_no_mapping: str) -> S:
+def validated_file(kind: type[S], path: Path, if_no_mapping: str, upgrade: Callable[[Layer], Layer] = dict) -> S:
     """Reads a YAML file as a `kind`. `if_no_mapping` is the error message for a file that holds no mapping."""
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise NmtError(f"{path}: {if_no_mapping}")
     check_format(content.get("format", FORMAT), path)
-    return validated(kind, content, f"{path}: ")
+    return validated(kind, upgrade(content), f"{path}: ")
 
 
 def read_study(path: Path) -> Study:

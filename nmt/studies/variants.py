@@ -48,7 +48,7 @@ class Corpora:
             given = self.common.vocabulary
             vocabulary = load_vocabulary(Path(given)) if given else self._vocabulary_in_use(size)
             settings = self.common.model_copy(update={"vocabulary_size": size})
-            self.by_size[size] = prepare(self.corpus, settings, vocabulary, self.threads)
+            self.by_size[size] = prepare(self.corpus, settings, vocabulary, self.threads, self.recipe.data_rules)
         return self.by_size[size]
 
     def sample(self, size: int, max_pairs: int | None) -> Prepared:
@@ -56,7 +56,7 @@ class Corpora:
         if max_pairs == self.common.max_pairs:
             return self.whole(size)
         settings = self.common.model_copy(update={"vocabulary_size": size, "max_pairs": max_pairs})
-        return prepare(self.corpus, settings, self.whole(size).vocabulary, self.threads)
+        return prepare(self.corpus, settings, self.whole(size).vocabulary, self.threads, self.recipe.data_rules)
 
     def _vocabulary_in_use(self, size: int) -> Vocabulary | None:
         """Returns the vocabulary of this size that the folder's runs already use on this corpus, if any.

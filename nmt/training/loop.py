@@ -50,7 +50,9 @@ class Trainer:
         self.processes = updater.processes
         self.vocabulary_digest = file_digest(run.vocabulary_file)
         self.on_cpu = updater.device.type == "cpu"
-        self.progress = run.read_progress() or Progress(task.fingerprint, code_digest())
+        self.progress = run.read_progress() or Progress(
+            task.fingerprint, code_digest(), data_rules=task.data_rules.version
+        )
         if self.progress.step == 0:
             self.progress.learned_from = text_sources(config)
         self.loss: float | None = None  # The mean training loss in the log's last row.

@@ -14,7 +14,7 @@ from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
 from nmt.evaluation.tokenizers import load_bleu
 from nmt.runs.folder import Run
-from nmt.runs.migrate.data_rules import CURRENT_RULES
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.settings.layers import build_config, flattened, refuse_unused
 from nmt.settings.schema import BUDGETS, Config
 from nmt.support.console import note
@@ -109,6 +109,7 @@ class TranslationPlan:
     run: Run
     device: str = "auto"  # The device that back-translation runs on.
     why_preset: str = ""
+    data_rules: DataRules = CURRENT_RULES  # For a new run. A resumed one keeps its own.
 
     def prepare_into(self, folder: Path, threads: int | None) -> None:
         """Cleans and tokenizes the corpus, and writes it to a folder that `--data` accepts on any machine."""
@@ -132,14 +133,14 @@ class TranslationPlan:
             load_bleu(self.config.training.tokenize)  # Refuses a tokenizer that is unknown or not installed.
         reverse = reverse_run(self.config.data, self.corpus.languages)
         vocabulary = load_vocabulary(origin.vocabulary_file) if origin else self.given_vocabulary()
-        rules = self.run.data_rules if origin == self.run else CURRENT_RULES
+        rules = self.run.data_rules if origin == self.run else self.data_rules
         data = prepare(self.corpus, self.config.data, vocabulary, threads, rules)
         if reverse:
             data = with_back_translations(data, self.config.data, reverse, self.device, threads, rules)
         if origin and origin != self.run:
             warnings = data.report.warnings + _fine_tuning_warnings(data, self.corpus, origin)
             data = replace(data, report=replace(data.report, warnings=warnings))
-        return TranslationTask(self.config, data, self.corpus.languages, origin)
+        return TranslationTask(self.config, data, self.corpus.languages, origin, rules)
 
 
 def _fine_tuning_warnings(data: Prepared, corpus: Corpus, init: Run) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 import yaml
+from in_process import run_in_process
 from models import random_model, weights_in
 
 from nmt import Translator, train
@@ -80,6 +81,16 @@ def test_a_stopped_run_with_marks_and_back_translation_goes_on_with_the_pairs_it
     anew = train("run/config.yaml", out="anew", threads=1)
     assert Run(anew).read_progress().data != Run(Path("run")).read_progress().data
     assert Translator.load("run").translate(["Il voit 7 chats."])[0].count("7") == 1
+
+
+def test_a_stopped_language_model_goes_on_to_the_releases_weights_and_score(tmp_path):
+    shutil.copytree(FIXTURES / "stopped-lm", tmp_path, dirs_exist_ok=True)
+    shutil.copy(FIXTURES / "corpus/train.en", tmp_path / "text.txt")
+    run_in_process(tmp_path, "lm", "train", "text.txt", "--out", "run", "--resume", "--threads", 1)
+    found, expected = weights_in(tmp_path / "run"), weights_in(tmp_path, "whole.safetensors")
+    assert torch.cat([(found[name] - expected[name]).flatten() for name in expected]).norm() < 1e-3
+    score = json.loads(run_in_process(tmp_path, "lm", "score", "text.txt", "-m", "run", "--json").stdout)
+    assert score["loss"] == pytest.approx(5.54163, abs=1e-4)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS, ids=lambda layout: "-".join(map(str, layout["settings"].values())))

@@ -10,6 +10,7 @@ from in_process import run_in_process
 
 from nmt.data.vocabulary import Vocabulary
 from nmt.runs.folder import Run
+from nmt.settings.layers import read_config
 from nmt.settings.shipped import preset_files
 from nmt.studies.folder import claimed
 from nmt.studies.plan import plan_study
@@ -127,3 +128,18 @@ def test_a_damaged_record_is_named(folder, tmp_path):
     assert (
         ".study: the record of the study's settings is damaged" in run_in_process(tmp_path, *COMMAND, status=1).stderr
     )
+
+
+def test_a_study_of_release_0_2_0_trains_its_further_runs_on_the_pairs_that_its_cleaning_kept(tmp_path):
+    shutil.copytree(FIXTURE.with_name("study-2"), tmp_path, dirs_exist_ok=True)
+    shutil.copy(FIXTURE.with_name("stopped-clean") / "corpus/pairs.tsv", tmp_path)
+    with (tmp_path / "cleaned.yaml").open("a") as study:
+        study.write("  added: {model.attention: bahdanau}\n")
+    done, added = (Run(tmp_path / "folder/runs" / name) for name in ("done", "added"))
+    weights = done.weights_file.read_bytes()
+    command = ["reproduce", "cleaned.yaml", "--data", "pairs.tsv", "--langs", "en-fr", "--threads", 1]
+    run_in_process(tmp_path, *command, "--out", "folder", drawn=())
+    assert done.weights_file.read_bytes() == weights
+    assert added.read_progress().data == done.read_progress().data and added.data_rules == done.data_rules
+    assert added.config.training.max_tokens == done.config.training.max_tokens
+    assert read_config(tmp_path / "folder/configs/added.yaml") == added.config

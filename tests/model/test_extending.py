@@ -291,6 +291,13 @@ def test_a_score_that_is_replaced_in_python_does_not_meet_its_old_translations(s
 MINE = ModelSettings(attention="luong", score="mine")
 
 
+def test_a_built_in_score_that_a_user_has_replaced_is_recorded():
+    settings = ModelSettings(attention="luong")
+    assert plugin_records(settings) == []
+    SCORES["general"] = TwoHeads
+    assert [record.name for record in plugin_records(settings)] == ["general"]
+
+
 def score_file(path, base, module="nmt.model.attention"):
     path.write_text(f"import nmt\nfrom {module} import {base}\n@nmt.register('mine')\nclass Mine({base}): pass\n")
     return path

@@ -18,7 +18,9 @@ from program import die_after, finish_program, free_port, start_program, two_wor
 
 from nmt import NmtError, Translator, train
 from nmt.runs.folder import Run, read_metadata
+from nmt.settings.shipped import preset_files
 from nmt.support.files import is_partial
+from nmt.training.plan import make_plan
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -142,6 +144,17 @@ def test_a_run_goes_on_as_it_began_after_its_preset_was_tuned(short_corpus, tmp_
     monkeypatch.setattr("nmt.settings.presets.preset_files", lambda task: {"small": tmp_path / "small.yaml"})
     run = train_toy(short_corpus, tmp_path / "run", config="small", resume=True)
     assert Run(run).config == began and saved_step(run) == 12
+
+
+@pytest.mark.parametrize("kind", ["name", "file", "own preset"])
+def test_the_same_fine_tuning_command_resumes_with_the_same_settings(kind, tiny_runs, short_corpus, tmp_path):
+    (tmp_path / "file.yaml").write_text("preset: small\nmodel: {dropout: 0.3}")
+    own = shutil.copy(preset_files()["small"], tmp_path / "mine.yaml")
+    config = {"name": "small", "file": tmp_path / "file.yaml", "own preset": own}[kind]
+    run = train(config, data=short_corpus, init=tiny_runs["none"], out=tmp_path / "run", max_minutes=0, threads=1)
+    flags = {"data.sources": [str(short_corpus)], "training.init": str(tiny_runs["none"])}
+    assert make_plan(config, [flags], run, resume=True).config == Run(run).config
+    assert Run(run).config.training.learning_rate == 0.006 / 4
 
 
 def torchrun(command):

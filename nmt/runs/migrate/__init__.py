@@ -53,6 +53,11 @@ def has_checksum(metadata: Mapping[str, Any]) -> bool:
     return bool(metadata.keys() & {"checksum", "trained_with"})
 
 
+def upgraded_study_record(record: dict[str, Any]) -> dict[str, Any]:
+    """Marks a study that began before 0.3.0, whose remaining runs must prepare their data as the others did."""
+    return {"data_rules": 1} | record
+
+
 def study_record(preset: str | None) -> dict[str, Any] | None:
     """Returns the record for a study that 0.1.0 began on this preset, and whose folder therefore holds an empty one."""
     released = read_yaml(Path(__file__).with_name("studies-0.1.0.yaml"))
@@ -64,5 +69,6 @@ def study_record(preset: str | None) -> dict[str, Any] | None:
         "settings": flattened(released["presets"][preset], ""),
         "attentions": {"transformer": load_preset(preset).by_attention.get("transformer", {})},  # 0.1.0 had none.
         "studies": released["studies"],
+        "data_rules": 1,
         "allows_twins": True,
     }

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from nmt.runs.migrate import cleaning, spans
+from nmt.support.errors import NmtError
 from nmt.text.spans import Span
 
 
@@ -26,3 +28,10 @@ RULES_BY_VERSION = {
     1: DataRules(1, spans.find_spans, cleaning.ReleasedRules, splits_sentences=False),  # Releases 0.1.0 and 0.2.0.
     CURRENT_RULES.version: CURRENT_RULES,
 }
+
+
+def data_rules_of(version: int, origin: Path) -> DataRules:
+    """Returns the rules whose version the run or study in `origin` has recorded."""
+    if version not in RULES_BY_VERSION:
+        raise NmtError(f"a newer nmt began {origin}, and prepared its data by rules that this one lacks")
+    return RULES_BY_VERSION[version]

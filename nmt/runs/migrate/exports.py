@@ -7,6 +7,7 @@ import numpy as np
 
 from nmt.runs.export import Export
 
+UNVERSIONED = 2**63 - 1  # The version that ONNX Runtime reports for a graph that has none.
 _CARD = re.compile(
     r"---\nlanguage:( \[\]|(\n- \S+)+)\npipeline_tag: translation\ntags:\n- onnx\n- nmt\n---\n\n"
     r"# A translator from \S+ to \S+\n\n"

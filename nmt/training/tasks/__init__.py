@@ -10,6 +10,7 @@ from nmt.backends.shapes import Shape
 from nmt.data.vocabulary import Vocabulary
 from nmt.model.interface import Model
 from nmt.runs.folder import Run
+from nmt.runs.migrate.data_rules import DataRules
 from nmt.runs.progress import Progress
 
 Scores = dict[str, Any]
@@ -44,6 +45,7 @@ class Task(Protocol):
     """What a model is trained to do, such as translation: its data, its batches and its validation."""
 
     fingerprint: str  # A digest of the data, by which a resumed run notices a changed corpus.
+    data_rules: DataRules  # The rules by which that data was prepared.
     epoch_size: int  # The pairs or tokens in one epoch.
     metadata: dict[str, Any]  # What to save with the weights, such as the longest source so far.
     files: dict[str, bytes]  # The files to write into the run folder, by name.

@@ -22,6 +22,7 @@ from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.interface import Model
 from nmt.model.packing import Batch, Ids
 from nmt.runs.folder import Run
+from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.runs.progress import Progress
 from nmt.settings.schema import Config, SearchSettings
 from nmt.support.console import note, warn
@@ -61,12 +62,20 @@ class TranslationTask:
 
     advice_if_slow = "the preset for a CPU: -c large"
 
-    def __init__(self, config: Config, data: Prepared, languages: tuple[str, str], origin: Run | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        data: Prepared,
+        languages: tuple[str, str],
+        origin: Run | None = None,
+        rules: DataRules = CURRENT_RULES,
+    ) -> None:
         """Sets up batches and validation. `origin` is the run that this one resumes or fine-tunes, if any."""
         self.settings, self.vocabulary = config.training, data.vocabulary
         self.training = Batches(
             data.train, self.settings.batch_tokens, self.settings.seed, config.data.join, data.weights
         )
+        self.data_rules = rules
         self.fingerprint, self.epoch_size = data.fingerprint, self.training.epoch_size
         self.validation = [pair for pair in data.valid if within_limit(data.vocabulary, *pair)]
         self.greedy = SearchSettings(beam=1, max_output_ratio=config.search.max_output_ratio)
