@@ -37,15 +37,16 @@ class Stepper(Protocol):
 
         A rare character is written as several subwords of one byte each. `banned` (L, 128) says which of the bytes 0x80
         to 0xFF may not come next. `inside` (L,) marks the rows that are partway through a character, and so must write
-        one of those bytes.
+        a byte in that range that is not banned.
         """
 
     def best(self, count: int) -> Candidates:
         """Returns each live row's `count` likeliest subwords, or the whole vocabulary if that is smaller."""
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
-        """Samples one subword for each random number in `uniforms`, which has a row for each live hypothesis.
+        """Samples one subword for each random number in `uniforms` (L, n).
 
+        At the first step, n is the number of samples wanted. After that it is 1.
         The caller supplies the random numbers, so that each sentence can have its own seed.
         """
 
@@ -185,7 +186,7 @@ class Search:
         if len(found) >= self.wanted:
             # A total is negative and can only fall, and dividing it by a larger number raises the score. So the best
             # score that a hypothesis can reach is its total divided by the length penalty of the longest output.
-            # We prune it if even that is below `to_beat`, that is, if its total is below `to_beat` times that penalty.
+            # It can still win only if total / length_penalty(longest) >= to_beat. Solving for total gives the bound.
             to_beat = sorted(one.score for one in found)[-self.wanted]
             self.prune_below[sentence] = to_beat * length_penalty(limit + 1, self.settings)
 

@@ -57,7 +57,8 @@ class Score(nn.Module):
     def read_source(self, ops: Ops, weights: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
         """Returns the context (B, K, M), and one attention weight for each source position (B, K, S).
 
-        The base class returns `weights` unchanged. A subclass with several attention heads returns their mean weights.
+        The base class returns `weights` unchanged. The multi-head score has an extra axis for its heads in its scores
+        and `weights`, and averages over that axis here.
         """
         return ops.mix(weights, values), weights
 
@@ -129,7 +130,10 @@ class Monotonic(nn.Module):
         self.radius = settings.window
 
     def centre(self, ops: Ops, states: Tensor, time: Tensor | int, lengths: Tensor) -> Tensor:
-        """Returns the window's centre (B, K), from decoder states (B, K, H), target positions and lengths (B, 1)."""
+        """Returns the window's centre (B, K), from the decoder's states (B, K, H).
+
+        `time` is the target position, and `lengths` (B, 1) are the source lengths.
+        """
         return (lengths - 1).clamp(max=time).expand(states.shape[:2])
 
     def shape(self, weights: Tensor, distances: Tensor) -> Tensor:
@@ -237,7 +241,7 @@ class Attention(nn.Module):
         keys, values = ops.gather(encoded.keys, positions), ops.gather(encoded.values, positions)
         padding = encoded.padding.expand(*rows, -1).gather(2, positions)
         # The fast `Ops` save time by computing the keys' gradient once, after all steps. That needs the same keys at
-        # every step. A window's keys change, so we use the plain `Ops`.
+        # every step. Here each step copies out different keys, so we use the plain `Ops`.
         ops = Ops(ops.dtype)
         scores = self.score(ops, queries.reshape(len(keys), 1, -1), keys).view(*rows, -1) + padding
         weights = window.weigh(scores, positions, centre)

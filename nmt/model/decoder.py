@@ -47,7 +47,7 @@ class Step(NamedTuple):
     """The result of one step of a decoder."""
 
     state: State
-    outputs: tuple[Tensor, ...]  # each (R, width), for `Decoder.features`
+    outputs: tuple[Tensor, ...]  # each (R, width): what the next word is predicted from, such as state and context
     attended: Attended | None
 
 
@@ -85,11 +85,11 @@ class Decoder(nn.Module):
         raise NotImplementedError
 
     def features(self, ops: Ops, outputs: tuple[Tensor, ...], embedded: Tensor) -> Tensor:
-        """Returns the output layer's input (R, E), from the outputs of steps and the previous words (R, E)."""
+        """Combines `Step.outputs` and the previous words' embeddings into the vector (R, E) that the softmax reads."""
         raise NotImplementedError
 
     def held(self) -> Held:
-        """Returns the size of what each step can read of the source, in floats: a fixed size and a size per token.
+        """Counts the numbers that a step can read from the source: a fixed count, plus a count per source token.
 
         `Seq2Seq.held` adds the decoder's initial state to this, for the column "numbers held" of a study's report.
         """
@@ -104,8 +104,8 @@ class Decoder(nn.Module):
     ) -> tuple[Tensor, ...]:
         """Returns the outputs, each (N, width), of all steps over a known target, with teacher forcing.
 
-        `FixedVector` and `Luong` override this with the shortcut. Their subclasses fall back to this loop, because the
-        shortcut would ignore an overridden `step`.
+        `FixedVector` and `Luong` can run the whole target at once, without calling `step`. They check their exact type
+        first, so that a subclass with its own `step` still uses this loop.
         """
         steps = self.steps(ops, encoded, state, embedded, target)
         by_output = zip(*(step.outputs for step in steps), strict=True)

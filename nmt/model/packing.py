@@ -137,7 +137,8 @@ def _tensors(arrays: dict[str, np.ndarray]) -> dict[str, Any]:
 class Batch:
     """Sentence pairs, sorted with the longest target first.
 
-    So finished targets are always the last rows, and the decoder can slice them off.
+    The encoder's output and the decoder's state have their rows in this order. So when a target ends, the decoder can
+    drop the last rows.
     """
 
     source: Packed

@@ -157,8 +157,8 @@ class Updater:
         """Returns the number of micro-batches that this batch is split into, as long as memory suffices."""
         if self.settings.accumulate:
             return self.settings.accumulate
-        # Use the usual number, unless this batch is under about half the usual size, as happens with a small corpus.
-        # Splitting so small a batch as often would only waste time.
+        # Normally this is `self.micro_batches`. A small batch, as from a small corpus, is split into fewer parts,
+        # because micro-batches under half of `MICRO_BATCH_TOKENS_ON_CPU` waste time.
         enough = math.ceil(2 * examples.target_tokens / (self.processes.size * MICRO_BATCH_TOKENS_ON_CPU))
         return min(self.micro_batches, enough)
 
