@@ -262,7 +262,7 @@ def test_a_build_that_is_killed_leaves_nothing_to_trust(corpus, cache):
     data = corpus(train=numbered(15))
     program = (
         "import os, sys; from nmt.data import prepare as p, store; from nmt.corpora import corpus;"
-        "store._encode = lambda *_: os._exit(9);"
+        "store._encode_by_word = lambda *_: os._exit(9);"
         "p.prepare(corpus.open_corpus(sys.argv[1:], 'en-de', None), p.DataSettings())"
     )
     assert subprocess.run([sys.executable, "-c", program, *data.sources]).returncode == 9
@@ -285,11 +285,11 @@ def test_several_cores_give_the_same_store(corpus, cache, monkeypatch):
     assert prepare(corpus(), DEFAULT, threads=2).fingerprint == alone.fingerprint
 
 
-@pytest.mark.parametrize("stopped_in", ["judge", "_pack"])
+@pytest.mark.parametrize("stopped_in", ["judge", "_encode_by_pair"])
 def test_a_stopped_preparation_goes_on_and_ends_in_the_same_store(corpus, cache, monkeypatch, stopped_in):
     settings = DEFAULT.model_copy(update={"clean": True, "case_marks": True, "protect_spans": True})
     monkeypatch.setattr(workers, "CHUNK_CHARACTERS", 500)
-    module, chunks, stop_at = {"judge": selection, "_pack": store}[stopped_in], [], None
+    module, chunks, stop_at = {"judge": selection, "_encode_by_pair": store}[stopped_in], [], None
     work = getattr(module, stopped_in)
 
     def counted(*arguments):

@@ -145,7 +145,9 @@ def test_the_manual_keeps_its_build(page):
     text = page.read_text("utf-8")
     assert translated(text, "markdown", same) == text
     mirror = translated(text, "markdown", mirrored)
-    assert mirror != text and elements(rendered(mirror)) == elements(rendered(text))
+    # A link to a heading follows that heading's translation.
+    before, after = (elements(re.sub(r'href="#[^"]*"', 'href="#"', rendered(one))) for one in (text, mirror))
+    assert mirror != text and after == before
 
 
 @given(plain_documents, st.sampled_from([None, "lines", "prose"]), translators, rules)

@@ -174,7 +174,7 @@ def test_each_name_in_the_table_of_other_toolkits_leads_to_ours():
     with pytest.raises(NmtError, match=r"Did you mean training\.patience\? Early stopping"):
         build_config({"early_stopping": "5"})
     for key in ("warmup", "training.warmup"):
-        with pytest.raises(NmtError, match="share of the budget"):
+        with pytest.raises(NmtError, match="fraction of the budget"):
             build_config({key: "4000"})
 
 

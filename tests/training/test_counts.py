@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from models import train_toy, weights_in
 from torch.nn import functional as F
 
-from nmt.data.lexicon import Side
 from nmt.data.vocabulary import EOS
 from nmt.model.build import build_model
 from nmt.settings.schema import ModelSettings
@@ -108,7 +107,7 @@ def test_a_large_corpus_is_sampled_from_end_to_end(monkeypatch):
     monkeypatch.setattr(counts, "COUNTED_TOKENS", 20)
     source, target = sample(ListStore([([10 + number], [200 + number]) for number in range(101)]))
     assert source.tokens[::2].tolist() == [10, 35, 60, 85, 110]
-    assert target.tokens.tolist() == Side.of([np.array([200 + 25 * number]) for number in range(5)]).tokens.tolist()
+    assert target.tokens[::2].tolist() == [200, 225, 250, 275, 300]
 
 
 def test_a_new_run_starts_from_counts_and_one_with_init_does_not(short_corpus, tmp_path):
