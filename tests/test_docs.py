@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -41,33 +42,46 @@ def commands(command=None, name="nmt"):
     }
 
 
+def option_row(option):
+    """Returns an option's name, and its cells in the reference: usage, default and meaning."""
+    flags = option.opts + option.secondary_opts if option.param_type_name == "option" else []
+    meaning, _, said = (option.help or "").partition("[default: ")
+    default = said.rstrip("]") or ("" if option.default in (None, False, "") else f"`{option.default}`")
+    usage = f"{', '.join(flags)} {option.metavar or ''}".strip()
+    return flags[0] if flags else usage, (f"`{usage}`", default, meaning.strip())
+
+
+def option_table(rows):
+    lines = ["| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |" for cells in rows]
+    return ["", "| option | default | meaning |", "| --- | --- | --- |", *lines] if lines else []
+
+
+def shared_options(options):
+    """Returns the options that are identical in several commands, and in most of the commands that have that flag."""
+    forms = Counter(option for own in options for option in own)
+    uses = Counter(flag for flag, _ in forms.elements())
+    return {flag: cells for (flag, cells), count in sorted(forms.items()) if count > max(1, uses[flag] / 2)}
+
+
 def commands_reference():
+    options = {name: [option_row(option) for option in command.params] for name, command in commands().items()}
+    shared = shared_options(options.values())
     lines = [
         "# Commands",
         "",
         "`nmt COMMAND --help` says the same. Results go to stdout, progress and notes to stderr. The exit status",
+        "is 0 when done, 1 for a failure that the message explains, and 2 for wrong usage.",
+        "",
+        "## Shared options",
+        "",
+        "Each command below names those that it takes.",
+        *option_table(shared.values()),
     ]
-    lines += ["is 0 when done, 1 for a failure that the message explains, and 2 for wrong usage."]
     for name, command in commands().items():
-        lines += [
-            "",
-            f"## {name}",
-            "",
-            " ".join(command.help.split()),
-            "",
-            "| option | default | meaning |",
-            "| --- | --- | --- |",
-        ]
-        for option in command.params:
-            flags = ", ".join(option.opts + option.secondary_opts) if option.param_type_name == "option" else ""
-            meaning, _, said = (option.help or "").partition("[default: ")
-            default = said.rstrip("]") or ("" if option.default in (None, False) else f"`{option.default}`")
-            cells = (
-                f"`{flags} {option.metavar or ''}`".replace("` ", "`").replace(" `", "`"),
-                default,
-                meaning.strip(),
-            )
-            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+        lines += ["", f"## {name}", "", " ".join(command.help.split())]
+        lines += option_table(cells for flag, cells in options[name] if shared.get(flag) != cells)
+        if taken := [f"`{flag}`" for flag, cells in options[name] if shared.get(flag) == cells]:
+            lines += ["", f"[Shared options](#shared-options): {', '.join(taken)}."]
     return "\n".join(lines) + "\n"
 
 
