@@ -149,6 +149,51 @@ def test_mojibake_is_undone_and_sound_text_is_left(text, encoding):
     assert repair((garbled, text)) == (text, text)
 
 
+@pytest.mark.parametrize("word", ["MANHÃ", "ROMÃ", "CAFÉ", "café", "PÅ", "Spaß", "YHTEENSÄ", "Úžas", "VÝŠ", "3 ×"])
+def test_correct_text_that_happens_to_be_valid_utf_8_stays(word):
+    endings = ["”", "»", "“", "…", "…”", "®", "—so", "’s", "\xa0!", "\xa0»", "²", " so"]
+    pairs = [("So", f"So {opening}{word}{ending}") for opening in ("", "“", "«") for ending in endings]
+    assert list(map(repair, pairs)) == pairs
+
+
+@pytest.mark.parametrize("text", ["Até “AMANHÃ”", "Österreich", "ein Café", "20 °C", "£5", "İstanbul’da", "może"])
+def test_one_garbled_character_is_enough_and_decoding_stops_at_correct_text(text):
+    assert repair(("So", text.encode().decode("latin-1"))) == ("So", text)
+
+
+def test_a_side_that_is_garbled_only_in_part_is_never_changed():
+    pairs = [("The nice doors stay shut.", "Die schönen TÃ¼ren bleiben zu."), ("It is â \x80 \x94 so", "Es ist so")]
+    assert list(map(repair, pairs)) == pairs and reasons(pairs) == ["mojibake"] * 2
+    assert repair(("Europe", "châu Â Cái nào")) == ("Europe", "châu Â Cái nào")
+
+
+def test_an_entity_that_both_sides_speak_of_stays():
+    pairs = [("Type &shy; here.", "Tippe &shy;, bitte."), ("A reference (&#228;)", "Ein Verweis (&#228;)")]
+    assert list(map(repair, pairs)) == pairs
+    assert repair(("Up &ndash; down", "Auf und ab &#12x;")) == ("Up – down", "Auf und ab &#12x;")
+
+
+def test_tags_that_mean_the_same_and_inner_line_breaks_are_no_markup():
+    targets = ["<strong>Nie</strong> <em>mehr</em>", "<b>Nie</b><br /><i>mehr</i>", "<b>Nie</b> mehr"]
+    targets += ["<b>Nie</b> <i>mehr</i><br>"]
+    assert reasons([("<b>Never</b> <i>again</i>", target) for target in targets]) == ["none"] * 2 + ["markup"] * 2
+
+
+def test_japanese_without_kana_is_not_taken_for_chinese():
+    english = "Report of the committee on the environment"
+    pairs = [(english, "地球環境問題対策委員会最終報告書"), (english, "这是环境问题委员会的最终报告书")]
+    assert reasons(pairs, ("en", "ja")) == ["none", "wrong language"]
+
+
+@pytest.mark.parametrize("filler", ["7", "n. a.", "[object Object]", "https://example.com/a/rather/long/address"])
+def test_a_side_without_words_translates_no_sentence(filler):
+    assert reasons([(f"{ENGLISH}.", filler), ("seven or so", filler)]) == ["no translation", "none"]
+
+
+def test_an_acronym_may_be_spelled_out():
+    assert reasons([("NATO", "Organisation des Nordatlantikvertrags von damals")]) == ["none"]
+
+
 def test_a_language_that_cannot_be_identified_is_never_dropped():
     pair = (ENGLISH, "Ka pai te rangi i tenei wiki, engari he makariri")
     assert [reasons([pair], ("en", code))[0] for code in ("rar", "tgt", "de")] == ["none", "none", "wrong language"]

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 from babel.numbers import format_compact_decimal, format_decimal
+from babel.units import format_unit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,7 +37,39 @@ def disagree(english, other, language="de"):
         ("to −12 degrees", "de", "auf -12 Grad", "auf 12 Grad"),
         ("pages 10-12", "de", "Seiten 10 bis 12", "Seiten 10 bis 13"),
         ("1.5 km", "de", "1500 m", "150 m"),
-        ("90 miles", "de", "145 km", "175 km"),
+        ("90 miles", "de", "145 km", "145 Meilen"),
+        ("10 to 15 miles", "de", "16 bis 24 km", "16 bis 24 Meilen"),
+        ("3 weeks", "de", "in 21 Tagen", "in 21 Wochen"),
+        ("3 weeks", "ru", "21 день", "21 доллар"),
+        ("36 months", "fr", "3 ans", "3 mois"),
+        ("150 minutes", "de", "2,5 Stunden", "2,5 Minuten"),
+        ("1 hour 45 minutes", "de", "105 Minuten", "105 Gäste"),
+        ("5 years and 3 months", "de", "5 Jahre und 3 Monate", "7 Jahre und 3 Monate"),
+        ("86 degrees Fahrenheit", "de", "30 Grad Celsius", "30 Grad Fahrenheit"),
+        ("425°F", "de", "220 °C", "220 °F"),
+        ("375 °F (190 °C)", "de", "190 °C", "190 °C (395 °F)"),
+        ("5'9\"", "de", "1,75 m", "1,75 kg"),
+        ("4 oz", "de", "115 g", "115 Unzen"),
+        ("75 cents", "de", "0,75 €", "0,75 Cent"),
+        ("$120", "de", "105 Euro", "105 Dollar"),
+        ("£2.5 million", "de", "2,9 Mio. Euro", "2,9 Mio. Pfund"),
+        ("€40 million", "fr", "45 millions de dollars", "45 millions d'euros"),
+        ("40% off", "zh", "打6折", "优惠6%"),
+        ("70%", "ja", "7割が", "7%が"),
+        ("3 1/2 hours", "de", "3,5 Stunden", "4,5 Stunden"),
+        ("1 ¾ km", "de", "1750 m", "1,25 km"),
+        ("3/4 l", "de", "750 ml", "0,25 l"),
+        ("on 3/4", "de", "am 4.3.", "am 5.3."),
+        ("in 1998", "ja", "平成10年に", "平成11年に"),
+        ("in 2019", "ja", "令和元年に", "平成元年に"),
+        ("in 2001", "zh", "民國90年", "民國91年"),
+        ("in 1997", "th", "ในปี พ.ศ. 2540", "ในปี พ.ศ. 2541"),
+        ("20 mg", "de", "20 mg", "20 g"),
+        ("1,250 g", "de", "1,250 kg", "1,350 kg"),
+        ("7 June 2011", "de", "7. Juni 2011", "7. Juli 2011"),
+        ("June 7, 2011", "es", "7 de junio de 2011", "7 de julio de 2011"),
+        ("“June 2011”", "de", "„Juni 2011“", "im Juli 2011"),
+        ("in June 2011 and in May", "de", "im Juni und Mai 2011", "im Juli und April 2011"),
         ("2½ cups", "de", "2,5 Tassen", "3,5 Tassen"),
         ("call 555 0123 456", "de", "Telefon 5550-123456", "Telefon 5550-123457"),
         ("version 1.2.3", "de", "Version 1.2.3", "Version 1.2.4"),
@@ -84,6 +117,15 @@ def test_an_amount_agrees_with_itself_in_any_locale_and_not_with_ten_times_itsel
     amount = Decimal(digits).scaleb(power)
     assert not disagree(written(amount, "en"), written(amount, language), language)
     assert disagree(written(amount, "en"), written(10 * amount, language), language)
+
+
+@pytest.mark.parametrize("language", ["de", "fr", "es", "ru", "pl", "tr", "zh", "ja"])
+@pytest.mark.parametrize(("unit", "other", "factor"), [("week", "day", 7), ("length-mile", "kilometer", 1.6)])
+def test_another_value_needs_another_unit(language, unit, other, factor):
+    for amount in (5, 15, 35):
+        english = format_unit(amount, unit, locale="en")
+        assert not disagree(english, format_unit(amount * factor, other, locale=language), language)
+        assert disagree(english, format_unit(amount * factor, unit, locale=language), language)
 
 
 @given(st.lists(st.sampled_from([*"0129٣ .,:-/'h½万", " million", " pm", "000", " km"]), max_size=14).map("".join))

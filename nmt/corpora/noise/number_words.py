@@ -1,9 +1,10 @@
 """The words that bear on a number's value, such as "million" and "March". They come from Unicode's CLDR."""
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+
+from babel import Locale, UnknownLocaleError
 
 from nmt.support.languages import base_language, canonical
 
@@ -15,11 +16,12 @@ COMMON_SCALES = {
 """Scale words with their powers of ten. They hold in every language that gives them no other meaning."""
 MOST_SCALE_WORDS = 3  # In a row, as in "mil millones".
 
-_WORD = re.compile(r"[^\s\d.,;:/()-]+")
+_WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f\u0900-\u0963\u0980-\u0eff])+")  # Letters, with the marks that \w lacks.
 
 
 @dataclass(frozen=True)
 class NumberWords:
+    language: str
     scales: dict[str, int]
     scale: re.Pattern[str]
     """Matches one of the `scales` right after a number. A long word may be inflected."""
@@ -47,14 +49,19 @@ class NumberWords:
         return {self.months[word] for word in _WORD.findall(text) if word in self.months}
 
 
+def cldr_locale(language: str) -> Locale | None:
+    """Returns CLDR's data for a language, or None if it has none."""
+    try:
+        return Locale.parse(base_language(language) if canonical(language) else "")
+    except (UnknownLocaleError, ValueError):
+        return None
+
+
 @cache
 def number_words(language: str) -> NumberWords:
     """Returns the words of a language, in lower case."""
-    from babel import Locale, UnknownLocaleError
-
     own_scales, months = dict[str, int](), dict[str, int]()
-    with suppress(UnknownLocaleError, ValueError):
-        locale = Locale.parse(base_language(language) if canonical(language) else "")
+    if locale := cldr_locale(language):
         for width in ("short", "long"):
             for forms in locale.compact_decimal_formats[width].values():
                 words = {amount: re.fullmatch(r"0\s?([^\s0'.]+)(?:'\.')?", forms[amount].pattern) for amount in forms}
@@ -67,6 +74,7 @@ def number_words(language: str) -> NumberWords:
     word_end = r"(?<=[^\W\d]{5})\w{0,4}\b|(?![^\W\d])|(?<=[\u2e80-\ud7ff])"  # Chinese goes on without a space.
     stems = "|".join(re.escape(word[:3]) for word in scales if len(word) > 1 or not word.isascii())
     return NumberWords(
+        language,
         scales,
         scale=re.compile(rf"[ -]?[多余餘]?({longest_first})(?:{word_end})"),
         scale_stem=re.compile(rf"(?<![a-z])(?:{stems})"),

@@ -5,12 +5,14 @@ from collections.abc import Hashable, Iterable
 
 from nmt.corpora.noise.number_words import NumberWords, number_words
 from nmt.corpora.noise.readings import GROUPED, Leeway, Number, Readings, read_numbers
+from nmt.corpora.noise.units import are_convertible
 from nmt.support.languages import Languages
 
 LONGEST_TEXT = 20_000  # Characters. A longer side is no sentence, and its numbers would take seconds.
 
 _DIGITS = re.compile(r"\d[\d.,:]*")
-_VARIANTS = {"−": "-", "－": "-", "٫": ",", "٬": ",", "．": ".", "：": ":", "½": ".5", "¼": ".25", "¾": ".75"}
+_VARIANTS = {"−": "-", "－": "-", "٫": ",", "٬": ",", "．": ".", "：": ":"}
+_VARIANTS |= {"½": " 1/2", "¼": " 1/4", "¾": " 3/4", "⁄": "/", "元年": "1年"}
 _VARIANTS |= {"&apos;": "'", "&#91;": "[", "&#93;": "]", "&#124;": "|", " h ": "h"}
 _VARIANT = re.compile("|".join(_VARIANTS))
 _TORN_NUMBER = re.compile(r"(?<!\d)(\d{1,9}+)([.,]) (?=(\d{1,9}))")
@@ -24,6 +26,10 @@ _MINUS = re.compile(
     r"[-–] ?\W?\d|\b(?:m[iíe]n[uo]s?|min|moins|eksi|n[eé]gati\w*|below|unter|sous|bajo|sotto|âm|минус|ниже)\b"
     r"|零下|[负負]|マイナス|氷点下|영하"
 )
+_FRACTION = re.compile(r"(?<![\d/.,])(?:(\d{1,3})[ -]{1,2})?([1-9])/([1-9]\d?)(?![\d/])")
+_METRIC_AMOUNT = re.compile(r"(?<![\d.,])(\d{1,9}(?:[.,]\d\d?)?) ?([kcm]?)([mgl])\b(?![.'’-]?\w)")
+_METRIC_SYMBOL = re.compile(r"[0-9] ?[kcm][mgl]\b")
+_YEAR = re.compile(r" \d{4}\b")
 _HAN_NUMERAL = re.compile("[〇零一二两三四五六七八九十百千]{3}")
 
 
@@ -35,9 +41,50 @@ def numbers_disagree(source: str, target: str, languages: Languages) -> bool:
     if not (_DIGITS.search(source) or _DIGITS.search(target)) or max(len(source), len(target)) > LONGEST_TEXT:
         return False
     words = [number_words(language) for language in languages]
+    if _months_differ(source, target, words) or _metric_prefixes_differ(source, target):
+        return True
     if _as_written(source, words[0]) == _as_written(target, words[1]):  # This settles nearly all pairs.
         return False
     texts = _made_comparable(source, target)
+    with_decimals = [_FRACTION.sub(_as_decimal, text) for text in texts]  # 3/4 is a date or a fraction.
+    return _values_disagree(texts, words) and (with_decimals == texts or _values_disagree(with_decimals, words))
+
+
+def _months_differ(source: str, target: str, words: list[NumberWords]) -> bool:
+    """Returns whether each side names a month before a year, and the sides have no month in common."""
+    ours = _months_before_years(source, words[0])
+    theirs = ours and _months_before_years(target, words[1])
+    if not theirs or ours & theirs:
+        return False
+    return (ours | words[0].months_in(source)).isdisjoint(theirs | words[1].months_in(target))
+
+
+def _months_before_years(text: str, words: NumberWords) -> set[int]:
+    """Returns the months of dates such as "May 2014", "May 5, 2014" and "mayo de 2014"."""
+    months = set()
+    for year in _YEAR.finditer(text):
+        *_, earlier, last = ["", *text[: year.start()].rsplit(" ", 2)]
+        word = (earlier if last == "de" or last[:1].isdecimal() else last).strip('.,("“„«')
+        if word in words.months:
+            months.add(words.months[word])
+    return months
+
+
+def _metric_prefixes_differ(source: str, target: str) -> bool:
+    """Returns whether an amount is the same on both sides but for its unit's prefix, as 5 mg and 5 g are."""
+    if not (_METRIC_SYMBOL.search(source) or _METRIC_SYMBOL.search(target)):
+        return False
+    ours, theirs = (set(_METRIC_AMOUNT.findall(text.replace(",", "."))) for text in (source, target))
+    only_ours = {(amount, unit) for amount, _, unit in ours - theirs}
+    return any((amount, unit) in only_ours for amount, _, unit in theirs - ours)
+
+
+def _as_decimal(fraction: re.Match[str]) -> str:
+    whole, numerator, denominator = (int(part or 0) for part in fraction.groups())
+    return f"{whole + numerator / denominator:g}" if numerator < denominator else fraction[0]
+
+
+def _values_disagree(texts: list[str], words: list[NumberWords]) -> bool:
     has_clock, numbers = any(map(_CLOCK.search, texts)), []
     for side, other in ((0, 1), (1, 0)):
         leeway = Leeway(has_clock, bool(_MINUS.search(texts[other])), words[other].may_have_scale(texts[other]))
@@ -51,6 +98,7 @@ def numbers_disagree(source: str, target: str, languages: Languages) -> bool:
         if months and _DATE.search(texts[side]):  # The other side names the month that this one gives as a number.
             unmatched[side] = [number for number in unmatched[side] if number.values.isdisjoint(months)]
             unmatched[other] += [Number(months)] if months.isdisjoint(_said(numbers[side])) else []
+    unmatched = [_unconverted(unmatched[side], unmatched[1 - side], numbers[1 - side]) for side in (0, 1)]
     if any(unmatched) and len(numbers[0]) == len(numbers[1]) and _has_repeats(numbers[bool(unmatched[0])]):
         return True  # Of two equal numbers, one was changed.
     return all(unmatched) or not all(
@@ -102,6 +150,24 @@ def _unmatched(ours: list[Number], theirs: list[Number]) -> list[Number]:
     said = _said(theirs)
     meant = said.union(*(number.possible for number in theirs))
     return [number for number in ours if number.values.isdisjoint(meant) and number.possible.isdisjoint(said)]
+
+
+def _unconverted(ours: list[Number], theirs: list[Number], all_theirs: list[Number]) -> list[Number]:
+    """Returns those of our unmatched numbers that the other side does not give in another unit or currency.
+
+    `theirs` are the other side's unmatched numbers. A matched one counts too if that side never uses our unit, as
+    where it gives only one half of "375 °F (190 °C)". Two metric symbols were already compared by their values.
+    """
+    unmatched_units, all_units = ({(each.units, each.is_metric) for each in side} for side in (theirs, all_theirs))
+
+    def is_converted(number: Number) -> bool:
+        is_used = any(number.units & units for units, _ in all_units)
+        return any(
+            are_convertible(number.units, units) and not (number.is_metric and is_metric)
+            for units, is_metric in (unmatched_units if is_used else all_units)
+        )
+
+    return [number for number in ours if not is_converted(number)]
 
 
 def _match_by_parts(ours: list[Number], theirs: list[Number], said: Readings) -> None:

@@ -7,16 +7,18 @@ minute, or a unit with its amount. All text here is normalised and in lower case
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from decimal import ROUND_DOWN, Context, Decimal
+from decimal import Decimal
 from typing import NamedTuple
 
 from nmt.corpora.noise.number_words import NumberWords
+from nmt.corpora.noise.units import Units, currency_before, units_after
 
 SPELLED_DIGITS = 2  # A number may be written in words if it has no more digits than these, zeros at its end aside.
 METRIC_PREFIXES = {"k": 3, "": 0, "c": -2, "m": -3}
-IN_METRIC_UNITS = {"mile": 1.609, "mph": 1.609, "feet": 0.3048, "foot": 0.3048, "ft": 0.3048, "yard": 0.9144}
-IN_METRIC_UNITS |= {"inch": 2.54, "lb": 0.4536, "pound": 0.4536, "gallon": 3.785, "acre": 0.4047}
-ROUNDINGS = [Context(digits, way) for digits in (1, 2, 3) for way in (None, ROUND_DOWN)]
+LONGEST_RANGE_WORD = 5  # Characters between two numbers that share a unit, as in "10 to 15 miles".
+ERAS = {"明治": [1867], "大正": [1911], "昭和": [1925], "平成": [1988], "令和": [2018], "民[國国]": [1911]}
+ERAS |= {"[ก-๛]": [-543], "سال": [621, 622]}  # Any Thai word may stand before a Buddhist year.
+"""What stands before a year of another calendar, and what must be added to that year."""
 
 GROUPED = re.compile(r"((?!0)\d{1,3}(?:,\d\d(?=,))*+([.,'’ ])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 """An amount with its thousands set apart, and any decimals."""
@@ -25,7 +27,7 @@ _SEPARATOR = re.compile(r"[.,:'’ h]")
 _DECIMAL = re.compile(r"(\d+)(?:[.,](\d+))?")
 _TIME = re.compile(r"(\d\d?)(?:[.:h](\d\d)|(\d\d)(?= ?h))?")  # Four digits are one only as in "1400 hours".
 _HALF_OF_DAY = re.compile(r" ?(?:(p)\.? ?m\b|a\. ?m\.|(?<=\d)am\b)")
-_UNIT = re.compile(rf"[ -]?(?:([kcm]?)([mgl])|({'|'.join(IN_METRIC_UNITS)})(?:e?s)?)\b")
+_METRIC_UNIT = re.compile(r"[ -]?([kcm]?)([mgl])\b")
 _MINUS_SIGN = re.compile(r"(?:[^\d%] |[(=])[-–][$€£]?$")  # Elsewhere, a dash is a hyphen, a range or a bullet.
 _ENDING = re.compile(r"['’-]?[^\W\d_]")
 _DECADE_ENDING = re.compile(r"['’-]?(?:s\b|er|tal|[еех]\b| ?年代|년대)")
@@ -43,6 +45,9 @@ class Number:
     parts: Readings = field(default_factory=set)
     """The numbers that it may be a list or a date of."""
     may_be_spelled: bool = True
+    units: Units = frozenset()
+    is_metric: bool = False
+    """It has a symbol such as km or mg, so its values include its amount in metres, grams or litres."""
 
 
 class Leeway(NamedTuple):
@@ -62,7 +67,8 @@ def read_numbers(text: str, words: NumberWords, leeway: Leeway) -> list[Number]:
     powers = {power for power, _ in scales if power} if words.knows_scales else set(range(2, 13))
     numbers: list[Number] = []
     last_amount, last_end = Decimal(0), 0
-    for match, (power, end) in zip(matches, scales, strict=True):
+    units = _units(matches, [end for _, end in scales], words.language)
+    for match, (power, end), own_units in zip(matches, scales, units, strict=True):
         amounts, times = _amounts(match, leeway), _times(match) if leeway.has_clock else set()
         parts = [Decimal(part) for part in _SEPARATOR.split(match[0])]
         if not amounts and not times:  # A date, a version or a list.
@@ -75,7 +81,10 @@ def read_numbers(text: str, words: NumberWords, leeway: Leeway) -> list[Number]:
         else:  # It may share another number's scale, as in "2 to 3 million".
             shared = {amount.scaleb(other) for amount in amounts for other in powers}
             number = Number({*amounts, *times}, {*shared, *scaled, *_other_years(match)})
-        _add_units(number, amounts, match)
+        number.units = own_units
+        if metric := _METRIC_UNIT.match(text, match.end()):
+            number.values |= {(metric[2], amount.scaleb(METRIC_PREFIXES[metric[1]])) for amount in amounts}
+            number.is_metric = True
         number.parts = set(parts) if len(parts) > 1 else set()
         number.may_be_spelled = bool(times or _ENDING.match(text, match.end())) or any(map(_is_round, amounts))
         amount = max(scaled, default=Decimal(0))
@@ -119,22 +128,28 @@ def _times(match: re.Match[str]) -> Readings:
     return {(hour, minute), ((hour + 12) % 24, minute)} if hour <= 12 else {(hour % 24, minute)}
 
 
-def _add_units(number: Number, amounts: set[Decimal], match: re.Match[str]) -> None:
-    """Lets 1.5 km be 1500 m, and 90 miles be 145 km or a rounder number."""
-    if not (unit := _UNIT.match(match.string, match.end())):
-        return
-    if unit[2]:
-        number.values |= {(unit[2], amount.scaleb(METRIC_PREFIXES[unit[1]])) for amount in amounts}
-    else:
-        factor = Decimal(IN_METRIC_UNITS[unit[3]])
-        number.possible |= {rounding.multiply(amount, factor) for amount in amounts for rounding in ROUNDINGS}
+def _units(matches: list[re.Match[str]], ends: list[int], language: str) -> list[Units]:
+    """Returns the units of each number, given where its scale words end. A range names its unit only once."""
+    units = [
+        currency_before(match.string, match.start(), language)
+        | units_after(match.string, match.end(), language)  # The m of "5 m" may be a unit or a scale.
+        | units_after(match.string, end, language)
+        for match, end in zip(matches, ends, strict=True)
+    ]
+    for first in range(len(matches) - 1):
+        if matches[first + 1].start() - ends[first] <= LONGEST_RANGE_WORD:
+            units[first], units[first + 1] = units[first] or units[first + 1], units[first + 1] or units[first]
+    return units
 
 
 def _other_years(match: re.Match[str]) -> Readings:
-    """Returns what a year may stand for: `'68` for 1968, and `1990s` for the 90s of the 20th century."""
+    """Returns what a year may stand for: `'68` for 1968, 平成30 for 2018, `1990s` for the 20th century's 90s."""
     if len(match[0]) > 4 or not match[0].isdecimal():
         return set()
     value, is_decade = int(match[0]), bool(_DECADE_ENDING.match(match.string, match.end()))
+    for era, offsets in ERAS.items():
+        if re.search(rf"{era}\.? ?$", _before(match)):
+            return {value + offset for offset in offsets}
     if value > 100:
         return {value % 100, value // 100 + 1} if is_decade and value % 10 == 0 else set()
     is_short_year = is_decade or match[0].startswith("0") or _before(match).rstrip().endswith(_BEFORE_A_SHORT_YEAR)

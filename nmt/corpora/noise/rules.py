@@ -15,17 +15,24 @@ from nmt.support.languages import Languages
 from nmt.support.text import normalize
 from nmt.text.spans import TAG
 
-LEAST_COPIED_WORDS, COPIED_SHARE = 3, 0.9  # A name or "OK" is rightly the same on both sides.
+LEAST_COPIED_WORDS, COPIED_FRACTION = 3, 0.9  # A name or "OK" is rightly the same on both sides.
 LONGEST_COPIED_TERM = 20  # Letters.
 LONGEST_FILLER = 30  # Characters.
 LONGEST_NAME = 4  # Words, each with a capital.
 LENGTH_RATIO, LENGTH_SLACK = 3, 25  # A side may have so many times the other's characters, and so many more.
+LEAST_SENTENCE_SIZE = 15  # Letters, or what they amount to.
+SAME_TAGS = {"strong": "b", "em": "i"}
+SPELLING_TAGS = {"sup", "sub", "wbr"}  # As in 1<sup>er</sup>.
 
+_PARTLY_GARBLED = re.compile("[a-z]Ã[¡-¿]|Ã[¡-ª¶¸¼][a-z]|â€")
 _CONTROL = re.compile("[\ufffd\x00-\x08\x0e-\x1b\x80-\x84\x86-\x9f]")
 _LOST_LETTER = re.compile(r"\?(?:[a-zß-ÿ](?![\w.-]{0,40}+=)|\? \?\?|(?<=^\?)\?\?)")
 _QUESTION_MARK_IN_A_SENTENCE = re.compile(r"\?(?<=[a-z]\?)(?: [a-z]|[A-Z])")
 _NO_TEXT = re.compile(r"[-–—.…?_* ]+|#(?:N/A|NV|[A-Z/0]{3,8}[!?])|Err:\d{3}")
 _FILLER = re.compile(r"[\[(<]?(?:[Nn]/[Aa]|NA|TODO|TBD|FIXME|[Xx]{3,}|NULL|null|None|NaN|nan|undefined)[\])>]?")
+_NO_SENTENCE = re.compile(r"\d+|[Nn]\. ?[Aa]\.|\[object \w+\]|(?:https?://|www\.)[!-~]+")
+_INNER_LINE_BREAK = re.compile(r"(?<!^)<br ?/?>(?!$)", re.IGNORECASE)
+_KANA = re.compile("[ぁ-ヿｦ-ﾟ]")
 _TAG = re.compile(TAG)
 _BARE_HTML_TAG = re.compile(r"<(?:[pbiu]|br|hr|li|ul|ol|t[dhr]|h[1-6]|em|div|span|strong)>")
 _WIDE = re.compile("[\u2e80-\ud7ff]")  # Chinese, Japanese and Korean, where a character says as much as three letters.
@@ -78,7 +85,7 @@ def _noise(pair: Pair, found: tuple[str | None, ...], languages: Languages) -> N
         return Noise.MOJIBAKE
     if ("<" in source or "<" in target) and _markup(source) != _markup(target):
         return Noise.MARKUP
-    if min(len(source), len(target)) <= LONGEST_FILLER and (_is_filler(source, target) or _is_filler(target, source)):
+    if _is_filler(source, target) or _is_filler(target, source):
         return Noise.NO_TRANSLATION
     lower_source, lower_target = source.lower(), target.lower()
     pieces = _pieces(lower_target)
@@ -103,8 +110,10 @@ def _pieces(text: str) -> list[str]:
 
 
 def _has_lost_characters(text: str, other: str) -> bool:
-    """Returns whether a side has U+FFFD, control characters, or question marks in place of letters."""
+    """Returns whether a side has U+FFFD, control characters, unrepaired mojibake, or `?` in place of letters."""
     if "\ufffd" in text or (not text.isprintable() and _CONTROL.search(text)):
+        return True
+    if ("Ã" in text or "€" in text) and _PARTLY_GARBLED.search(text):
         return True
     if "?" not in text:
         return False
@@ -114,20 +123,22 @@ def _has_lost_characters(text: str, other: str) -> bool:
 
 
 def _markup(text: str) -> set[str]:
-    """Returns the names of a side's HTML or XML tags. A word in angle brackets, such as <Enter>, is none."""
-    tags = (tag.lower() for tag in _TAG.findall(text))
+    """Returns the names of a side's HTML or XML tags. A word in angle brackets, such as <Enter>, is none.
+
+    A line break inside the text does not count, since each language breaks its lines where it needs to.
+    """
+    tags = (tag.lower() for tag in _TAG.findall(_INNER_LINE_BREAK.sub(" ", text)))
     markup = (tag for tag in tags if "/" in tag or "=" in tag or _BARE_HTML_TAG.fullmatch(tag))
-    names = {tag.strip("</>").split()[0] for tag in markup} - {
-        "sup",
-        "sub",
-    }  # Those are spelling, as in 1<sup>er</sup>.
-    return names | ({"<!--"} if "<!--" in text else set())
+    names = {tag.strip("</>").split()[0] for tag in markup} - SPELLING_TAGS
+    return {SAME_TAGS.get(name, name) for name in names} | ({"<!--"} if "<!--" in text else set())
 
 
 def _is_filler(text: str, other: str) -> bool:
     """Returns whether a side only fills the place of a translation. "N/A" can translate a term, but no sentence."""
-    if text == other:
+    if (len(text) > LONGEST_FILLER and " " in text) or text == other:
         return False
+    if _NO_SENTENCE.fullmatch(text):
+        return other.endswith(tuple(".?!。？！")) and text not in other and _size(other) >= LEAST_SENTENCE_SIZE
     if _NO_TEXT.fullmatch(text):
         return any(map(str.isalpha, other))
     return bool(_FILLER.fullmatch(text)) and (other.count(" ") > 1 or bool(re.search(r"\w{3}[.?!。]$", other)))
@@ -141,7 +152,7 @@ def _is_copy(source: str, target: str) -> bool:
     ours, theirs = _words(source), _words(target)
     if len(theirs) < LEAST_COPIED_WORDS:  # A script without spaces has few, long words.
         return ours == theirs and len("".join(ours)) > LONGEST_COPIED_TERM
-    return sum(map(set(ours).__contains__, theirs)) >= COPIED_SHARE * max(len(ours), len(theirs))
+    return sum(map(set(ours).__contains__, theirs)) >= COPIED_FRACTION * max(len(ours), len(theirs))
 
 
 def _is_name(text: str) -> bool:
@@ -170,8 +181,18 @@ def _other_languages(pairs: Sequence[Pair], side: int, language: str) -> list[st
     doubted = [place for place, code in enumerate(found) if code]
     own_words = [_own_words(pairs[place][side], pairs[place][1 - side]) for place in doubted]
     for place, code in zip(doubted, wrong_languages(own_words, language), strict=True):
-        found[place] = code and found[place]
+        if not code or _may_be_han_of(pairs[place][side], code, language):
+            found[place] = None
     return found
+
+
+def _may_be_han_of(text: str, found: str, language: str) -> bool:
+    """Returns whether Chinese and Japanese were confused: the text has no kana, and could be in `language`."""
+    is_confusable = any(is_kind_of(found, a) and is_kind_of(language, b) for a, b in (("zh", "ja"), ("ja", "zh")))
+    if not is_confusable or _KANA.search(text):
+        return False
+    han = "".join(filter(str.isalpha, _WIDE.findall(text)))
+    return is_kind_of(language, "zh") or b"?" not in han.encode("cp932", "replace")  # Japanese Windows's characters.
 
 
 def _own_words(text: str, other: str) -> str:
@@ -189,5 +210,7 @@ def _lengths_disagree(source: str, target: str) -> bool:
 
 
 def _size(text: str) -> int:
-    """Returns a side's length in letters, or in what they amount to."""
+    """Returns a side's length in letters, or in what they amount to. Each letter of an acronym counts as three."""
+    if text.isupper() and text.isalpha():
+        return 3 * len(text)
     return len(text) if text.isascii() else len(text) + 2 * len(_WIDE.findall(text))
