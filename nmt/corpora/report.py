@@ -141,7 +141,7 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
 
 
 def _noise_note(sample: list[Pair], languages: Languages) -> list[str]:
-    """Returns a note on the share that cleaning would drop, unless that is negligible."""
+    """Returns a note on the fraction that cleaning would drop, unless that is negligible."""
     judged = sample[:: max(1, len(sample) // NOISE_SAMPLE)]
     share = float(np.mean(judge(languages, repaired(judged)[0]) != Noise.NONE)) if judged else 0
     text = f"`nmt clean` would drop about {share:.0%} of the pairs, and any duplicates, by a sample of {len(judged):,}."

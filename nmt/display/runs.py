@@ -14,7 +14,9 @@ Summary = dict[str, Any]
 
 def run_lines(run: Summary) -> list[str]:
     weights = f"{run['parameters']:,} parameters, from step {run['weights_step']:,}" if run["parameters"] else None
-    spent = f"step {run['step']:,}, {run['target_tokens']:,} target tokens, {duration(run['seconds'])}"
+    spent = f"step {run['step']:,}"
+    if run["target_tokens"]:  # Weights without their log, as in an export, do not say.
+        spent += f", {run['target_tokens']:,} target tokens, {duration(run['seconds'])}"
     if run["valid_bleu"] is not None:
         best = f"BLEU {run['valid_bleu']:.1f} by greedy search"
     elif run["valid_loss"] is not None:

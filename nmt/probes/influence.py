@@ -74,7 +74,7 @@ def _measure_run(name: str, run: Run, pairs: Sequence[tuple[str, str]], device: 
             show(len(matrices))
 
     def averaging(length: int) -> np.ndarray:
-        """Returns (PARTS, length) the share of each part that each position fills."""
+        """Returns (PARTS, length) the fraction of each part that each position fills."""
         return np.eye(length).repeat(PARTS, axis=0).reshape(PARTS, length, length).mean(1)
 
     def by_output(values: list[np.ndarray]) -> np.ndarray:

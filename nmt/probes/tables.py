@@ -45,7 +45,7 @@ def gradient_table(rows: Sequence[Row]) -> Table:
         if end:
             notes.append(f"{name}: {end['cause']} from step {end['step']}")
     header = ["cell", "spectral radius", "factor a step", *(f"k={step}" for step in steps)]
-    return Table("The gradient k steps back, as a share of that at the last step", header, cells, notes)
+    return Table("The gradient k steps back, relative to that at the last step", header, cells, notes)
 
 
 def influence_table(rows: Sequence[Row]) -> Table:
@@ -53,7 +53,9 @@ def influence_table(rows: Sequence[Row]) -> Table:
     for part in range(PARTS):
         sizes = [f"{row['strongest'][part]:.3g} ({row['strongest_share'][part]:.0%})" for row in rows]
         cells.append([f"{100 * part // PARTS}-{100 * (part + 1) // PARTS}%", *sizes])
-    title = "The gradient at the source subword that moves an output most (and its share of all that output's)"
+    title = (
+        "The gradient at the source subword that moves an output most (and as a fraction of the sum over all subwords)"
+    )
     words = rows[0]["source_words"]
     span = " to ".join(map(str, sorted({min(words), max(words)})))
     note = f"Of the reference subword's log-odds. Means over {len(words)} sources of {span} words."

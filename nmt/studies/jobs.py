@@ -149,7 +149,7 @@ def unfinished(jobs: Sequence[Job], replaced: Collection[str]) -> list[Job]:
 def is_trained(run: Run) -> bool:
     """Tells whether a run has finished training, also if its resume state was deleted since to save space."""
     with suppress(NmtError, OSError):
-        metadata = run.summary()
-        whole = metadata["target_tokens"] >= run.config.training.max_tokens
-        return run.weights_file.exists() and (whole if metadata["finished"] is None else metadata["finished"])
+        summary = run.summary()
+        whole = summary["target_tokens"] >= run.config.training.max_tokens
+        return run.weights_file.exists() and (whole if summary["finished"] is None else summary["finished"])
     return False
