@@ -21,7 +21,7 @@ from nmt.display.names import shortened
 from nmt.serving.log import BoundedLog
 from nmt.support.errors import UsageError
 
-PRIVATE_SUFFIXES = (".local", ".localhost", ".internal", ".home.arpa")  # Reserved, so that no public site has them.
+PRIVATE_SUFFIXES = (".local", ".internal", ".home.arpa")  # Reserved, so that no public site has them.
 DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[\w*.-]+))(?::(?:\d+|\*))?", re.ASCII)
 
@@ -42,7 +42,7 @@ class Access:
 
     def allows_host(self, header: str) -> bool:
         name = _host_name(header)
-        if name == "localhost" or re.fullmatch(_any_of(self.hosts), name):
+        if name.rpartition(".")[2] == "localhost" or re.fullmatch(_any_of(self.hosts), name):
             return True
         if self.is_on_network and self.api_key:  # A foreign page does not have the key.
             return True

@@ -7,8 +7,10 @@ from nmt.serving.access import Access, host_pattern, origin_pattern
 from nmt.support.errors import UsageError
 
 OWN = ["localhost", "LOCALHOST:5000", "localhost.:80", "127.0.0.1:8080", "127.0.0.2", "[::1]:5000", "0.0.0.0:5000"]
+OWN += ["app.localhost", "a.b.localhost.:5000"]
 PRIVATE = ["nmt_api:5000", "192.168.1.20:5000", "[fd00::2]", "host.docker.internal", "nmt.default.svc.cluster.local"]
 FOREIGN = ["example.com", "localhost.example.com", "127.0.0.1.example.com", "a.local.example.com:80", "example.com."]
+FOREIGN += ["app.localhost.example.org", "app.notlocalhost.org"]
 MALFORMED = ["", "localhost@example.com", "localhost:80@example.com", "example.com#localhost", "[::1", "localhost/"]
 
 
