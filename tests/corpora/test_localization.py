@@ -1,6 +1,7 @@
 """PO, XLIFF and TMX by their specifications, and language codes that look like file extensions."""
 
 import gettext
+import html
 import io
 import re
 import shutil
@@ -176,7 +177,17 @@ def marks(*texts):
     ("unit", "target", "reason"),
     [
         ("", "", None),
-        *(("", f'state="{state}"', None) for state in ("translated", "signed-off", "final", "x-own")),
+        *(("", f'state="{state}"', None) for state in ("translated", "signed-off", "final", "x-approved")),
+        ("", 'state="x-rejected"', "rejected"),
+        ("", 'state="x-needs-review"', "drafts or awaiting review"),
+        ("", 'state="x-own"', "in a state that is not known to mean finished"),
+        ('approved="yes"', 'state="x-own"', None),
+        ('mq:status="ManuallyConfirmed" mq:percent="75"', "", None),
+        ('mq:status="PreTranslated" mq:percent="101"', "", None),
+        ('mq:status="PreTranslated" mq:percent="85"', "", "fuzzy matches or suggestions"),
+        ('mq:status="MachineTranslated"', "", "fuzzy matches or suggestions"),
+        ('mq:status="PartiallyEdited"', "", "drafts or awaiting review"),
+        ('mq:status="Rejected"', "", "rejected"),
         *(("", f'state="{state}"', "untranslated") for state in ("new", "needs-translation")),
         *(("", f'state="needs-{work}"', "drafts or awaiting review") for work in ("l10n", "review-translation")),
         ("", 'state-qualifier="mt-suggestion"', "fuzzy matches or suggestions"),
@@ -192,7 +203,79 @@ def marks(*texts):
 )
 def test_only_a_finished_target_is_a_pair(tmp_path, unit, target, reason):
     content = xliff(f"<trans-unit {unit}><source>tea</source><target {target}>Tee</target></trans-unit>")
+    content = content.replace("<xliff ", '<xliff xmlns:mq="MQXliff" ')
     assert opened(tmp_path, "c.xlf", content) == (([], [f"1 {reason}"]) if reason else ([("tea", "Tee")], []))
+
+
+def plural_group(forms, rule=None, sources=("a cup", *["%d cups"] * 5)):
+    """Returns the units of a PO file that was converted to XLIFF. A form `-` has no target."""
+    header = f"<source>Language: de\nPlural-Forms: {html.escape(rule or '')}\nX-Generator: a tool</source>"
+    units = "".join(
+        f'<trans-unit id="m[{n}]"><source>{source}</source><target>{form.strip("-")}</target></trans-unit>'
+        for n, (source, form) in enumerate(zip(sources, forms.split(), strict=False))
+    )
+    header = f'<trans-unit restype="x-gettext-domain-header">{header}</trans-unit>' if rule else ""
+    return f'{header}<group restype="x-gettext-plurals">{units}</group>'
+
+
+@pytest.mark.parametrize(
+    ("rule", "forms", "expected"),
+    [
+        (ARABIC, "zero one two few many other", "one few"),
+        (ARABIC, "- one - few - -", "one few"),
+        (RUSSIAN, "one few many", "one few"),
+        ("nplurals=1; plural=0", "other -", "other other"),
+        (None, "one other", "one other"),
+    ],
+)
+def test_a_group_of_plural_forms_gives_the_pairs_of_its_po_entry(tmp_path, rule, forms, expected):
+    plain = "<trans-unit><source>tea</source><target>Tee</target></trans-unit>"
+    content = xliff(plural_group(forms, rule) + plural_group(forms) + plain)
+    pairs = list(zip(["a cup", "%d cups"], expected.split(), strict=True))
+    assert opened(tmp_path, "c.xlf", content) == (
+        [*pairs, *pairs, ("tea", "Tee")],
+        ["1 with a PO file's header"] * bool(rule),
+    )
+
+
+def test_plural_forms_of_xliff_that_are_unexplained_or_unfinished_are_counted(tmp_path):
+    unexplained = "2 with plural forms that the header's Plural-Forms does not explain"
+    assert opened(tmp_path, "c.xlf", xliff(plural_group("a b c d e f"))) == ([], [unexplained])
+    rearranged = plural_group("a b c d e f", ARABIC, ["%d cups", "a cup", *["%d cups"] * 4])
+    assert opened(tmp_path, "c.xlf", xliff(rearranged)) == ([], ["1 with a PO file's header", unexplained])
+    draft = plural_group("a b c d e f", ARABIC).replace("<target>b", '<target state="needs-review-translation">b')
+    pairs, skipped = opened(tmp_path, "c.xlf", xliff(draft))
+    assert pairs == [("%d cups", "d")] and "1 drafts or awaiting review" in skipped
+
+
+@pytest.mark.parametrize(
+    ("full", "bare", "text"),
+    [
+        ('<x id="N" equiv-text="{{ user }}"/>', '<x id="N"/>', "{{ user }}"),
+        ('<ph id="0" equiv="N" disp="{{n}}"/>', '<ph id="0" equiv="N"/>', "{{n}}"),
+        ('<ph x="1">%d</ph>', '<ph x="1"/>', "%d"),
+        ('<x id="B" equiv-text="&lt;b>"/>', '<x id="B"/>', ""),
+        ('<x id="1" ctype="lb"/>', '<x id="1"/>', " "),
+    ],
+)
+def test_a_code_that_only_one_side_describes_is_spelled_alike_on_both(tmp_path, full, bare, text):
+    for source, target in ((f"a{full}b", f"A{bare}B"), (f"a{bare}b", f"A{full}B")):
+        sides = f"<source>{source}</source><target>{target}</target>"
+        marked = f"<source>{marks(source)}</source><target>{marks(target)}</target>"
+        for content in (
+            tmx({"en": source, "de": target}),
+            xliff(f"<trans-unit>{sides}</trans-unit>"),
+            xliff(f"<trans-unit>{marked}</trans-unit>"),
+            xliff_2(f"<unit><segment>{sides}</segment></unit>"),
+        ):
+            assert opened(tmp_path, "c.xml", content) == ([(f"a{text}b", f"A{text}B")], [])
+
+
+def test_the_sources_description_wins_but_a_code_keeps_the_original_that_it_holds(tmp_path):
+    source = '<x id="N" equiv-text="{n}"/> of <ph id="1">%s</ph> in <ph id="2">%d</ph>'
+    target = '<x id="N" equiv-text="{old}"/> in <ph id="1">%d</ph> von <ph id="2">%s</ph>'
+    content = xliff(f"<trans-unit><source>{source}</source><target>{target}</target></trans-unit>")
+    assert opened(tmp_path, "c.xlf", content)[0] == [("{n} of %s in %d", "{n} in %d von %s")]
 
 
 def test_segments_are_paired_by_their_ids(tmp_path):

@@ -4,11 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from nmt.corpora.formats.labels import is_known, stated_direction
+from nmt.corpora.formats.plurals import UNEXPLAINED, forms_to_pair
 from nmt.corpora.formats.reader import Pair, Reader, Request, note_skipped, one_line
-from nmt.support.errors import NmtError
 from nmt.support.text import read_lines, read_whole, uncompressed
 from nmt.text.formats import named
-from nmt.text.formats.po_syntax import Catalog, PluralRule, PoEntry, file_encoding, parse_po, plural_rule
+from nmt.text.formats.po_syntax import Catalog, PoEntry, file_encoding, parse_po
 
 MAX_MEGABYTES = 20
 
@@ -39,11 +39,7 @@ def _language_in_path(path: Path) -> str:
 
 def _pairs(catalog: Catalog) -> tuple[list[Pair], Counter[str]]:
     """Returns a pair for each translated msgid and msgid_plural, and the count of the others by reason."""
-    try:
-        rule = plural_rule(catalog)
-    except NmtError:  # Only entries with more than two forms need the rule, and those are counted below.
-        rule = None
-    stated_forms = (rule.forms[1], _general_plural(rule)) if rule else None
+    plural_forms = catalog.stated("Plural-Forms")
     pairs: list[Pair] = []
     skipped: Counter[str] = Counter()
     for entry in catalog.entries:
@@ -53,8 +49,8 @@ def _pairs(catalog: Catalog) -> tuple[list[Pair], Counter[str]]:
             skipped["untranslated"] += len(entry.sources)
         elif "fuzzy" in entry.flags:
             skipped["fuzzy"] += len(entry.sources)
-        elif not (forms := _forms(entry, stated_forms)):
-            skipped["with plural forms that the header's Plural-Forms does not explain"] += len(entry.sources)
+        elif not (forms := _forms(entry, plural_forms)):
+            skipped[UNEXPLAINED] += len(entry.sources)
         else:
             for source, form in zip(entry.sources, forms, strict=True):
                 if translation := entry.translations.get(form):
@@ -65,23 +61,6 @@ def _pairs(catalog: Catalog) -> tuple[list[Pair], Counter[str]]:
     return pairs, skipped
 
 
-def _general_plural(rule: PluralRule) -> int:
-    """Returns the form that translates a msgid_plural: the first, from 3 things on, that serves several numbers.
-
-    That passes over forms for none or for two, which often spell the number out. Without one, the singular serves.
-    """
-    singular = rule.forms[1]
-    return next((form for form in rule.forms[3:] if form != singular and rule.forms.count(form) > 1), singular)
-
-
-def _forms(entry: PoEntry, stated_forms: tuple[int, int] | None) -> tuple[int, ...]:
-    """Returns the form that translates each source of an entry, or nothing if that cannot be told."""
-    if len(entry.sources) == 1:
-        return (0,)
-    last = max(entry.translations)
-    if not stated_forms:
-        return (0, last) if last <= 1 else ()
-    singular, plural = stated_forms
-    if singular < last < plural:  # The header has since gained a form. Rules end with the general plural.
-        return singular, last
-    return singular, plural
+def _forms(entry: PoEntry, plural_forms: str) -> tuple[int, ...] | None:
+    """Returns the form that translates each source of an entry, or None if that cannot be told."""
+    return (0,) if len(entry.sources) == 1 else forms_to_pair(plural_forms, max(entry.translations))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from nmt.corpora.formats.inline_codes import sentence
+from nmt.corpora.formats.inline_codes import sentences
 from nmt.corpora.formats.labels import choose_languages, distinct_codes, find_labels, matching
 from nmt.corpora.formats.reader import Pair, Reader, Request, note_skipped
 from nmt.corpora.formats.xliff import XLIFF_UNITS, open_xliff
@@ -95,10 +95,10 @@ def _units(path: Path, encoding: str | None) -> Iterator[Unit]:
     for element in read_units(path, encoding, UNITS):
         for versions in [_variants(element)] if element.tag == "tu" else _versions_by_segment(element):
             unit: Unit = {}
-            for language, segment in versions:  # Of several references, the first that is not blank counts.
-                if language not in unit:
-                    unit[language] = sentence(segment)
-                elif not unit[language].strip() and (text := sentence(segment)).strip():
+            texts = sentences([segment for _, segment in versions])
+            for (language, _), text in zip(versions, texts, strict=True):
+                # Of several references, the first that is not blank counts.
+                if language not in unit or (text.strip() and not unit[language].strip()):
                     unit[language] = text
             yield unit
 

@@ -85,7 +85,10 @@ class PluralRule:
 
 def plural_rule(catalog: Catalog) -> PluralRule | None:
     """Evaluates the header's `Plural-Forms`. Returns None if it states no rule, as in a template."""
-    stated = catalog.stated("Plural-Forms")
+    return parse_plural_rule(catalog.stated("Plural-Forms"))
+
+
+def parse_plural_rule(stated: str) -> PluralRule | None:
     form_count = re.search(r"nplurals\s*=\s*([1-9]\d?)\b", stated)
     expression = re.search(r"\bplural\s*=([^;]+)", stated)
     if not (form_count and expression):
