@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from itertools import compress
+from itertools import compress, permutations
 from typing import Any
 
 import numpy as np
@@ -153,6 +153,19 @@ def look_swapped(pairs: Sequence[Pair], languages: Languages) -> bool:
         return False
     exchanged = _findings(pairs, (languages[1], languages[0]))
     return not any(found and is_kind_of(found, own) for found, own in zip(exchanged, languages, strict=True))
+
+
+def shared_language(pairs: Sequence[Pair], languages: Languages) -> str | None:
+    """Returns the one of two different languages that both sides are plainly in, or None.
+
+    Pairs with equal sides, such as names that stay untranslated, are no evidence.
+    """
+    pairs = [(source, target) for source, target in pairs if source.casefold() != target.casefold()]
+    for absent, present in permutations(languages):
+        findings = (other_language([pair[side] for pair in pairs], absent) for side in (0, 1))
+        if all(found and is_kind_of(found, present) for found in findings) and is_identifiable(absent):
+            return present
+    return None
 
 
 def language_warnings(splits: Mapping[str, Sequence[Pair]], languages: Languages) -> list[str]:

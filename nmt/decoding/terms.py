@@ -29,6 +29,7 @@ def read_glossary(terms: Terms | None, run: Run, encoding: str | None = None) ->
     if not Path(path).is_file():
         raise NmtError(f"cannot read the glossary {path}: no such file")
     from nmt.corpora.corpus import as_given, open_corpus
+    from nmt.corpora.formats.reader import shortened
 
     try:
         table = open_corpus(as_given([path]) or [], join_langs(*run.languages), encoding, columns)
@@ -38,7 +39,14 @@ def read_glossary(terms: Terms | None, run: Run, encoding: str | None = None) ->
         raise
     for text in table.notes:
         note(text)
-    glossary = Glossary(entries, str(path))
+    # A row with one side is a section heading, or a term still to be translated. It stays as a blank entry,
+    # so that an error gives the right number for a later one.
+    if one_sided := [
+        term + translation for term, translation in entries if bool(term.strip()) != bool(translation.strip())
+    ]:
+        count, example = len(one_sided), shortened(one_sided[0])
+        note(f"Skipped in {Path(path).name}: {count:,} without a term or a translation, such as {example!r}.")
+    glossary = Glossary((entry if all(map(str.strip, entry)) else ("", "") for entry in entries), str(path))
     if not glossary.entries:
         raise NmtError(f"the glossary {path} has no terms")
     return glossary

@@ -62,7 +62,6 @@ SETTLED = {
     "FLORES's codes": table("src_lang,src,tgt_lang,tgt", "deu_Latn", "G", "eng_Latn", "E"),
     "numbered sentences": table("id,sentence2,sentence1,reviewer", "N", "G", "E", "Ms N Smith"),
     "text and translation": table("translation,text,source", "G", "E", "news"),
-    "unknown names beside an id": table("id,Frage,Antwort", "N", "E", "G"),
     "pandas with its index": table(",0,1", "N", "E", "G"),
     "language columns": table("src_lang,tgt_lang,src_text,tgt_text", "de", "en", "G", "E"),
     "language columns, the target's first": table("target_lang,source_lang,source,target", "de", "en", "E", "G"),
@@ -98,7 +97,7 @@ def test_a_header_may_name_its_language_in_a_phrase(tmp_path, header):
     [
         "V1,V2",
         "lang1,lang2",
-        "term,definition",
+        "term,translation",
         "Source language,Target language",
         "text_a,text_b",
         "English,Translation",
@@ -164,13 +163,75 @@ def test_a_header_below_a_possible_pair_is_asked_about(tmp_path, above, rest):
     assert list(corpus.pairs("train")) == rest and "1 of its rows, as titles" in corpus.notes[0]
 
 
-def test_a_copy_of_the_header_is_counted_unless_it_may_be_a_pair(tmp_path):
-    corpus = opened(write(tmp_path / "c.tsv", [("en", "de"), *PAIRS] * 2))
-    assert list(corpus.pairs("train")) == PAIRS * 2 and "1 of its rows, as copies of the header" in corpus.notes[-1]
-    path = write(tmp_path / "c.tsv", [("en", "de"), *WORDS] * 2)
-    with pytest.raises(NmtError, match=r"line 5 repeats the header.*--columns"):
-        read(path)
-    assert read(path, columns="en,de") == WORDS * 2
+@pytest.mark.parametrize("pairs", [PAIRS, WORDS])
+def test_a_copy_of_the_header_is_skipped_and_counted(tmp_path, pairs):
+    path = write(tmp_path / "c.csv", [("en", "de"), *pairs])
+    path.write_bytes((b"\xef\xbb\xbf" + path.read_bytes()) * 3)
+    corpus = opened(path)
+    assert list(corpus.pairs("train")) == pairs * 3 and "2 of its rows, as copies of the header" in corpus.notes[-1]
+
+
+REMARKS = ["Shown when the weather is fine", "This is the heading of the timetable", "A polite request to the user"]
+
+
+@pytest.mark.parametrize("header", ["", "input,output", "Question,Answer", "English,Response"])
+def test_two_columns_in_one_language_are_asked_about_where_two_languages_are_wanted(tmp_path, header):
+    pairs = [(english, remark) for (english, _), remark in zip(PAIRS, REMARKS, strict=True)]
+    path = write(tmp_path / "c.tsv", [header.split(","), *pairs])
+    for langs in ("en-de", "ja-en"):
+        with pytest.raises(NmtError, match=r"both of its columns of text look like en.*--columns"):
+            opened(path, langs)
+    # Nothing speaks against a monolingual task, two regions, or a language that cannot be identified.
+    assert read(path, None) == read(path, "en-bzd") == read(path, columns="1,2") == pairs
+    assert len(read(path, "en-US:en-GB")) == len(pairs)
+
+
+def test_names_that_stay_untranslated_are_no_sign_of_one_language(tmp_path):
+    pairs = [*zip(REMARKS, REMARKS, strict=True), ("garden", "Garten")]
+    assert read(write(tmp_path / "c.tsv", pairs)) == pairs
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("fuzzy", [False, True, None]), ("Fuzzy", ["no", "yes", ""]), ("status", ["approved", "Rejected", "final"])],
+)
+def test_a_row_that_is_marked_as_unfinished_is_skipped_and_counted(tmp_path, name, values):
+    records = [{"source": en, "target": de, name: value} for (en, de), value in zip(PAIRS, values, strict=True)]
+    (tmp_path / "c.jsonl").write_text("\n".join(map(json.dumps, records)))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), tmp_path / "c.parquet")
+    for suffix in ("csv", "xlsx"):
+        write(tmp_path / f"c.{suffix}", [records[0], *(record.values() for record in records)])
+    for path in list(tmp_path.iterdir()):
+        corpus = opened(path)
+        assert list(corpus.pairs("train")) == PAIRS[::2] and corpus.readers[0].count() == 2, path.name
+        assert f"Skipped in {path.name}: 1 marked as fuzzy, unfinished or rejected." in corpus.notes
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        sheet.sheet_state = "hidden" if title == "Hidden" else "visible"
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(("header", "columns"), [(("en", "de"), None), (("Mine", "Yours"), "Mine,Yours")])
+def test_all_visible_sheets_with_the_same_header_are_read(tmp_path, header, columns):
+    sheets = {"One": [["Unit 1"], [], header, WORDS[0]], "Two": [header, *PAIRS], "Three": [header, *WORDS[1:]]}
+    sheets |= {"Hidden": [header, ("old", "alt")], "French": [("en", "fr"), ("sun", "soleil")]}
+    sheets = {title: rows for title, rows in sheets.items() if not (columns and title == "French")}
+    corpus = opened(workbook(tmp_path / "c.xlsx", **sheets), columns=columns)
+    assert list(corpus.pairs("train")) == [WORDS[0], *PAIRS, *WORDS[1:]]
+    assert "reads One, Two, Three, and not Hidden" in corpus.notes[0]
+
+
+def test_sheets_that_share_only_a_title_are_not_joined(tmp_path):
+    title = ("Client:", "Acme")
+    path = workbook(tmp_path / "c.xlsx", A=[title, ("en", "de"), *WORDS], B=[title, ("en", "fr"), ("sun", "soleil")])
+    assert read(path, columns="en,de") == WORDS
 
 
 def test_every_command_says_what_was_skipped(nmt, tmp_path):
@@ -225,6 +286,12 @@ def test_a_name_gives_the_direction_unless_the_text_contradicts_it(tmp_path, nam
         table("lang,text", "en", "E"),
         table("Name,Source,Description", "button_N", "E", "Shown on page N of the form"),
         table("id,English,Usage", "N", "E", "Heard at the station N"),
+        table("id,Frage,Antwort", "N", "E", "G"),
+        table("Key,Value,Where", "button_N", "E", "Page N of the form"),
+        table("id,word,sentence", "N", "G", "E"),
+        table("text,source", "E", "The Times of day N"),
+        [["Term", "Definition"], ["kettle", "a pot that boils water"], ["mug", "a cup with no saucer"]],
+        [["Word", "Meaning"], ["kettle", "pot"], ["mug", "cup"]],
     ],
 )
 def test_an_unclear_table_shows_its_first_row_and_asks_for_the_columns(tmp_path, rows):
@@ -383,7 +450,8 @@ def test_random_word_lists_give_exactly_their_pairs_or_a_request_that_settles_th
         try:
             assert read(path) == pairs, seed
         except NmtError as error:
-            assert "--columns" in str(error) and header not in HEADERS[2:], (seed, error)
+            is_english = "look like en" in str(error)  # Most of the words that are drawn are English.
+            assert "--columns" in str(error) and (is_english or header not in HEADERS[2:]), (seed, error)
             assert read(path, columns=",".join(header or (("2", "3") if has_ids else "12"))) == pairs, seed
             asked += 1
     assert 0 < asked < 200
@@ -398,7 +466,7 @@ def test_a_workbook_has_sheets_numbers_and_errors(tmp_path):
     book.save(tmp_path / "c.xlsx")
     corpus = opened(tmp_path / "c.xlsx")
     assert list(corpus.pairs("train")) == [("twelve", "12"), ("a b", ""), ("TRUE", "wahr")]
-    assert corpus.notes[0] == "c.xlsx: the sheet Words is read, and not Sheet."
+    assert corpus.notes[0] == "c.xlsx: of its sheets, nmt reads Words, and not Sheet."
 
 
 @pytest.mark.parametrize(
@@ -415,7 +483,7 @@ def test_a_workbook_that_unpacks_to_too_much_is_refused(tmp_path, monkeypatch, l
 
 
 def test_control_characters_never_reach_the_terminal(nmt, tmp_path):
-    (tmp_path / "c.jsonl").write_text(json.dumps({"\x1b[2Jx": "a\x1b[31m", "other": "b"}))
+    (tmp_path / "c.jsonl").write_text(json.dumps({"\x1b[2J source": "a\x1b[31m", "target": "b"}))
     write(tmp_path / "c.csv", table("id,\x1b]0;x,\x9b2J,third", "N", "E", "G", "a remark on N"))
     (tmp_path / "c.yaml").write_text('"\\e[2Jkey": 1\n')
     for arguments, status in ((["c.jsonl"], 0), (["c.csv"], 1), (["-c", "c.yaml"], 1)):

@@ -216,6 +216,16 @@ def test_an_ambiguous_glossary_needs_its_columns_and_tells_what_it_skipped(run, 
         assert server.post(q="Marie")["translatedText"] == "la Reine"
 
 
+def test_a_glossary_skips_and_counts_its_rows_with_one_side(translator, tmp_path, capsys):
+    path = tmp_path / "terms.tsv"
+    path.write_text("en\tfr\nPeople\t\nMarie\tla Reine\nPaul\t \nPlaces\n\tla ville\nen\tfr\n")
+    assert translator.translate(["Marie"], glossary=path) == ["la Reine"]
+    assert "Skipped in terms.tsv: 4 without a term or a translation, such as 'People'." in capsys.readouterr().err
+    path.write_text("en\tfr\nPeople\t\nMarie\tMary\nMarie\tMaria\n")
+    with pytest.raises(NmtError, match="entry 3 "):
+        translator.translate(["Marie"], glossary=path)
+
+
 def test_a_glossary_that_cannot_be_followed_is_refused(run, tiny_runs, nmt, tmp_path):
     (tmp_path / "terms.tsv").write_text("Marie\tMary\nPaul\tPaolo\nMarie\tMaria\n")
     assert "an earlier one" in nmt("translate", "-m", run, "--glossary", "terms.tsv", status=1).stderr

@@ -35,8 +35,10 @@ def sentences(sides: Sequence[Element], originals: Originals | None = None) -> l
 
     Often only one side says what a code stands for. So the fullest description of an id counts, or else the first.
     """
+    if not any(map(len, sides)):  # Most segments have no codes.
+        return [one_line(side.text or "").strip(" \t") for side in sides]
     originals = originals or {}
-    codes = [code for side in sides if len(side) for code in side.iter(*STANDALONE_CODES) if _id(code)]
+    codes = [code for side in sides for code in side.iter(*STANDALONE_CODES) if _id(code)]
     codes.sort(key=lambda code: [not detail for detail in (*_spellings(code, originals), *_types(code))])
     fullest = {_id(code): code for code in reversed(codes)}
 
@@ -50,12 +52,10 @@ def sentences(sides: Sequence[Element], originals: Originals | None = None) -> l
 
 def _sentence(segment: Element, spell: Callable[[Element], str]) -> str:
     """Returns the text of a segment, on one line and with its placeholders. One that holds only codes is blank."""
-    text = segment.text or ""
-    if len(segment):
-        pieces = list(_pieces(segment, spell))
-        has_text = any(piece.strip() for piece, is_code in pieces if not is_code)
-        text = "".join(piece for piece, is_code in pieces if has_text or not is_code)
-        text = _BREAK_BETWEEN_WORDS.sub(" ", text).replace(_BREAK, "")
+    pieces = list(_pieces(segment, spell))
+    has_text = any(piece.strip() for piece, is_code in pieces if not is_code)
+    text = "".join(piece for piece, is_code in pieces if has_text or not is_code)
+    text = _BREAK_BETWEEN_WORDS.sub(" ", text).replace(_BREAK, "")
     return one_line(text).strip(" \t")
 
 

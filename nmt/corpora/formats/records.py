@@ -31,8 +31,11 @@ def open_jsonl(path: Path, request: Request) -> Reader:
         raise NmtError(f"{path} is empty")
     rows = [[_as_cell(record.get(name)) for name in names] for record in sample]
     layout = _layout(path, names, rows, request)
+    states = {names[place] for place in layout.states}
 
     def text(line: int, record: Record, name: str) -> str:
+        if name in states:  # A state may be absent, or be true or false.
+            return str(record.get(name))
         if name not in record:
             raise NmtError(f"{path}, line {line}: no field {shortened(name)!r}")
         if not isinstance(value := record[name], str | None):
@@ -45,7 +48,7 @@ def open_jsonl(path: Path, request: Request) -> Reader:
         return value or ""
 
     def pairs() -> Iterator[Pair]:
-        used = {*layout.columns, *layout.tags}
+        used = {*layout.columns, *layout.tags, *layout.states}
         rows = (
             [text(line, record, name) if place in used else "" for place, name in enumerate(names)]
             for line, record in _records(path, request.encoding)
@@ -60,14 +63,14 @@ def _layout(path: Path, names: list[str], rows: Sequence[Sequence[str]], request
     if len(names) > MAX_COLUMNS:
         raise NmtError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns")
     table = TableSample(path, names, rows, request)
-    layout = choose_layout(table)
+    layout = choose_layout(table, [])
     if not all(table.columns[place].language for place in layout.columns) or request.columns:
         layout.notes.append(describe(table, layout))
     return layout
 
 
 def _reader(layout: Layout, pairs: Callable[[], Iterator[Pair]], rows: int | None = None) -> Reader:
-    count = None if rows is None or layout.tags else lambda: rows
+    count = None if rows is None or layout.tags or layout.states else lambda: rows
     return Reader(layout.languages, pairs, [layout.path], count, layout.notes, has_columns=True)
 
 
@@ -129,11 +132,14 @@ def open_arrow(
     is_nested = NESTED in schema.names and types.is_struct(schema.field(NESTED).type)
     fields = list(schema.field(NESTED).type if is_nested else schema)
     is_text = ["string" in str(field.type) and not types.is_nested(field.type) for field in fields]
+    flags = [place for place, field in enumerate(fields) if field.name == "fuzzy" and types.is_boolean(field.type)]
+    is_text = [text or place in flags for place, text in enumerate(is_text)]
 
     def columns(batch: Any, used: Container[int]) -> list[list[str]]:
         """Returns a batch's columns. Those that are not used, or are not text, come blank."""
         table = pyarrow.table(batch)
         arrays = table[NESTED].flatten() if is_nested else table.columns
+        arrays = [array.cast("string") if place in flags else array for place, array in enumerate(arrays)]
         blank = [""] * len(table)
         return [
             [text or "" for text in arrays[place].to_pylist()] if is_text[place] and place in used else blank
@@ -148,7 +154,7 @@ def open_arrow(
         raise NmtError(f"{origin}: the column {shortened(others[0])} is not text")
 
     def pairs() -> Iterator[Pair]:
-        used = {*layout.columns, *layout.tags}
+        used = {*layout.columns, *layout.tags, *layout.states}
         cells = (row for batch in batches(BATCH_ROWS) for row in zip(*columns(batch, used), strict=True))
         return layout.pairs(cells)
 

@@ -12,7 +12,7 @@ Cells = Sequence[str]
 Kind = Literal["text", "language", "data"]
 
 NUMBER = re.compile(r"[-+(]?[\d.,]*\d[-+\d.,:/ eETZ)]*(%|[AP]M)?|true|false|nan|null|none|n/a|-", re.IGNORECASE)
-SENTENCE_END = re.compile(r"""[.!?…。！？؟।۔]["'”“’»«)」]*$""")
+_SENTENCE_END = re.compile(r"""[.!?…。！？؟।۔]["'”“’»«)」]*$""")
 _LINK = re.compile(r"(\w+://|www\.)\S+( \w+://\S+)*|[^\s@]+@[^\s@]+\.\w+")
 _KEY = re.compile(r"(?=.*(\d|\w[_./:]\w))[!-~]*[^\s.!?]|[0-9a-f]{8,}")
 _ATTRIBUTION = re.compile(r".*(\bCC[- ]?(BY|0)|tatoeba\.org).*|tatoeba|(attribution\b|©).*", re.IGNORECASE)
@@ -56,7 +56,7 @@ def languages_in(cell: str) -> list[str]:
 
 
 def is_sentence(cell: str) -> bool:
-    return SENTENCE_END.search(cell.rstrip()[-10:]) is not None or len(cell.split(maxsplit=4)) > 3
+    return _SENTENCE_END.search(cell.rstrip()[-10:]) is not None or len(cell.split(maxsplit=4)) > 3
 
 
 def is_repetitive(values: Cells) -> bool:

@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from nmt.corpora.formats.reader import SIDES_ADVICE, OneSideError, Reader, Request, note_skipped
@@ -47,22 +46,18 @@ def read_grid(
     if max(len(cells) for _, cells in full) > MAX_COLUMNS:
         raise NmtError(f"{path} has more than the limit of {MAX_COLUMNS:,} columns")
     start, has_header = _find_start(path, [cells for _, cells in full], request)
-    first_line, header = full[start][0], full[start][1] if has_header else None
+    header = full[start][1] if has_header else None
     body = [cells for _, cells in full[start:] if cells != header]
     width = len(header) if header else usual_width(body)[0]
     table = TableSample(path, header, [(cells + [""] * width)[:width] for cells in body], request)
-    layout = replace(choose_layout(table), notes=notes)
-    note_skipped(notes, path, sum(line < first_line for line, _ in sample), "of its rows, as titles above the table")
+    layout = choose_layout(table, notes)
+    note_skipped(notes, path, sample.index(full[start]), "of its rows, as titles above the table")
     notes.append(describe(table, layout))
 
     def table_rows() -> Iterator[Cells]:
-        copies = 0
-        for line, cells in rows():
-            if line < first_line + has_header:
-                continue
+        copies = -has_header  # The header itself is no copy.
+        for line, cells in dropwhile(lambda row: row[0] < full[start][0], rows()):
             if cells == header:
-                if not (request.columns or _are_sentences(body)):  # In a list of words, it may be a pair.
-                    raise table.unclear(f"line {line} repeats the header")
                 copies += 1
             elif len(cells) > width and filled(cells[width:]):
                 advice = "Does its text hold the separator? In CSV, put such text in quotes."
@@ -90,11 +85,8 @@ def _find_start(path: Path, rows: Sequence[Cells], request: Request) -> tuple[in
     verdict = is_header(rows[start], rows[start + 1 :], wanted)
     for index in range(start + 1, 0 if given else min(start + TITLE_ROWS, len(rows) - 1)):
         above, below = rows[start:index], rows[index + 1 :]
-        if (
-            rows[index] != rows[start]
-            and _may_be_titles(above, below, bool(verdict))
-            and is_header(rows[index], below, wanted)
-        ):
+        is_under_titles = rows[index] != rows[start] and _may_be_titles(above, below, bool(verdict))
+        if is_under_titles and is_header(rows[index], below, wanted):
             raise NmtError(ask_for_columns(path, "a row below the first may be the header", rows[index]))
     if verdict is None and not given:
         doubt = ", though it does not name the languages of --langs" if wanted else ""
@@ -104,11 +96,8 @@ def _find_start(path: Path, rows: Sequence[Cells], request: Request) -> tuple[in
 
 def _may_be_titles(above: Sequence[Cells], below: Sequence[Cells], has_header: bool) -> bool:
     """Tells whether rows may be titles: a single row, narrower or shorter rows, or details such as "Date:, 3 May"."""
-    if max(map(filled, above)) < filled(below[0]) or (_are_sentences(below) and not _are_sentences(above)):
+    is_prose_above, is_prose_below = (mostly(lambda row: any(map(is_sentence, row)), rows) for rows in (above, below))
+    if max(map(filled, above)) < filled(below[0]) or (is_prose_below and not is_prose_above):
         return True
     has_details = [bool(re.search(r"[\d:]", "".join(cells))) for cells in (*above, *below[:1])]
     return not has_header and (len(above) == 1 or (any(has_details) and not has_details[-1]))
-
-
-def _are_sentences(rows: Sequence[Cells]) -> bool:
-    return mostly(lambda cells: any(map(is_sentence, cells)), rows)

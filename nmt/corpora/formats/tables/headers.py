@@ -6,24 +6,15 @@ from itertools import permutations
 from typing import NamedTuple
 
 from nmt.corpora.formats.labels import code_of, is_known, matching
-from nmt.corpora.formats.tables.cells import (
-    NUMBER,
-    SENTENCE_END,
-    Cells,
-    is_sentence,
-    kind_of,
-    mostly,
-    narrowed,
-    values_of,
-)
+from nmt.corpora.formats.tables.cells import NUMBER, Cells, is_sentence, kind_of, mostly, narrowed, values_of
 from nmt.support.languages import LONGEST_LABEL, Languages, canonical
 from nmt.support.text import normalize
 
 _WORDS = {
     "source": "src source original msgid quelle quelltext ausgangstext ausgangssprache origen origine originale 原文",
-    "target": """tgt trg target targets translation translations translated reference ref msgstr meaning definition ziel
-        zieltext zielsprache übersetzung bedeutung cible traduction traducción traduzione tradução vertaling
-        перевод 译文 訳文""",
+    "target": """tgt trg target targets translation translations translated reference ref msgstr ziel zieltext
+        zielsprache übersetzung cible traduction traducción traduzione tradução vertaling перевод 译文 訳文""",
+    "gloss": "meaning definition bedeutung",  # Such a column may translate a term, or explain it in its own language.
     # A list of opposites may well begin with these.
     "input": "input inputs inp from front question prompt before noisy",
     "output": "output outputs out back answer response completion after clean",
@@ -47,10 +38,12 @@ class Name(NamedTuple):
 def read_name(cell: str) -> Name:
     cell = normalize(cell[: 2 * LONGEST_LABEL]).strip(' :#"').replace("No.", "No")
     words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell).lower())
-    if len(words) > 4 or SENTENCE_END.search(cell):
+    if len(words) > 4 or is_sentence(cell.rpartition(" ")[2]):  # A name is short, and ends in no full stop.
         return Name()
     roles = [_ROLES.get(word) for word in words]
-    role = next((role for role in ("aside", "target", "source", "output", "input", "text") if role in roles), "")
+    role = next(
+        (role for role in ("aside", "target", "gloss", "source", "output", "input", "text") if role in roles), ""
+    )
     if canonical(cell) and (not role or (role == "aside" and "aside" not in roles[1:])):
         return Name(role, cell)  # `id` and `no` are both an aside and a language.
     rest = [re.sub("(?<=sch)e[rs]?$", "", word) for word in words if word not in _ROLES]  # As in "Deutscher Satz".
@@ -122,7 +115,9 @@ def _meaning(name: Name) -> str:
 
 def _is_plain(name: Name, wanted: Languages | None) -> bool:
     """Tells `source`, `German`, `fr` or a wanted language from a word that happens to be a code, such as `it`."""
-    if name.role in ("source", "target") or any(matching(one, [name.language]) for one in ("en", *(wanted or ()))):
+    if name.role in ("source", "target", "gloss") or any(
+        matching(one, [name.language]) for one in ("en", *(wanted or ()))
+    ):
         return True
     return is_known(name.language) and not _SHORT_WORD.fullmatch(name.language)
 

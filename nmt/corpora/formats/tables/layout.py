@@ -1,7 +1,8 @@
 """Settles a table's languages and direction, and turns its rows into pairs."""
 
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,10 +10,12 @@ from nmt.corpora.formats.labels import direction_in, distinct_codes, is_known, l
 from nmt.corpora.formats.reader import Pair, note_skipped, one_line, shortened
 from nmt.corpora.formats.tables.cells import Cells, languages_in, narrowed
 from nmt.corpora.formats.tables.sides import LANGS_ADVICE, SIDE_OF_ROLE, UNSTATED, Column, TableSample
-from nmt.corpora.identify import look_swapped
+from nmt.corpora.identify import look_swapped, shared_language
 from nmt.support.errors import NmtError
 from nmt.support.languages import UNNAMED, Languages, base_language
 from nmt.support.text import uncompressed
+
+_UNFINISHED = dict.fromkeys(("state", "status"), "fuzzy|draft|rejected|needs.*") | {"fuzzy": "true|yes|1|fuzzy"}
 
 
 @dataclass(frozen=True)
@@ -20,9 +23,11 @@ class Layout:
     path: Path
     languages: Languages
     columns: tuple[int, int]
+    notes: list[str]
+    states: dict[int, str]
+    """The columns that can mark a row as unfinished, each with a pattern of the values that do so."""
     tags: tuple[int, ...] = ()
     """The columns in which each row states its languages."""
-    notes: list[str] = field(default_factory=list)
 
     def stated(self, row: Cells) -> tuple[str, ...]:
         return tuple(label for tag in self.tags for label in languages_in(row[tag].strip()) or row[tag].split()[:1])
@@ -35,9 +40,11 @@ class Layout:
         return (target, source) if _fits(self.stated(row), self.languages[::-1]) else None
 
     def pairs(self, rows: Iterable[Cells]) -> Iterator[Pair]:
-        read = skipped = 0
+        read = skipped = unfinished = 0
         for row in rows:
-            if pair := self.pair(row):
+            if self.states and any(re.fullmatch(marks, row[at].strip().lower()) for at, marks in self.states.items()):
+                unfinished += 1
+            elif pair := self.pair(row):
                 read += 1
                 yield pair
             else:
@@ -45,6 +52,7 @@ class Layout:
         if skipped and not read:
             raise lacking(self.languages, self.stated(row), self.path, LANGS_ADVICE)
         note_skipped(self.notes, self.path, skipped, f"without both {' and '.join(self.languages)}")
+        note_skipped(self.notes, self.path, unfinished, "marked as fuzzy, unfinished or rejected")
 
 
 @lru_cache(maxsize=1024)
@@ -55,16 +63,21 @@ def _fits(stated: tuple[str, ...], languages: Languages) -> bool:
     return not stated or any(matching(language, stated) for language in languages)
 
 
-def choose_layout(table: TableSample) -> Layout:
+def choose_layout(table: TableSample, notes: list[str]) -> Layout:
     """Takes the direction from the header, or else from language columns, or else from the file's name."""
     sides, request = table.sides(), table.request
     named = distinct_codes((sides[0].language or UNNAMED[0], sides[1].language or UNNAMED[1]))
-    layout = Layout(table.path, request.languages or named, (sides[0].place, sides[1].place))
-    if request.languages == UNNAMED or any(is_known(one.language) or one.name in table.wanted_sides for one in sides):
+    others = [column for column in table.columns if column not in sides]
+    states = {one.place: _UNFINISHED[name] for one in others if (name := one.name.lower()) in _UNFINISHED}
+    layout = Layout(table.path, request.languages or named, (sides[0].place, sides[1].place), notes, states)
+    is_named = any(is_known(one.language) or one.name in table.wanted_sides for one in sides)
+    if request.languages == UNNAMED or (is_named and all(one.language for one in sides)):
         return layout
-    layout = _with_tags(table, layout, sides)
+    layout = layout if is_named else _with_tags(table, layout, sides)
+    if table.wanted and not request.columns and (only := shared_language(_first_pairs(table, layout), table.wanted)):
+        raise table.unclear(f"both of its columns of text look like {only}")
     stated = direction_in(uncompressed(table.path).stem, table.wanted)
-    if len(layout.stated(table.rows[0]) if table.rows else ()) == 2 or request.columns or not stated:
+    if is_named or len(layout.stated(table.rows[0]) if table.rows else ()) == 2 or request.columns or not stated:
         return layout
     if look_swapped(_first_pairs(table, layout), stated):  # Many a file named `de-en` starts with its English.
         stated = stated[::-1]
@@ -75,7 +88,7 @@ def choose_layout(table: TableSample) -> Layout:
 
 def _with_tags(table: TableSample, layout: Layout, sides: list[Column]) -> Layout:
     """Adds the columns in which the rows state their languages, if there are any."""
-    tags = [column for column in table.columns if column.kind == "language" and column not in sides]
+    tags = [one for one in table.columns if one.kind == "language" and not (one in sides or one.place in layout.states)]
     tags = sorted(narrowed(tags, lambda tag: _stated_order(tag)[0] != UNSTATED), key=_stated_order)
     tags = tags if sorted(sides, key=_stated_order) == sides else tags[::-1]
     tagged = replace(layout, tags=tuple(tag.place for tag in tags))
@@ -106,8 +119,7 @@ def _first_pairs(table: TableSample, layout: Layout) -> list[Pair]:
 
 def describe(table: TableSample, layout: Layout) -> str:
     source, target = (shortened(table.columns[place].name or str(place + 1), 30) for place in layout.columns)
-    choice = (
-        f"column {source} is the source, and {target} the target{', unless a row states otherwise' * bool(layout.tags)}"
-    )
+    unless = ", unless a row states otherwise" if layout.tags else ""
+    choice = f"column {source} is the source, and {target} the target{unless}"
     shown = "".join(f" Its first pair: {' -> '.join(map(shortened, pair))}" for pair in _first_pairs(table, layout)[:1])
     return f"{table.path.name} has {'a' if table.header else 'no'} header: {choice}.{shown}"

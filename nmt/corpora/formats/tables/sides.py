@@ -93,10 +93,11 @@ class TableSample:
             return False
         if all(one.name in self.wanted_sides for one in two):
             return len({self.wanted_sides[one.name] for one in two}) == 2
-        if any(one.role == "aside" and not one.language for one in two):
-            return False
-        named = sum(bool(one.role or one.language or one.name in self.wanted_sides) for one in two)
-        return named == 2 or (named == 0 and sum(one.kind == "data" for one in two) != 1)
+        if not self.header:
+            return sum(one.kind == "data" for one in two) != 1
+        # The header must name two languages, or a target and something to translate.
+        named = {one.name if one.language or one.name in self.wanted_sides else one.role for one in two}
+        return len(named) == 2 and not named & {"", "aside", "gloss"} and not named <= {"source", "input", "text"}
 
     def _source_first(self, column: Column) -> tuple[float, float, bool]:
         is_usual_source = base_language(column.language) == "en" if column.language else column.role == "text"

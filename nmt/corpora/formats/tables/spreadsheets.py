@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.corpora.formats.archives import open_archive
+from nmt.corpora.formats.labels import listed
 from nmt.corpora.formats.reader import Reader, Request, shortened
 from nmt.corpora.formats.tables.cells import filled
 from nmt.corpora.formats.tables.grid import NumberedRow, first_rows, read_grid
@@ -24,40 +25,42 @@ _HELD_AS_A_TREE = re.compile(r"(styles|workbook|])\.xml$|\.rels$|theme|^docProps
 
 
 def open_spreadsheet(path: Path, request: Request) -> Reader:
-    """Reads the sheet with a header, or else the one with the most rows, and names the others."""
+    """Reads the sheet with a header, or else the longest. Other visible sheets with that header continue it."""
     content = read_whole(path, MAX_MEGABYTES)
     _check_size(path, content)
     with _workbook(path, content) as book:
         samples = {sheet.title: first_rows(_rows(sheet)) for sheet in book.worksheets}
         visible = [sheet.title for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    full = {title: [cells for _, cells in rows if filled(cells) > 1] for title, rows in samples.items()}
+    tops = {title: "\t".join(rows[0]).rstrip().split("\t") for title, rows in full.items() if rows}
 
     def merit(title: str) -> tuple[bool, int]:
-        full = [cells for _, cells in samples[title] if filled(cells) > 1]
-        return len(full) > 1 and bool(is_header(full[0], full[1:], request.named_languages)), len(full)
+        first, *below = full[title] or [[]]
+        return bool(below and is_header(first, below, request.named_languages)), len(full[title])
 
-    chosen = max(visible, key=merit, default="")
-    others = ", ".join(shortened(title) for title in samples if title != chosen and merit(title)[1])
-    notes = [f"{path.name}: the sheet {shortened(chosen)} is read, and not {others}."] if others else []
-    sample = samples.get(chosen, [])
+    best = max(visible, key=merit, default="")
+    has_header = best in tops and (merit(best)[0] or any(name in tops[best] for name in request.columns or ()))
+    chosen = [title for title in visible if title == best or (has_header and tops.get(title) == tops[best])]
+    others = [title for title in tops if title not in chosen]
+    notes = [f"{path.name}: of its sheets, nmt reads {listed(chosen)}, and not {listed(others)}."] if others else []
+    sample = [row for title in chosen for row in samples[title]]
     widest = max((place + 1 for _, cells in sample for place, cell in enumerate(cells) if cell.strip()), default=1)
 
     @cache  # A workbook is slow to read.
     def rows() -> list[NumberedRow]:
         with _workbook(path, content) as book:
-            return list(_rows(book[chosen], widest))
+            return [row for title in chosen for row in _rows(book[title], widest)]
 
-    return read_grid(
-        path, request, [(number, (cells + [""] * widest)[:widest]) for number, cells in sample], rows, notes
-    )
+    sample = first_rows((number, (cells + [""] * widest)[:widest]) for number, cells in sample)
+    return read_grid(path, request, sample, rows, notes)
 
 
 def _check_size(path: Path, content: bytes) -> None:
     with open_archive(path, io.BytesIO(content)) as archive:
         parts = {member.filename: member.file_size for member in archive.infolist() if "/media/" not in member.filename}
-    others = [size for name, size in parts.items() if _HELD_AS_A_TREE.search(name)]
     if sum(parts.values()) > MAX_MEGABYTES * 10**6:
         raise NmtError(f"{path} unpacks to more than the limit of {MAX_MEGABYTES} MB. Save the sheet as CSV.")
-    if sum(others) > MAX_OTHER_MEGABYTES * 10**6:
+    if sum(size for name, size in parts.items() if _HELD_AS_A_TREE.search(name)) > MAX_OTHER_MEGABYTES * 10**6:
         raise NmtError(f"{path} has more than the limit of {MAX_OTHER_MEGABYTES} MB of styles. Save the sheet as CSV.")
 
 
@@ -79,10 +82,9 @@ def _rows(sheet: Any, width: int | None = None) -> Iterator[NumberedRow]:
     for number, values in enumerate(sheet.iter_rows(max_col=width, values_only=True), 1):
         if number > LAST_ROW:
             raise ValueError("a row lies past Excel's last")
-        if values.count(None) < len(values):
-            cells = ["" if value is None else _text(value) for value in values]
-            if filled(cells):
-                yield number, cells
+        cells = ["" if value is None else _text(value) for value in values] if values.count(None) < len(values) else []
+        if filled(cells):
+            yield number, cells
 
 
 def _text(value: Any) -> str:
