@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterable
 
 from nmt.corpora.noise.number_words import NumberWords, number_words
-from nmt.corpora.noise.readings import GROUPED, Leeway, Number, Readings, read_numbers
+from nmt.corpora.noise.readings import GROUPED, Leeway, Number, Readings, add_units, read_numbers
 from nmt.corpora.noise.units import are_convertible
 from nmt.support.languages import Languages
 
@@ -98,7 +98,16 @@ def _values_disagree(texts: list[str], words: list[NumberWords]) -> bool:
         if months and _DATE.search(texts[side]):  # The other side names the month that this one gives as a number.
             unmatched[side] = [number for number in unmatched[side] if number.values.isdisjoint(months)]
             unmatched[other] += [Number(months)] if months.isdisjoint(_said(numbers[side])) else []
+    if not _is_telling(unmatched, numbers, texts):  # Units are slow to read, and can only excuse a number.
+        return False
+    for side in (0, 1):
+        add_units(numbers[side], texts[side], words[side].language)
     unmatched = [_unconverted(unmatched[side], unmatched[1 - side], numbers[1 - side]) for side in (0, 1)]
+    return _is_telling(unmatched, numbers, texts)
+
+
+def _is_telling(unmatched: list[list[Number]], numbers: list[list[Number]], texts: list[str]) -> bool:
+    """Returns whether the unmatched numbers show a changed value, and not just one that is written in words."""
     if any(unmatched) and len(numbers[0]) == len(numbers[1]) and _has_repeats(numbers[bool(unmatched[0])]):
         return True  # Of two equal numbers, one was changed.
     return all(unmatched) or not all(

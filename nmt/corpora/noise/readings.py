@@ -16,9 +16,10 @@ from nmt.corpora.noise.units import Units, currency_before, units_after
 SPELLED_DIGITS = 2  # A number may be written in words if it has no more digits than these, zeros at its end aside.
 METRIC_PREFIXES = {"k": 3, "": 0, "c": -2, "m": -3}
 LONGEST_RANGE_WORD = 5  # Characters between two numbers that share a unit, as in "10 to 15 miles".
-ERAS = {"明治": [1867], "大正": [1911], "昭和": [1925], "平成": [1988], "令和": [2018], "民[國国]": [1911]}
-ERAS |= {"[ก-๛]": [-543], "سال": [621, 622]}  # Any Thai word may stand before a Buddhist year.
+ERAS = {"明治": [1867], "大正": [1911], "昭和": [1925], "平成": [1988], "令和": [2018], "سال": [621, 622]}
+ERAS |= {"民國": [1911], "民国": [1911]}
 """What stands before a year of another calendar, and what must be added to that year."""
+BUDDHIST_ERA = -543  # Any Thai word may stand before such a year.
 
 GROUPED = re.compile(r"((?!0)\d{1,3}(?:,\d\d(?=,))*+([.,'’ ])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?")
 """An amount with its thousands set apart, and any decimals."""
@@ -31,6 +32,7 @@ _METRIC_UNIT = re.compile(r"[ -]?([kcm]?)([mgl])\b")
 _MINUS_SIGN = re.compile(r"(?:[^\d%] |[(=])[-–][$€£]?$")  # Elsewhere, a dash is a hyphen, a range or a bullet.
 _ENDING = re.compile(r"['’-]?[^\W\d_]")
 _DECADE_ENDING = re.compile(r"['’-]?(?:s\b|er|tal|[еех]\b| ?年代|년대)")
+_ERA = re.compile(rf"({'|'.join(ERAS)}|[ก-๛])\.? ?$")
 _BEFORE_A_SHORT_YEAR = tuple("'’‘`-–/")
 
 Readings = set[Hashable]
@@ -45,6 +47,8 @@ class Number:
     parts: Readings = field(default_factory=set)
     """The numbers that it may be a list or a date of."""
     may_be_spelled: bool = True
+    span: tuple[int, int, int] | None = None
+    """Where an amount starts, where its digits end, and where its scale words end."""
     units: Units = frozenset()
     is_metric: bool = False
     """It has a symbol such as km or mg, so its values include its amount in metres, grams or litres."""
@@ -67,8 +71,7 @@ def read_numbers(text: str, words: NumberWords, leeway: Leeway) -> list[Number]:
     powers = {power for power, _ in scales if power} if words.knows_scales else set(range(2, 13))
     numbers: list[Number] = []
     last_amount, last_end = Decimal(0), 0
-    units = _units(matches, [end for _, end in scales], words.language)
-    for match, (power, end), own_units in zip(matches, scales, units, strict=True):
+    for match, (power, end) in zip(matches, scales, strict=True):
         amounts, times = _amounts(match, leeway), _times(match) if leeway.has_clock else set()
         parts = [Decimal(part) for part in _SEPARATOR.split(match[0])]
         if not amounts and not times:  # A date, a version or a list.
@@ -81,7 +84,7 @@ def read_numbers(text: str, words: NumberWords, leeway: Leeway) -> list[Number]:
         else:  # It may share another number's scale, as in "2 to 3 million".
             shared = {amount.scaleb(other) for amount in amounts for other in powers}
             number = Number({*amounts, *times}, {*shared, *scaled, *_other_years(match)})
-        number.units = own_units
+        number.span = *match.span(), end
         if metric := _METRIC_UNIT.match(text, match.end()):
             number.values |= {(metric[2], amount.scaleb(METRIC_PREFIXES[metric[1]])) for amount in amounts}
             number.is_metric = True
@@ -95,6 +98,20 @@ def read_numbers(text: str, words: NumberWords, leeway: Leeway) -> list[Number]:
         last_amount, last_end = amount if is_scaled else Decimal(0), end
         numbers.append(number)
     return numbers
+
+
+def add_units(numbers: list[Number], text: str, language: str) -> None:
+    """Gives each amount its units. The two ends of a range share the unit that one of them names."""
+    previous, previous_end = None, 0
+    for number in numbers:
+        if not number.span:
+            continue
+        start, digits_end, end = number.span
+        following = (units_after(text, place, language) for place in {digits_end, end})  # In "5 m", m may be a scale.
+        number.units = currency_before(text, start, language).union(*following)
+        if previous and start - previous_end <= LONGEST_RANGE_WORD:
+            previous.units, number.units = previous.units or number.units, number.units or previous.units
+        previous, previous_end = number, end
 
 
 def _before(match: re.Match[str]) -> str:
@@ -128,28 +145,13 @@ def _times(match: re.Match[str]) -> Readings:
     return {(hour, minute), ((hour + 12) % 24, minute)} if hour <= 12 else {(hour % 24, minute)}
 
 
-def _units(matches: list[re.Match[str]], ends: list[int], language: str) -> list[Units]:
-    """Returns the units of each number, given where its scale words end. A range names its unit only once."""
-    units = [
-        currency_before(match.string, match.start(), language)
-        | units_after(match.string, match.end(), language)  # The m of "5 m" may be a unit or a scale.
-        | units_after(match.string, end, language)
-        for match, end in zip(matches, ends, strict=True)
-    ]
-    for first in range(len(matches) - 1):
-        if matches[first + 1].start() - ends[first] <= LONGEST_RANGE_WORD:
-            units[first], units[first + 1] = units[first] or units[first + 1], units[first + 1] or units[first]
-    return units
-
-
 def _other_years(match: re.Match[str]) -> Readings:
     """Returns what a year may stand for: `'68` for 1968, 平成30 for 2018, `1990s` for the 20th century's 90s."""
     if len(match[0]) > 4 or not match[0].isdecimal():
         return set()
     value, is_decade = int(match[0]), bool(_DECADE_ENDING.match(match.string, match.end()))
-    for era, offsets in ERAS.items():
-        if re.search(rf"{era}\.? ?$", _before(match)):
-            return {value + offset for offset in offsets}
+    if not match.string.isascii() and (era := _ERA.search(_before(match))):
+        return {value + offset for offset in ERAS.get(era[1], [BUDDHIST_ERA])}
     if value > 100:
         return {value % 100, value // 100 + 1} if is_decade and value % 10 == 0 else set()
     is_short_year = is_decade or match[0].startswith("0") or _before(match).rstrip().endswith(_BEFORE_A_SHORT_YEAR)

@@ -16,6 +16,7 @@ _LONE_ENTITY = re.compile(rf"(?<![^\s(\"'“„‘«]){_ENTITY.pattern}(?![\w&])
 _TOKENIZED = re.compile(r" [.,]$| [.,] |(?<!\S)(?:&quot;|&#9[13];|&apos;(?:[stmd]|re|ll|ve)?)(?!\S)")
 """Punctuation that stands apart from its word."""
 _NEXT_BYTE = "[" + bytes(range(0x80, 0xC0)).decode("cp1252", "ignore") + "\x80-\x9f]"
+_MAY_BE_DAMAGED = re.compile(f"[Â-ð\x80-\x9f](?:{_NEXT_BYTE}|(?<=[\x80-\x9f]))")  # One quick search clears most lines.
 _GARBLED = re.compile(f"[Â-ß]{_NEXT_BYTE}|[à-ï]{_NEXT_BYTE}{{2}}|ð{_NEXT_BYTE}{{3}}")
 """The bytes of one UTF-8 character, each read as a character of Windows-1252 or Latin-1."""
 _AFTER_A_LETTER = "[šžŠŽ‘’“”‹›«»…–—•·†‡®™°¹²³´\xa0\xad]"
@@ -65,15 +66,14 @@ def _without_entities(text: str, is_tokenized: bool, mentioned: set[str]) -> str
 
 def _without_mojibake(text: str) -> str:
     """Decodes a garbled side again, or else turns control characters into Windows's punctuation."""
-    if text.isascii():
+    if text.isascii() or not _MAY_BE_DAMAGED.search(whole := composed(text)):
         return text
-    whole = composed(text)
     if _is_garbled(whole):
         from ftfy import fix_encoding
 
         repaired = fix_encoding(whole, decode_inconsistent_utf8=False)
         return text if repaired == whole else repaired
-    if not whole.isprintable() and _CONTROL.search(whole) and not _TORN_CHARACTER.search(whole):
+    if _CONTROL.search(whole) and not _TORN_CHARACTER.search(whole):
         from ftfy.fixes import fix_c1_controls
 
         return fix_c1_controls(whole)
@@ -82,7 +82,5 @@ def _without_mojibake(text: str) -> str:
 
 def _is_garbled(text: str) -> bool:
     """Returns whether all of a side's non-ASCII characters are garbled, and at least one cannot be correct text."""
-    if not _GARBLED.search(text):
-        return False
     rest = re.sub("[ÂÃ](?= )", "", _GARBLED.sub("", text))  # The second byte of à often becomes a plain space.
     return rest.isascii() and any(not _MAY_BE_CORRECT.match(text, found.start()) for found in _GARBLED.finditer(text))

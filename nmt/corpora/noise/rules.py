@@ -85,7 +85,8 @@ def _noise(pair: Pair, found: tuple[str | None, ...], languages: Languages) -> N
         return Noise.MOJIBAKE
     if ("<" in source or "<" in target) and _markup(source) != _markup(target):
         return Noise.MARKUP
-    if _is_filler(source, target) or _is_filler(target, source):
+    may_have_filler = min(len(source), len(target)) <= LONGEST_FILLER or " " not in source or " " not in target
+    if may_have_filler and (_is_filler(source, target) or _is_filler(target, source)):
         return Noise.NO_TRANSLATION
     lower_source, lower_target = source.lower(), target.lower()
     pieces = _pieces(lower_target)
@@ -135,7 +136,7 @@ def _markup(text: str) -> set[str]:
 
 def _is_filler(text: str, other: str) -> bool:
     """Returns whether a side only fills the place of a translation. "N/A" can translate a term, but no sentence."""
-    if (len(text) > LONGEST_FILLER and " " in text) or text == other:
+    if text == other:
         return False
     if _NO_SENTENCE.fullmatch(text):
         return other.endswith(tuple(".?!。？！")) and text not in other and _size(other) >= LEAST_SENTENCE_SIZE
