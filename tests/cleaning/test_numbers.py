@@ -49,6 +49,7 @@ def disagree(english, other, language="de"):
         ("425°F", "de", "220 °C", "220 °F"),
         ("375 °F (190 °C)", "de", "190 °C", "190 °C (395 °F)"),
         ("5'9\"", "de", "1,75 m", "1,75 kg"),
+        ("155 miles (or so) an hour", "de", "250 km/h", "250 Meilen"),
         ("4 oz", "de", "115 g", "115 Unzen"),
         ("75 cents", "de", "0,75 €", "0,75 Cent"),
         ("$120", "de", "105 Euro", "105 Dollar"),

@@ -47,8 +47,13 @@ def units_after(text: str, end: int, language: str) -> Units:
 
 def are_convertible(ours: Units, theirs: Units) -> bool:
     """Returns whether two words name different units of one quantity, as "weeks" and "days" do."""
-    our_quantities, their_quantities = ({unit.split("-")[0] for unit in units} for units in (ours, theirs))
+    our_quantities, their_quantities = (set(map(_quantity, units)) for units in (ours, theirs))
     return ours.isdisjoint(theirs) and not our_quantities.isdisjoint(their_quantities)
+
+
+def _quantity(unit: str) -> str:
+    """Returns what a unit measures. A speed counts as a length, since "per hour" may stand far from its number."""
+    return unit.split("-")[0].replace("speed", "length")
 
 
 def _is_whole_name(name: str, text: str) -> bool:
