@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 
+from nmt.data.rare import rare_subwords, without_ids
 from nmt.support.errors import NmtError
 from nmt.support.text import composed, normalize
 from nmt.text.words import scripts_in
@@ -56,6 +57,7 @@ class Vocabulary:
     """
 
     trainer_options: ClassVar[dict[str, Any]] = {}
+    keeps_rare_subwords: ClassVar[bool] = False
     case_marks = protect_spans = False  # Only a `MarkedVocabulary` turns these on.
 
     def __init__(self, model: bytes) -> None:
@@ -88,8 +90,19 @@ class Vocabulary:
     def trained_model(cls, lines: Iterable[str], size: int, merging: bool = True) -> bytes:
         """Learns a sentencepiece model with at most `size` ids. Without `merging`, its tokens are single characters.
 
-        Merges never cross a space, so sentencepiece is given only the words and their counts.
+        A subword of several characters is kept only if enough different lines contain it: see `nmt.data.rare`.
         """
+        if cls.keeps_rare_subwords:
+            return cls._unpruned_model(lines, size, merging)
+        lines = list(lines)
+        learned = Vocabulary(cls._unpruned_model(lines, size, merging))
+        ids = learned.merged_subwords()
+        # Whatever was merged from a rare subword is rare too, so each subword that stays can still be reached.
+        return without_ids(learned.model, {ids[subword] for subword in rare_subwords(ids, lines)})
+
+    @classmethod
+    def _unpruned_model(cls, lines: Iterable[str], size: int, merging: bool) -> bytes:
+        """Runs sentencepiece. Merges never cross a space, so it is given only the words and their counts."""
         words = Counter(chain.from_iterable(composed(line).split() for line in lines))
         alphabet_size = (size - FIRST_SUBWORD) * 3 // 4  # The other ids are left for merges.
         words = _within_alphabet(_subsampled(words), alphabet_size)
@@ -119,6 +132,11 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self._pieces)
+
+    def merged_subwords(self) -> dict[str, int]:
+        """Returns the id of each subword of several characters. A space stands for the start of a word."""
+        subwords = enumerate(self._pieces[FIRST_SUBWORD:], FIRST_SUBWORD)
+        return {subword.replace(WORD_START, " "): index for index, subword in subwords if len(subword) > 1}
 
     @cached_property
     def scripts(self) -> frozenset[str]:

@@ -21,6 +21,7 @@ class TextVocabulary(Vocabulary):
         "remove_extra_whitespaces": False,
         "split_by_unicode_script": False,  # Frequent markup, such as `@-@`, is then one subword.
     }
+    keeps_rare_subwords = True  # Its text may be one long line, and a language model is never exported.
 
     def __init__(self, model: bytes) -> None:
         super().__init__(model)

@@ -19,7 +19,7 @@ from nmt.support.digests import code_digest, value_digest
 from nmt.support.errors import NmtError
 from nmt.support.files import cache_folder, is_partial, write_atomic
 
-VERSION = 5
+VERSION = 6
 """Raise this when the same corpus and settings would be prepared differently."""
 PARTS = ".parts"
 BLOCK_BYTES = 1 << 20

@@ -31,7 +31,7 @@ def gold_file(tmp_path):
 
 @pytest.fixture(scope="module")
 def vocabulary():
-    return Vocabulary.train(["l'homme des bois, aux prises avec (le) chat."] * 3, size=300)
+    return Vocabulary.train([f"l'homme des bois, aux prises avec (le) chat. {n}" for n in range(3)], size=300)
 
 
 @pytest.mark.parametrize(

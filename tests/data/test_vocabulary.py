@@ -15,7 +15,8 @@ CORPUS = [
     "le chat voit l'été.",
     "a </s> b <unk> <s> <pad> <0x41>",
     "x\u2581y \u2585 \0\x1b",
-] * 5
+]
+CORPUS = [f"{line} {number}" for line in CORPUS for number in range(5)]
 ANY_LINE = st.text(st.characters(codec="utf-8") | st.sampled_from("the cat \u2581\u2585\u0301\t\n"))
 
 
@@ -39,7 +40,7 @@ def test_an_alphabet_larger_than_the_size_trains():
     draw = random.Random(1)
     lines = ["".join(chr(0x4E00 + draw.randrange(3000)) for _ in range(30)) for _ in range(300)]
     vocabulary = Vocabulary.train(lines, 500)
-    assert len(vocabulary) == 500
+    assert 260 + 180 <= len(vocabulary) <= 500  # Three quarters of the free ids are characters.
     assert [vocabulary.decode(ids) for ids in vocabulary.encode(lines)] == lines
 
 
