@@ -9,10 +9,14 @@ from pathlib import Path
 
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
-from nmt.runs.migrate.exports import has_edited_unrecorded_card, unrecorded_files
-from nmt.support.digests import file_digest
+from nmt.runs.migrate.exports import has_edited_unrecorded_card, has_edited_unrecorded_metadata, unrecorded_files
+from nmt.support.digests import file_digest, value_digest
 from nmt.support.errors import NmtError
 from nmt.support.files import is_partial
+
+OWN_DIGEST = "own_digest"  # The key in `export.json` for a digest of its other keys.
+HOUSEKEEPING = (".git", ".gitattributes", ".gitignore", ".DS_Store", "._*", "Thumbs.db", "desktop.ini")
+"""What git and file managers put into a folder that its user takes for empty."""
 
 
 def check_replaceable(folder: Path, overwrite: bool) -> None:
@@ -33,9 +37,11 @@ def check_replaceable(folder: Path, overwrite: bool) -> None:
 def copy_added_files(folder: Path, new: Path, overwrite: bool) -> None:
     """Copies into the new export whatever the user added to the earlier one, such as a licence or `.git`."""
     check_replaceable(folder, overwrite)  # Again, since building took a while.
-    if not _contents(folder):
+    if not folder.exists():
         return
-    own = _own_files(Export(folder))
+    own = set(filter(is_partial, folder.iterdir()))
+    if _contents(folder):
+        own |= _own_files(Export(folder))
     for name in (path.name for path in new.iterdir()):
         if (folder / name).exists() and folder / name not in own:
             if not overwrite:
@@ -49,7 +55,7 @@ def copy_added_files(folder: Path, new: Path, overwrite: bool) -> None:
 
 
 def _contents(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*") if not is_partial(path))
+    return sorted(path for path in folder.glob("*") if not is_partial(path) and not any(map(path.match, HOUSEKEEPING)))
 
 
 def _is_export(earlier: Export) -> bool:
@@ -66,10 +72,22 @@ def _changed_files(earlier: Export) -> list[Path]:
     digests = earlier.metadata["digests"]
     recorded = [path for path in _contents(earlier.path) if path.name in digests]
     changed = [path for path in recorded if not path.is_file() or file_digest(path) != digests[path.name]]
-    return changed + [earlier.card_file] * has_edited_unrecorded_card(earlier)
+    if has_edited_unrecorded_card(earlier):
+        changed.append(earlier.card_file)
+    if _has_edited_metadata(earlier):
+        changed.append(earlier.metadata_file)
+    return changed
+
+
+def _has_edited_metadata(earlier: Export) -> bool:
+    content = dict(earlier.metadata)
+    if OWN_DIGEST not in content:
+        return has_edited_unrecorded_metadata(earlier)
+    recorded = content.pop(OWN_DIGEST)
+    return recorded != value_digest(content)
 
 
 def _own_files(earlier: Export) -> set[Path]:
     """Returns what nmt wrote into the folder."""
     recorded = {earlier.path / name for name in earlier.metadata["digests"]}
-    return {earlier.metadata_file, *recorded, *unrecorded_files(earlier), *filter(is_partial, earlier.path.iterdir())}
+    return {earlier.metadata_file, *recorded, *unrecorded_files(earlier)}

@@ -8,8 +8,9 @@ from typing import Any
 import torch
 
 from nmt.exporting.card import model_card
-from nmt.exporting.earlier import check_replaceable, copy_added_files
+from nmt.exporting.earlier import OWN_DIGEST, check_replaceable, copy_added_files
 from nmt.exporting.graphs import graphs
+from nmt.exporting.privacy import check_vocabulary
 from nmt.exporting.shortlist import Shortlist
 from nmt.exporting.swap import replacing_folder
 from nmt.model.build import load_model
@@ -22,7 +23,7 @@ from nmt.settings.layers import as_layer, build_config, dump_config
 from nmt.settings.plugins import uses_plugins
 from nmt.settings.schema import FORMAT, Config
 from nmt.support.console import note
-from nmt.support.digests import file_digest
+from nmt.support.digests import file_digest, value_digest
 from nmt.support.errors import NmtError, first_line
 
 LARGEST_WEIGHTS = 2_000_000_000  # Bytes. An ONNX file holds no more.
@@ -30,10 +31,18 @@ PRIVATE_SETTINGS = ("data.columns", *keys_with(is_path=True))
 
 
 def export(
-    run: Run, folder: Path, int8: bool, shortlist: bool = False, with_test_set: bool = False, overwrite: bool = False
+    run: Run,
+    folder: Path,
+    int8: bool,
+    shortlist: bool = False,
+    with_test_set: bool = False,
+    overwrite: bool = False,
+    with_rare_text: bool = False,
 ) -> Export:
     """Writes the run as an export, which replaces an earlier one in `folder` as a whole. A shortlist needs `int8`."""
     _check(run, int8, with_test_set)
+    if not with_rare_text:
+        check_vocabulary(run)
     with replacing_folder(folder) as new:
         check_replaceable(folder, overwrite)
         made = Export(new)
@@ -79,9 +88,10 @@ def _graphs_of(run: Run, int8: bool, shortlist: Shortlist | None) -> tuple[bytes
 
 
 def _write_metadata(made: Export, metadata: dict[str, Any]) -> None:
-    """Writes `export.json`, with a digest of every other file in the folder."""
+    """Writes `export.json`, with a digest of every other file in the folder, and one of its own content."""
     digests = {path.name: file_digest(path) for path in sorted(made.path.iterdir()) if path != made.metadata_file}
-    made.metadata_file.write_bytes(json.dumps(metadata | {"digests": digests}, indent=1).encode())
+    content = metadata | {"digests": digests}
+    made.metadata_file.write_bytes(json.dumps(content | {OWN_DIGEST: value_digest(content)}, indent=1).encode())
 
 
 def _public_config(run: Run) -> Config:

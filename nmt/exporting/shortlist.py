@@ -4,7 +4,9 @@ Each sentence has its own list, so that its translation does not depend on the b
 C of the sentence's own.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +18,7 @@ from nmt.corpora.corpus import open_corpus
 from nmt.data.lexicon import Side, cooccurrences
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import prepare
+from nmt.data.rare import MIN_SENTENCES
 from nmt.data.vocabulary import FIRST_SUBWORD
 from nmt.exporting.onnx_graph import Input, Named
 from nmt.exporting.ops import INPUT_STEP, ZERO_LEVEL, Int8Matrix, onnx_op, rounded, row_scales
@@ -49,7 +52,12 @@ class Shortlist(NamedTuple):
         if run.config.training.init or (progress and progress.data != data.fingerprint):
             warn("the run learned from other text than its shortlist is counted on. Compare its card with --int8's.")
         places = range(0, len(store), len(store) // COUNTED_PAIRS + 1)
-        return cls.learn([(store.source(place), store.target(place)) for place in places], len(vocabulary))
+        pairs = [(store.source(place), store.target(place)) for place in places]
+        shortlist = cls.learn(pairs, len(vocabulary))
+        # The translations of a subword from just one or two sentences would be the words of those sentences.
+        rare = np.flatnonzero(_different_targets(pairs, len(vocabulary)) < MIN_SENTENCES)
+        shortlist.translations[rare], shortlist.chances[rare, 1:] = rare[:, None], 0
+        return shortlist
 
     @classmethod
     def learn(cls, pairs: Sequence[tuple[np.ndarray, np.ndarray]], size: int) -> Self:
@@ -67,6 +75,14 @@ class Shortlist(NamedTuple):
         chances[best.sources, 1 + ranks] = best.counts / (in_source[best.sources] + PRIOR_PAIRS)
         stored = translations.astype(np.min_scalar_type(size)), np.ceil(chances * 255).astype(np.uint8)
         return cls(np.concatenate([np.arange(FIRST_SUBWORD), common]), *stored)
+
+
+def _different_targets(pairs: Sequence[tuple[np.ndarray, np.ndarray]], size: int) -> np.ndarray:
+    """Returns for each source subword (V,) the number of different target sentences that it is paired with."""
+    subwords_by_target: dict[bytes, set[int]] = defaultdict(set)
+    for source, target in pairs:
+        subwords_by_target[target.tobytes()].update(source.tolist())
+    return np.bincount(np.fromiter(chain.from_iterable(subwords_by_target.values()), int), minlength=size)
 
 
 class ShortlistLayer:

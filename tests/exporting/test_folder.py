@@ -119,6 +119,9 @@ def test_nothing_of_an_earlier_export_stays_but_what_the_user_added(export, tmp_
         ("this one", "README.md", str.upper),
         ("this one", "config.yaml", lambda text: text.replace("beam: 5", "beam: 2")),
         ("this one", "test.fr", str.upper),
+        ("this one", "export.json", lambda text: text.replace('"step": ', '"step": 1')),
+        ("this one", "export.json", lambda text: text.replace("own_digest", "note")),
+        ("0.2.0", "export.json", lambda text: text.replace("{", '{"author": "me",', 1)),
     ],
 )
 def test_an_edit_is_lost_only_with_overwrite(export, tmp_path, release, name, edit):
@@ -130,6 +133,28 @@ def test_an_edit_is_lost_only_with_overwrite(export, tmp_path, release, name, ed
         export(folder)
     assert files_in(folder) == edited
     assert files_in(export(folder, overwrite=True)) == files_in(export(tmp_path / "fresh"))
+
+
+@pytest.mark.parametrize("names", [[".DS_Store"], [".git/HEAD", ".git/objects/ab/cdef", ".gitattributes"]])
+def test_a_folder_with_only_housekeeping_files_takes_an_export_and_keeps_them(export, tmp_path, names):
+    folder = tmp_path / "model"
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
+    kept = files_in(folder)
+    for attention in ("none", "bahdanau"):
+        assert files_in(export(folder, attention)) == files_in(export(tmp_path / attention, attention)) | kept
+
+
+def test_another_hidden_file_is_not_housekeeping(export, tmp_path):
+    (tmp_path / ".profile").write_text("mine")
+    with pytest.raises(NmtError, match=r"such as \.profile"):
+        export(tmp_path)
+
+
+def test_an_export_cannot_go_to_stdout(tiny_runs, tmp_path):
+    assert "stdout" in run_in_process(tmp_path, "export", tiny_runs["none"], "-o", "-", status=2).stderr
+    assert not list(tmp_path.iterdir())
 
 
 def test_the_users_own_test_set_is_not_replaced_unasked(export, tmp_path):

@@ -21,6 +21,8 @@ _CARD = re.compile(
     r"(\| test BLEU of this export, beam \d+ +\| +[\d.]+, on the first [\d,]+ lines of \S+ \(\S+\) \|\n)?"
     r"\nThe scores hold for text like its corpus\. On other text, expect worse\.\n"
 )
+_METADATA_KEYS = {"format", "started", "code", "step", "parameters", "longest_source", "trained_with"}
+_METADATA_KEYS |= {"valid_loss", "valid_bleu", "valid_same_output", "int8", "shortlist", "digests"}
 
 
 def upgraded_encoding(encoded: dict[str, np.ndarray], tokens: np.ndarray, width: int) -> dict[str, np.ndarray]:
@@ -44,6 +46,11 @@ def unrecorded_files(export: Export) -> set[Path]:
     if export.card_file.name not in export.metadata["digests"]:
         files |= {export.card_file, export.config_file, *export.test_files}
     return files
+
+
+def has_edited_unrecorded_metadata(export: Export) -> bool:
+    """Tells whether an `export.json` with no digest of its own has a key that 0.2.0 never wrote."""
+    return not _METADATA_KEYS.issuperset(export.metadata)
 
 
 def has_edited_unrecorded_card(export: Export) -> bool:
