@@ -125,10 +125,15 @@ def at_first(*answers):
     return lambda _: left.pop(0) if left else None
 
 
-@pytest.mark.parametrize("fault", [(503, {"RateLimit": '"api";r=499;t=280'}), "hang up"])
-def test_passing_faults_are_waited_out(hub, fault):
-    hub.fault = at_first(fault, fault, (429, {"RateLimit": '"api";r=0;t=55'}))
+def test_an_overload_and_a_rate_limit_are_waited_out(hub):
+    overloaded = (503, {"RateLimit": '"api";r=499;t=280'})
+    hub.fault = at_first(overloaded, overloaded, (429, {"RateLimit": '"api";r=0;t=55'}))
     assert read() == PAIRS and 55 <= sum(hub.pauses) < 70
+
+
+def test_a_connection_that_breaks_off_is_tried_again(hub):
+    hub.fault = at_first("hang up", "hang up")
+    assert read() == PAIRS and 0 < sum(hub.pauses) < 15
 
 
 def test_a_slow_answer_gets_more_time(hub, monkeypatch):

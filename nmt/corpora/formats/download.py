@@ -93,7 +93,9 @@ def _check_hub(repository: str, seconds: int) -> Fault | None:
             return Fault(f"Hugging Face is out of reach ({_summary(error)})", is_final=True)
         if kind == "ReadTimeout":
             return SLOW
-        return _refusal(error) or Fault(f"the request to Hugging Face broke off ({_summary(error)})")
+        return _refusal(error) or Fault(
+            f"the request to Hugging Face broke off ({_summary(error)})", wait=QUICK_SECONDS
+        )
     return None
 
 
