@@ -22,6 +22,7 @@ LAYERS = [
     {"data"},
     {"corpora"},
     {"runs"},
+    {"pretrained"},
     {"settings"},
     {"text"},
     {"support"},

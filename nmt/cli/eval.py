@@ -36,7 +36,9 @@ class Measure(StrEnum):
 def command(
     models: Annotated[
         list[str] | None,
-        Option("--model", "-m", metavar="[NAME=]DIR[+DIR]", help="A run or an ensemble to score. Repeatable."),
+        Option(
+            "--model", "-m", metavar="[NAME=]DIR[+DIR]", help="A run, an ensemble or a pretrained model. Repeatable."
+        ),
     ] = None,
     hyp: Annotated[
         list[str] | None, Option(metavar="[NAME=]FILE", help="A file of translations by any system. Repeatable.")

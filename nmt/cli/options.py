@@ -72,6 +72,15 @@ Models = Annotated[
         help="A run, an export or hf:OWNER/NAME. Several are an ensemble. [default: the newest run]",
     ),
 ]
+Translators = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        "-m",
+        metavar="DIR",
+        help="A run, an export, a pretrained model or hf:OWNER/NAME. Runs form ensembles. [default: the newest run]",
+    ),
+]
 Output = Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here. [default: stdout]")]
 Data = Annotated[
     list[str] | None,

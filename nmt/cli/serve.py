@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nmt.cli.options import Beam, Columns, Device, Plugins, Threads, given
+from nmt.cli.options import Beam, Columns, Device, Langs, Plugins, Threads, given
 from nmt.support.errors import UsageError, require_extra
 
 
@@ -15,9 +15,10 @@ def command(
             "--model",
             "-m",
             metavar="[NAME=]DIR[+DIR]",
-            help="A run, an export or an ensemble to serve. Repeatable. [default: every run under runs/]",
+            help="A run, an export, a pretrained model or an ensemble. Repeatable. [default: every run under runs/]",
         ),
     ] = None,
+    langs: Langs = None,
     host: Annotated[str, Option(metavar="ADDRESS", help="Where to listen; 0.0.0.0 is every network.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The port; 0 takes a free one.")] = 5000,
     api_key: Annotated[
@@ -56,6 +57,6 @@ def command(
     with listen(host, port) as listener:  # First, so that a port in use is reported before the models load.
         access = Access(api_key, [host.lower(), *hosts], origins, is_on_network(listener))
         served = load_models(
-            models or [], glossaries or [], columns, device=device, threads=threads, **given(beam=beam)
+            models or [], glossaries or [], columns, langs, device=device, threads=threads, **given(beam=beam)
         )
         serve(build_app(served, access), listener, has_key=bool(api_key))

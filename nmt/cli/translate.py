@@ -14,11 +14,12 @@ from nmt.cli.options import (
     CoveragePenalty,
     Device,
     Encoding,
+    Langs,
     LengthPenalty,
-    Models,
     Output,
     Plugins,
     Threads,
+    Translators,
     given,
 )
 from nmt.cli.outputs import check_outputs, output_stream, write_document, write_results
@@ -30,7 +31,8 @@ from nmt.text.formats import DATA_SUFFIXES, PLAIN, Format, format_by_name, named
 
 def command(
     file: Annotated[str, Argument(metavar="[FILE]", help="Text or a document; absent or - is stdin.")] = "-",
-    models: Models = None,
+    models: Translators = None,
+    langs: Langs = None,
     output: Output = None,
     beam: Beam = None,
     n_best: Annotated[
@@ -67,7 +69,7 @@ def command(
     threads: Threads = None,
 ) -> None:
     """Translate text or a document, from a file or stdin."""
-    from nmt.runs.opening import choose_runs
+    from nmt.runs.opening import choose_runs, open_translators
 
     per_line_flags = {"--n-best": n_best, "--scores": scores, "--align": align, "--jsonl": jsonl}
     per_line_flag = next((flag for flag, value in per_line_flags.items() if value), None)
@@ -80,8 +82,10 @@ def command(
         raise UsageError("a Word document cannot be shown in a terminal. Name the new one with -o FILE.docx")
     if output and output.suffix and (format_by_name(output) == "docx") != (format == "docx"):
         raise UsageError(f"a translation has the format of its source, so {display_name(file)} cannot become {output}")
-    runs = choose_runs(models)
+    runs = open_translators(models or choose_runs(None), langs)
     check_outputs([output, review], [file, *([str(glossary)] if glossary else [])])
+    if align:
+        runs[0].require_own("--align")
     if align and not any(run.has_attention for run in runs):
         raise NmtError(f"--align needs attention, and {runs[0].path} has none")
     document = None if format in PLAIN else read_document(file, format, encoding, runs[0].languages)
@@ -96,7 +100,7 @@ def command(
     if sample or temperature is not None or top_k:
         search |= given(sample=True, temperature=temperature, top_k=top_k)
     terms = read_glossary((glossary, columns), runs[0], encoding) if glossary else None
-    translator = Translator.load([run.path for run in runs], device, threads, batch_size, terms, **search)
+    translator = Translator.load(runs, device, threads, batch_size, terms, **search)
     if runs[0].config.data.is_demo:
         note("This model knows only the built-in grammar, and its few words.")
     rules = translator.rules(split)

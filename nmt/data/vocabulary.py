@@ -25,6 +25,7 @@ from nmt.text.words import scripts_in
 
 if TYPE_CHECKING:
     from nmt.data.marks.slots import SpanSlot
+    from nmt.pretrained.masks import MaskedSentence
     from nmt.text.glossary import Glossary
 
 PAD, UNK, BOS, EOS = 0, 1, 2, 3
@@ -32,6 +33,7 @@ FIRST_BYTE = 4
 FIRST_SUBWORD = FIRST_BYTE + 256
 WORD_START = "\u2581"
 RESERVED_CHARACTERS = WORD_START + "\u2585"  # sentencepiece's own marks for a space and for an unknown character.
+MAX_SUBWORDS = 4096  # In one line. Time grows with the square of a line's length.
 LONGEST_TRAINING_WORD = 200
 RAREST_CHARACTER = 1e-6  # A character with a lower relative frequency is spelled in bytes.
 MAX_TRAINING_CHARACTERS = 3_000_000
@@ -48,6 +50,8 @@ class Reading(NamedTuple):
     slots: Sequence["SpanSlot"] = ()
     """The spans, such as numbers and URLs, that were taken out of the line and go back into its translation."""
     in_capitals: bool = False
+    masked: "MaskedSentence | None" = None
+    """What a pretrained translator has in place of slots."""
 
 
 class Vocabulary:
@@ -59,6 +63,7 @@ class Vocabulary:
     trainer_options: ClassVar[dict[str, Any]] = {}
     keeps_rare_subwords: ClassVar[bool] = False
     case_marks = protect_spans = False  # Only a `MarkedVocabulary` turns these on.
+    max_subwords = MAX_SUBWORDS
 
     def __init__(self, model: bytes) -> None:
         self.model, self.digest = model, hashlib.sha256(model).hexdigest()

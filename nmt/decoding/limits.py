@@ -5,10 +5,9 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
-from nmt.data.vocabulary import Vocabulary
+from nmt.data.vocabulary import MAX_SUBWORDS, Vocabulary
 from nmt.support.errors import NmtError
 
-MAX_SUBWORDS = 4096  # In one line. Time grows with the square of a line's length.
 MAX_SEARCH_SIZE = 150_000  # Source subwords times beam size, since every hypothesis attends to the whole source.
 CHUNK_LINES = 2048  # Input is read in chunks of this many lines. Each chunk is sorted by length and cut into batches.
 
@@ -18,30 +17,30 @@ T = TypeVar("T")
 class LineTooLong(NmtError):
     """A line has too many subwords, either for any search or for a beam of `width`. `index` counts from 0."""
 
-    def __init__(self, index: int, subwords: int, width: int = 1) -> None:
-        if subwords > MAX_SUBWORDS:
-            limit = f"the limit is {MAX_SUBWORDS:,}. Cut"
+    def __init__(self, index: int, subwords: int, width: int = 1, max_subwords: int = MAX_SUBWORDS) -> None:
+        if subwords > max_subwords:
+            limit = f"the limit is {max_subwords:,}. Cut"
         else:
             most = MAX_SEARCH_SIZE // width
             limit = f"with {width:,} hypotheses the limit is {most:,}. Lower --beam or --n-best, or cut"
         super().__init__(f"line {index + 1} has {subwords:,} subwords, and {limit} it into sentences.")
-        self.index, self.subwords, self.width = index, subwords, width
+        self.index, self.subwords, self.width, self.max_subwords = index, subwords, width, max_subwords
 
-    def __reduce__(self) -> tuple[type, tuple[int, int, int]]:  # Lets a worker process pickle the error.
-        return type(self), (self.index, self.subwords, self.width)
+    def __reduce__(self) -> tuple[type, tuple[int, ...]]:  # Lets a worker process pickle the error.
+        return type(self), (self.index, self.subwords, self.width, self.max_subwords)
 
 
-def check_lengths(lines: Iterable[list[int]]) -> None:
-    """Raises `LineTooLong` for the first line that has more than `MAX_SUBWORDS` ids."""
+def check_lengths(lines: Iterable[list[int]], max_subwords: int = MAX_SUBWORDS) -> None:
+    """Raises `LineTooLong` for the first line that has more than `max_subwords` ids."""
     for index, ids in enumerate(lines):
-        if len(ids) > MAX_SUBWORDS:
-            raise LineTooLong(index, len(ids))
+        if len(ids) > max_subwords:
+            raise LineTooLong(index, len(ids), max_subwords=max_subwords)
 
 
 def within_limit(vocabulary: Vocabulary, source: str, target: str = "") -> bool:
-    """Returns whether the source and the target each have at most `MAX_SUBWORDS` subwords."""
+    """Returns whether the source and the target each have at most the vocabulary's `max_subwords`."""
     reading = vocabulary.read(source)
-    return max(len(reading.ids), len(vocabulary.encode_target(target, reading))) <= MAX_SUBWORDS
+    return max(len(reading.ids), len(vocabulary.encode_target(target, reading))) <= vocabulary.max_subwords
 
 
 @contextmanager
@@ -53,7 +52,7 @@ def numbered_as(indices: Sequence[int]) -> Iterator[None]:
     try:
         yield
     except LineTooLong as error:
-        raise LineTooLong(indices[error.index], error.subwords, error.width) from None
+        raise LineTooLong(indices[error.index], error.subwords, error.width, error.max_subwords) from None
 
 
 def chunks(items: Iterable[T]) -> Iterator[list[T]]:

@@ -15,11 +15,12 @@ from nmt.alignment.tokenized import PlainText
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Reading, Vocabulary
 from nmt.decoding.limits import MAX_SEARCH_SIZE, LineTooLong, check_lengths, chunks, numbered_as, within_limit
+from nmt.decoding.pretrained import PretrainedModel
 from nmt.decoding.search import Hypothesis, Search, beam_width
 from nmt.decoding.spelling import Spelling
 from nmt.decoding.terms import Terms, read_glossary
 from nmt.runs.folder import Run, search_settings
-from nmt.runs.opening import open_run_or_export
+from nmt.runs.opening import open_translators
 from nmt.settings.layers import validated
 from nmt.settings.schema import MAX_BEAM, SearchSettings
 from nmt.support.console import progress
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from nmt.decoding.ensemble import Ensemble
     from nmt.decoding.exported import ExportedModel
 
-    Engine = Ensemble | ExportedModel
+    Engine = Ensemble | ExportedModel | PretrainedModel
 
 # The size of a batch is counted in rows. In beam search, each hypothesis takes one row.
 ROWS_PER_PAIR = 4  # Teacher forcing one sentence pair needs about as much memory as this many hypotheses.
@@ -108,18 +109,20 @@ class SentenceTranslator:
     @classmethod
     def load(
         cls,
-        path: str | Path | Sequence[str | Path],
+        path: str | Path | Sequence[str | Path | Run],
         device: str = "auto",
         threads: int | None = None,
         batch_size: int | None = None,
         glossary: Terms | None = None,
+        langs: str | None = None,
         **search: Any,
     ) -> Self:
-        """Loads a run, an export, or a list of runs as an ensemble.
+        """Loads a run, an export, a pretrained translator, or a list of runs as an ensemble.
 
-        Other keyword arguments override the run's search settings, such as `beam=1`.
+        `langs`, such as "en-de", chooses among a pretrained translator's pairs. Other keyword arguments override the
+        run's search settings, such as `beam=1`.
         """
-        runs = [open_run_or_export(one) for one in ([path] if isinstance(path, str | Path) else path)]
+        runs = open_translators([path] if isinstance(path, str | Path) else path, langs)
         if not runs:
             raise NmtError("an ensemble needs at least one run")
         settings = search_settings(runs, search)
@@ -159,28 +162,33 @@ class SentenceTranslator:
         # Different subwords can spell the same text, so `n_best` hypotheses may give fewer than `n_best` texts.
         for wanted in sorted({min(factor * n_best, MAX_BEAM) for factor in N_BEST_FACTORS}):
             searched = [index for index in pending if len(readings[index].ids) * wanted <= MAX_SEARCH_SIZE]
-            n_best_lists = self._hypotheses([readings[index] for index in searched], settings, wanted)
+            n_best_lists = self._search([readings[index] for index in searched], settings, wanted)
             pending = []
-            for index, hypotheses in zip(searched, n_best_lists, strict=True):
-                translations = [self._translation(hypothesis, readings[index]) for hypothesis in hypotheses]
+            for index, translations in zip(searched, n_best_lists, strict=True):
                 results[index] = translations if settings.sample else _without_duplicates(translations)[:n_best]
                 if len(results[index]) < min(n_best, len(translations)):
                     pending.append(index)
         return results
 
-    def _hypotheses(self, readings: list[Reading], settings: SearchSettings, wanted: int) -> list[list[Hypothesis]]:
-        """Searches the sources in batches, and returns up to `wanted` hypotheses for each, best first."""
+    def _search(self, readings: list[Reading], settings: SearchSettings, wanted: int) -> list[list[Translation]]:
+        """Searches the sources in batches, and returns up to `wanted` translations of each, best first."""
+        engine = self._ensemble
+        if isinstance(engine, PretrainedModel):  # It is no `Stepper`, but has a search of its own.
+            return engine.search(readings, settings, wanted, self._batch_size)
 
         def search_batch(batch: list[Reading]) -> list[list[Hypothesis]]:
             sources = [reading.ids for reading in batch]
             spelling = Spelling([self.vocabulary.quotas(reading) for reading in batch])
-            return Search(self._ensemble.start(sources), sources, settings, wanted, spelling).run()
+            return Search(engine.start(sources), sources, settings, wanted, spelling).run()
 
         width = beam_width(settings, wanted)
         n_best_lists = self._in_batches(search_batch, readings, lambda reading: len(reading.ids), width)
         if not all(n_best_lists):
             raise Diverged
-        return n_best_lists
+        return [
+            [self._translation(hypothesis, reading) for hypothesis in hypotheses]
+            for reading, hypotheses in zip(readings, n_best_lists, strict=True)
+        ]
 
     def _translation(self, hypothesis: Hypothesis, reading: Reading) -> Translation:
         """Turns a hypothesis into text. If that text is blank, the source is copied instead."""
@@ -250,6 +258,8 @@ class SentenceTranslator:
         return self._attend(self._read(sources), targets, shift)
 
     def _attend(self, readings: list[Reading], targets: list[str], shift: int = 0) -> list[SubwordAttention]:
+        if self.run:
+            self.run.require_own("alignment")
         if not self.has_attention:
             raise NmtError("this model has no attention (--attention none), so there is nothing to align")
         pairs = self._encode_pairs(readings, targets)
@@ -263,6 +273,8 @@ class SentenceTranslator:
         settings = validated(SearchSettings, dict(self.settings) | overrides, "search.")
         if settings.fast != self.settings.fast:
             raise NmtError("search.fast is chosen once, in Translator.load")
+        if self.run:
+            self.run.check_search(settings)
         if settings.coverage_penalty and not self.has_attention:
             raise NmtError("a coverage penalty needs attention, and this model has none")
         return settings
@@ -277,7 +289,7 @@ class SentenceTranslator:
         """Encodes source lines as subword ids, and refuses a line that is too long."""
         terms = self._glossary_for(glossary)
         readings = [self.vocabulary.read(line, terms) for line in lines]
-        check_lengths(reading.ids for reading in readings)
+        check_lengths((reading.ids for reading in readings), self.vocabulary.max_subwords)
         return readings
 
     def _encode_pairs(self, readings: list[Reading], targets: Sequence[Target]) -> list[tuple[list[int], list[int]]]:
@@ -332,7 +344,9 @@ def best_texts(search: Callable[[list[str]], list[list[Translation]]], lines: It
 
 
 def _load_engine(runs: list[Run], fast: bool, device: str, threads: int | None) -> tuple["Engine", Vocabulary]:
-    """Loads an ONNX export or torch models. The imports are here so that an export runs without torch."""
+    """Loads a pretrained translator, an export or torch models. The imports are here so that only those need torch."""
+    if any(run.is_pretrained for run in runs):
+        return PretrainedModel.load(runs, device, threads)
     if any(run.is_export for run in runs):
         from nmt.decoding.exported import ExportedModel
 

@@ -10,7 +10,10 @@ from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nmt.decoding.limits import chunks, numbered_as, within_limit
+from nmt.decoding.pretrained import PretrainedModel
 from nmt.decoding.sentences import SentenceTranslator, as_lines, best_texts
 from nmt.decoding.terms import Terms
 from nmt.support.console import progress
@@ -126,17 +129,27 @@ class Translator(SentenceTranslator):
         to_align = [
             (index, rank)
             for index, sentence in enumerate(sentences)
-            if sentence.needs_attention and self.has_attention
+            if sentence.needs_attention
             for rank, translation in enumerate(results[index])
             if within_limit(self.vocabulary, sentence.text, translation.text)
         ]
         if to_align:
             sources = [sentences[index].text for index, _ in to_align]
             targets = [results[index][rank].text for index, rank in to_align]
-            alignments = self.align_tokens(sources, targets, tokens, glossary)
-            for (index, rank), alignment in zip(to_align, alignments, strict=True):
-                results[index][rank] = replace(results[index][rank], attention=alignment.weights)
+            attentions = self._token_attention(sources, targets, glossary)
+            for (index, rank), attention in zip(to_align, attentions, strict=True):
+                results[index][rank] = replace(results[index][rank], attention=attention)
         return results
+
+    def _token_attention(
+        self, sources: list[str], targets: list[str], glossary: Terms | None
+    ) -> Sequence[np.ndarray | None]:
+        """Returns each pair's attention (target tokens, source tokens), or None where there is none."""
+        if isinstance(self._ensemble, PretrainedModel):
+            return self._ensemble.token_attention(sources, targets)
+        if not self.has_attention:
+            return [None] * len(sources)
+        return [alignment.weights for alignment in self.align_tokens(sources, targets, tokens, glossary)]
 
 
 def ranked_versions(draft: Draft, n_best_lists: list[list[Translation]], is_sampled: bool = False) -> list[Version]:

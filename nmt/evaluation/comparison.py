@@ -61,7 +61,7 @@ def evaluate(
         model_labels = [str(run.path) for run in _comparable_runs()]
     labelled = label_systems(model_labels, hypothesis_labels)
     names, paths = list(labelled), list(labelled.values())
-    opened = [CachedTranslator.open(path, search, device, threads) for path in paths[: len(model_labels)]]
+    opened = [CachedTranslator.open(path, search, device, threads, langs) for path in paths[: len(model_labels)]]
     files = paths[len(opened) :]
     baseline_index = _find_baseline(baseline, names, paths)
 

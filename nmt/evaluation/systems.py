@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from nmt.evaluation.labels import ensemble_members, label_systems
 from nmt.runs.folder import Run, find_runs, search_settings
-from nmt.runs.opening import open_run_or_export
+from nmt.runs.opening import open_run_or_export, open_translator
 from nmt.settings.plugins import plugin_digest
 from nmt.support.cache import load_result, save_result
 from nmt.support.console import counted, note
@@ -51,9 +51,16 @@ class CachedTranslator:
             run.require_plugins()  # Also for cached results, since the plug-in's code is part of their key.
 
     @classmethod
-    def open(cls, path: str, overrides: dict[str, Any], device: str = "auto", threads: int | None = None) -> Self:
+    def open(
+        cls,
+        path: str,
+        overrides: dict[str, Any],
+        device: str = "auto",
+        threads: int | None = None,
+        langs: str | None = None,
+    ) -> Self:
         """Opens `DIR`, or the ensemble `DIR+DIR`. `overrides` replace the runs' search settings."""
-        runs = [open_run_or_export(folder) for folder in ensemble_members(path)]
+        runs = [open_translator(folder, langs) for folder in ensemble_members(path)]
         return cls(runs, search_settings(runs, overrides).model_dump(), device, threads)
 
     @property
@@ -68,8 +75,7 @@ class CachedTranslator:
         """Loads the model. Cached results need neither this nor torch."""
         from nmt.decoding.sentences import SentenceTranslator
 
-        paths = [run.path for run in self.runs]
-        return SentenceTranslator.load(paths, device=self.device, threads=self.threads, **self.search)
+        return SentenceTranslator.load(self.runs, device=self.device, threads=self.threads, **self.search)
 
     def system(self, name: str, sources: list[str]) -> System:
         """Returns the translations of `sources` as a system to be scored."""
@@ -81,7 +87,7 @@ class CachedTranslator:
             return translate_within_limit(self.load(), sources)
 
         outputs = self._cached("translations", [sources, self.search], translate)
-        cap = min(run.max_training_length for run in self.runs)
+        cap = min((run.max_training_length for run in self.runs if not run.is_pretrained), default=None)
         log = self.runs[0].log() if len(self.runs) == 1 else []
         return System(name, outputs, self.search, cap, log, self.attention)
 
@@ -129,6 +135,8 @@ def open_attention_models(
         note(f"Using {specs[0]}")
     models = {}
     for name, path in label_systems(specs).items():
+        for member in ensemble_members(path):
+            open_run_or_export(member)  # Refuses a pretrained translator.
         models[name] = CachedTranslator.open(path, search, device, threads)
         if not models[name].has_attention:
             raise NmtError(f"{path} has no attention, so it links no words. Train a model with --attention bahdanau.")
@@ -136,7 +144,9 @@ def open_attention_models(
 
 
 def _model_key(run: Run) -> list[Any]:
+    if run.is_pretrained:
+        return [run.weights_digest]
     model = run.config.model
     if run.is_export:  # Its graphs hold the code of any plug-in.
         return [[file_digest(path) for path in sorted(run.path.glob("*coder.onnx"))], file_digest(run.vocabulary_file)]
-    return [file_digest(run.weights_file), file_digest(run.vocabulary_file), model.model_dump(), plugin_digest(model)]
+    return [run.weights_digest, file_digest(run.vocabulary_file), model.model_dump(), plugin_digest(model)]

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from pydantic import TypeAdapter
 
+from nmt.pretrained.families import CONFIG_FILE, Description
 from nmt.runs import hub, migrate
 from nmt.runs.checksums import changes_since, verify_checksum
 from nmt.runs.log import read_log
@@ -28,6 +29,7 @@ VOCABULARY_FILE = "sentencepiece.model"
 EXPORT_FILE = "export.json"
 HELD_OUT_FILE = "held-out.txt"
 CHECKPOINTS = "checkpoints"
+PRETRAINED_USES = "`nmt translate`, `nmt eval`, `nmt serve` and --reverse"
 # For messages: what each task's model is called, the command that trains it, and one that uses it.
 COMMANDS_BY_TASK = {
     "translation": ("a translator", "nmt train", "nmt translate"),
@@ -42,6 +44,7 @@ class Run:
 
     path: Path
     is_export: ClassVar[bool] = False
+    is_pretrained: ClassVar[bool] = False
 
     @classmethod
     def open(cls, path: str | Path, task: str | None = "translation") -> "Run":
@@ -60,6 +63,9 @@ class Run:
         if not self.path.is_dir():
             cause = "it is a file" if self.path.exists() else "it does not exist"
             raise NmtError(f"{path} is not a run folder: {cause}")
+        if self.holds_pretrained:
+            Description(self.path, str(path))  # Refuses a model that is no translator.
+            raise NmtError(f"{path} is a pretrained translator. It works only in {PRETRAINED_USES}.")
         for needed in (self.weights_file, self.config_file, self.vocabulary_file):
             if not needed.is_file():
                 raise NmtError(f"{path} holds no model: {needed.name} is missing. {_how_to_train(task)}")
@@ -69,6 +75,20 @@ class Run:
     @property
     def holds_export(self) -> bool:
         return (self.path / EXPORT_FILE).exists()
+
+    @property
+    def holds_pretrained(self) -> bool:
+        """Whether the folder holds a model in the format of `transformers`."""
+        return (self.path / CONFIG_FILE).exists() and not self.config_file.exists()
+
+    def require_own(self, feature: str) -> None:
+        """Raises an error if this is a pretrained translator, since only nmt's own models have `feature`."""
+
+    def check_search(self, settings: SearchSettings) -> None:
+        if settings.sample:
+            self.require_own("sampling")
+        if settings.coverage_penalty:
+            self.require_own("a coverage penalty")
 
     def is_for(self, task: str) -> bool:
         """Tells whether the run is for `task`. An unreadable config passes, and is refused later with its own error."""
@@ -93,6 +113,10 @@ class Run:
     @property
     def weights_file(self) -> Path:
         return self.path / "model.safetensors"
+
+    @property
+    def weights_digest(self) -> str:
+        return file_digest(self.weights_file)
 
     @property
     def vocabulary_file(self) -> Path:
@@ -293,6 +317,8 @@ def search_settings(runs: Sequence[Run], overrides: Mapping[str, Any]) -> Search
     own = dict(runs[0].config.search) if runs else {}
     with as_usage():
         settings = validated(SearchSettings, {**own, **overrides}, "search.")
+    for run in runs:
+        run.check_search(settings)
     if settings.coverage_penalty and runs and not any(run.has_attention for run in runs):
         raise NmtError(f"a coverage penalty needs attention, and {runs[0].path} has none")
     return settings
@@ -320,5 +346,10 @@ def find_runs(folder: Path = RUNS_FOLDER, task: str | None = "translation") -> l
             warn(f"skipping {weights.parent}: {error}")
     if not started:
         what, train = ("language model", "nmt lm train") if task == "language" else ("model", "nmt train")
-        raise NmtError(f"no trained {what} under {folder}/. Name one with -m DIR, or train one with `{train}`.")
+        message = f"no trained {what} under {folder}/. Name one with -m DIR, or train one with `{train}`."
+        if task == "translation":
+            message += (
+                "\nTo translate without training, name a pretrained model: -m hf:google-t5/t5-small --langs en-de"
+            )
+        raise NmtError(message)
     return sorted(started, key=started.__getitem__)

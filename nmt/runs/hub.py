@@ -1,58 +1,163 @@
-"""Downloads a run or an export from the Hugging Face hub, for `-m hf:OWNER/NAME`. It fetches data, never code."""
+"""Downloads a model from the Hugging Face hub, for `-m hf:OWNER/NAME[@REVISION]`. It fetches data, never code."""
 
+import json
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
 
+from nmt.pretrained.families import CONFIG_FILE, FAMILIES, LANGUAGE_FILES, TOKENIZER_FILES, Description, weight_files
 from nmt.support.console import note
 from nmt.support.errors import NmtError, first_line
-from nmt.support.files import cache_folder
+from nmt.support.files import cache_folder, write_atomic
 
 PREFIX = "hf:"
 FILES = ["config.yaml", "sentencepiece.model", "model.safetensors", "log.jsonl", "export.json", "test.*", "*coder.onnx"]
 NEEDED, WEIGHTS = {"config.yaml", "sentencepiece.model"}, {"model.safetensors", "decoder.onnx"}
 QUICK_SECONDS, PATIENT_SECONDS = 3, 30  # How long to wait for the hub, with a cached copy and without one.
 IGNORED_FILES = ["*/*", "*.py"]
+LISTING_FILE = "nmt-listing.json"
+
+_NAME = re.compile(rf"{PREFIX}(\w[\w.-]*/\w[\w.-]*)(?:@(\w[\w./-]*))?")
+
+
+class Listing(NamedTuple):
+    """The files of a repository at one commit."""
+
+    repository: str
+    commit: str
+    files: list[str]
 
 
 def fetch(name: str) -> Path:
-    """Updates the cached copy of a model, and returns its folder.
+    """Returns the folder of a model's copy in the cache.
 
-    If the hub does not answer, the copy is used as it is.
+    A run or an export is updated, unless the hub does not answer. Of a pretrained translator, only the small files that
+    describe it are fetched, once: `weights_in` fetches the rest.
     """
-    repository = name.removeprefix(PREFIX)
-    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repository):
-        raise NmtError(f"a model on a hub is named hf:OWNER/NAME, not {name}")
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.errors import RepositoryNotFoundError
-
-    folder = cache_folder() / "models" / repository
+    if not (parts := _NAME.fullmatch(name)):
+        raise NmtError(f"a model on a hub is named hf:OWNER/NAME or hf:OWNER/NAME@REVISION, not {name}")
+    repository, revision = parts.groups()
+    place = f"{repository}@{quote(revision, safe='')}" if revision else repository
+    folder, pretrained_folder = cache_folder() / "models" / place, cache_folder() / "pretrained" / place
+    if read_listing(pretrained_folder) and (pretrained_folder / CONFIG_FILE).exists():
+        return pretrained_folder
     has_copy = _is_a_model({path.name for path in folder.glob("*")})
     try:
-        files = _file_names(repository, QUICK_SECONDS if has_copy else PATIENT_SECONDS)
-        if not _is_a_model(files):
-            lacking = " and ".join(sorted(NEEDED - files)) or "weights"
-            raise NmtError(f"{name} is not a run or an export of nmt: it lacks {lacking}")
-        snapshot_download(repository, local_dir=folder, allow_patterns=FILES, ignore_patterns=IGNORED_FILES)
-        for path in folder.iterdir():
-            if path.is_file() and path.name not in files:  # The hub's latest version no longer has this file.
-                path.unlink()
+        with _hub_errors(name):
+            listing = _listing(repository, revision, QUICK_SECONDS if has_copy else PATIENT_SECONDS)
+            if _is_a_model(set(listing.files)):
+                _update(folder, listing)
+                return folder
+            _fetch_description(pretrained_folder, listing, name)
+            return pretrained_folder
+    except _NotFetched:
+        if not has_copy:
+            raise
+        note(f"Using the copy of {name} in the cache, since the hub does not answer.")
+        return folder
+
+
+def read_listing(folder: Path) -> Listing | None:
+    """Returns the origin of a pretrained translator's folder, or None if `fetch` did not make that folder."""
+    with suppress(OSError, ValueError, TypeError):
+        if folder.resolve().is_relative_to(cache_folder().resolve()):  # No folder from elsewhere may start a download.
+            return Listing(*json.loads((folder / LISTING_FILE).read_bytes()))
+    return None
+
+
+@contextmanager
+def weights_in(folder: Path) -> Iterator[None]:
+    """Fetches a pretrained translator's weights for the block, and deletes them if it ends well.
+
+    A folder of the user's own is left as it is.
+    """
+    if not (listing := read_listing(folder)):
+        yield
+        return
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    name = PREFIX + listing.repository
+    weights = weight_files(listing.files, name)
+    if absent := [
+        file for file in (*TOKENIZER_FILES, *weights) if file in listing.files and not (folder / file).exists()
+    ]:
+        with _hub_errors(name):
+            urls = [hf_hub_url(listing.repository, file, revision=listing.commit) for file in absent]
+            size = sum(get_hf_file_metadata(url, timeout=PATIENT_SECONDS).size or 0 for url in urls)
+            note(f"Downloading {name}: {size / 1e6:,.0f} MB")
+            _download(folder, listing, absent)
+    yield
+    for file in weights:
+        (folder / file).unlink()
+
+
+class _NotFetched(NmtError):
+    """The hub did not answer, or its answer could not be saved."""
+
+
+@contextmanager
+def _hub_errors(name: str) -> Iterator[None]:
+    from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+
+    try:
+        yield
     except NmtError:
         raise
-    except RepositoryNotFoundError as error:
+    except (RepositoryNotFoundError, RevisionNotFoundError) as error:
         advice = "Check the name. For a private or gated model, log in with `hf auth login`."
-        raise NmtError(f"the hub shows no model {repository}. {advice}") from error
+        raise NmtError(f"the hub shows no model {name.removeprefix(PREFIX)}. {advice}") from error
     except Exception as error:  # The library raises its HTTP client's errors, and that client varies by version.
-        if not has_copy:
-            raise NmtError(f"cannot fetch {name}: {first_line(error)}") from error
-        note(f"Using the copy of {name} in the cache, since the hub does not answer.")
-    return folder
+        raise _NotFetched(f"cannot fetch {name}: {first_line(error)}") from error
 
 
-def _file_names(repository: str, timeout: float) -> set[str]:
+def _listing(repository: str, revision: str | None, timeout: float) -> Listing:
     """Lists the repository's files. Unlike the library's download, this request has a time limit."""
     from huggingface_hub import HfApi
 
-    return {file.rfilename for file in HfApi().model_info(repository, timeout=timeout).siblings or []}
+    info = HfApi().model_info(repository, revision=revision, timeout=timeout)
+    return Listing(repository, str(info.sha), [file.rfilename for file in info.siblings or []])
+
+
+def _update(folder: Path, listing: Listing) -> None:
+    """Brings the copy of a run or an export up to date."""
+    from huggingface_hub import snapshot_download
+
+    snapshot_download(
+        listing.repository,
+        revision=listing.commit,
+        local_dir=folder,
+        allow_patterns=FILES,
+        ignore_patterns=IGNORED_FILES,
+    )
+    for path in folder.iterdir():
+        if path.is_file() and path.name not in listing.files:  # The hub's latest version no longer has this file.
+            path.unlink()
+
+
+def _fetch_description(folder: Path, listing: Listing, name: str) -> None:
+    """Fetches the files that describe a pretrained translator, and refuses a repository of any other kind."""
+    from huggingface_hub.utils import disable_progress_bars
+
+    if CONFIG_FILE not in listing.files:
+        lacking = " and ".join(sorted(NEEDED - set(listing.files))) or "weights"
+        ours = f"{name} is not a run or an export of nmt: it lacks {lacking}"
+        raise NmtError(f"{ours}. Without {CONFIG_FILE} it is no pretrained translator either ({FAMILIES}).")
+    with disable_progress_bars():
+        _download(folder, listing, [CONFIG_FILE])
+        Description(folder, name)
+        weight_files(listing.files, name)
+        _download(folder, listing, [file for file in LANGUAGE_FILES if file in listing.files])
+    write_atomic(folder / LISTING_FILE, json.dumps(listing))
+
+
+def _download(folder: Path, listing: Listing, files: Iterable[str]) -> None:
+    from huggingface_hub import hf_hub_download
+
+    for file in files:
+        hf_hub_download(listing.repository, file, revision=listing.commit, local_dir=folder)
 
 
 def _is_a_model(files: set[str]) -> bool:

@@ -11,7 +11,7 @@ from nmt.decoding.translator import Translator
 from nmt.display.names import shortened
 from nmt.evaluation.labels import ensemble_members, label_systems
 from nmt.runs.folder import find_runs
-from nmt.runs.opening import open_run_or_export
+from nmt.runs.opening import open_translators
 from nmt.serving.languages import listed_code
 from nmt.support.console import note, warn
 from nmt.support.errors import NmtError, UsageError
@@ -32,11 +32,11 @@ class ServedModel:
 
     @classmethod
     def load(
-        cls, name: str, path: str, glossaries: Mapping[str, str], columns: str | None, **options: Any
+        cls, name: str, path: str, glossaries: Mapping[str, str], columns: str | None, langs: str | None, **options: Any
     ) -> "ServedModel":
-        runs = [open_run_or_export(folder) for folder in ensemble_members(path)]
-        fitting = ((file, columns) for langs, file in glossaries.items() if _is_for(langs, runs[0].languages))
-        translator = Translator.load([run.path for run in runs], glossary=next(fitting, None), **options)
+        runs = open_translators(ensemble_members(path), langs)
+        fitting = ((file, columns) for pair, file in glossaries.items() if _is_for(pair, runs[0].languages))
+        translator = Translator.load(runs, glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)
         is_demo = runs[0].config.data.is_demo
         return cls(name, translator, source, target, [run.metadata.get("valid_bleu") for run in runs], is_demo)
@@ -44,6 +44,8 @@ class ServedModel:
     @property
     def description(self) -> str:
         metadata = [] if self.translator.has_attention else ["no attention"]
+        if self.translator.run and self.translator.run.is_pretrained:
+            metadata = ["pretrained"]
         if len(self.valid_bleus) > 1:
             metadata.append(f"ensemble of {len(self.valid_bleus)}")
         elif self.valid_bleus[0] is not None:
@@ -61,16 +63,20 @@ class ServedModel:
 
 
 def load_models(
-    labels: Sequence[str], glossaries: Sequence[str] = (), columns: str | None = None, **options: Any
+    labels: Sequence[str],
+    glossaries: Sequence[str] = (),
+    columns: str | None = None,
+    langs: str | None = None,
+    **options: Any,
 ) -> list[ServedModel]:
     """Loads each `[NAME=]DIR[+DIR]`, or else every run under runs/ that loads.
 
-    Each glossary is `[SRC-TGT=]FILE`, read by `columns`, and `options` are `Translator.load`'s.
+    Each glossary is `[SRC-TGT=]FILE`, read by `columns`, and `langs` and `options` are `Translator.load`'s.
     """
     models, by_langs = [], _by_langs(glossaries)
     for name, path in label_systems(labels or [str(run.path) for run in find_runs()]).items():
         try:
-            model = ServedModel.load(name, path, by_langs, columns, **options)
+            model = ServedModel.load(name, path, by_langs, columns, langs, **options)
         except NmtError as error:
             if labels or isinstance(error, UsageError):
                 raise

@@ -21,13 +21,13 @@ from nmt.decoding.sentences import translate_within_limit
 from nmt.decoding.translator import Translator
 from nmt.runs.folder import Run
 from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
-from nmt.runs.opening import open_run_or_export
+from nmt.runs.opening import open_translator
 from nmt.settings.schema import DataSettings
 from nmt.support.cache import load_result, locked_entry, save_result
 from nmt.support.console import progress, warn
 from nmt.support.digests import file_digest, value_digest
 from nmt.support.errors import NmtError, UsageError
-from nmt.support.languages import Languages, same_languages, text_length
+from nmt.support.languages import Languages, join_langs, same_languages, text_length
 from nmt.support.text import normalize
 
 TAG = BOS
@@ -44,7 +44,7 @@ def reverse_run(settings: DataSettings, languages: Languages) -> Run | None:
         raise UsageError("--monolingual and --reverse go together")
     if not Path(settings.monolingual).is_file():
         raise NmtError(f"cannot read {settings.monolingual}: no such file")
-    run = open_run_or_export(settings.reverse)
+    run = open_translator(settings.reverse, join_langs(*languages[::-1]))
     if not same_languages(run.languages, languages[::-1]):
         raise NmtError(
             f"--reverse needs a model for {'-'.join(languages[::-1])}, and {run.path} is {'-'.join(run.languages)}"
@@ -83,14 +83,14 @@ def with_back_translations(
     made_by = [
         file_digest(file),
         settings.encoding,
-        file_digest(reverse.weights_file),
+        reverse.weights_digest,
         reverse.config.search.model_dump(),
     ]
     key = [made_by, settings.max_length, sorted(held_out), rules.version]
 
     @cache
     def translator() -> Translator:
-        loaded = Translator.load(reverse.path, "cpu" if reverse.is_export else device, threads)
+        loaded = Translator.load([reverse], "cpu" if reverse.is_export or reverse.is_pretrained else device, threads)
         loaded.vocabulary = under_rules(loaded.vocabulary, rules)
         return loaded
 

@@ -86,7 +86,8 @@ class _WordCache(dict[str, bytes]):
 
 def under_rules(vocabulary: Vocabulary, rules: DataRules) -> Vocabulary:
     """Returns the vocabulary as it reads text under the data rules of a given run."""
-    return MarkedVocabulary(vocabulary.model, rules) if vocabulary.protect_spans else vocabulary
+    has_slots = isinstance(vocabulary, MarkedVocabulary) and vocabulary.protect_spans
+    return MarkedVocabulary(vocabulary.model, rules) if has_slots else vocabulary
 
 
 def load_vocabulary(path: Path) -> Vocabulary:

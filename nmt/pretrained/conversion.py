@@ -1,0 +1,102 @@
+"""Converts a model from the format of `transformers` to that of CTranslate2, with 8-bit weights.
+
+Nothing in the model's folder can make code run. The classes are chosen here, the weights are read from safetensors
+files alone, and of the config only the architecture's own settings are passed on.
+"""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import transformers
+from ctranslate2.converters import TransformersConverter
+from safetensors.torch import load_file
+
+from nmt.pretrained.families import Description, weight_files
+from nmt.pretrained.subwords import SENTENCEPIECE_FILE, TOKENIZER_FILE
+from nmt.support.errors import NmtError, first_line, is_out_of_memory
+from nmt.text.words import script_of_letter, scripts_in
+
+LEAST_SCRIPT_LETTERS = 200  # In a vocabulary of 200 languages, a script that the model knows may be under 1%.
+GENERAL_SETTINGS = {"tie_word_embeddings", "decoder_start_token_id"}
+
+
+def convert(model: Description, folder: Path) -> dict[str, Any]:
+    """Writes the converted model and its tokenizer to `folder`, and returns what else is needed to run it."""
+    converter = _Converter(model)
+    try:
+        with _quietly():
+            converter.convert(str(folder), quantization="int8", force=True)
+    except (NmtError, OSError):
+        raise
+    except Exception as error:  # The libraries' errors have no common class.
+        if is_out_of_memory(error):
+            raise
+        raise NmtError(f"cannot convert {model.name}, whose files may be damaged: {first_line(error)}") from error
+    tokenizer = converter.tokenizer
+    if tokenizer.is_fast:
+        (folder / TOKENIZER_FILE).write_text(tokenizer.backend_tokenizer.to_str(), "utf-8")
+    else:
+        processor = tokenizer.spm_source if model.model_type == "marian" else tokenizer.sp_model
+        (folder / SENTENCEPIECE_FILE).write_bytes(processor.serialized_model_proto())
+    special = sorted(tokenizer.all_special_tokens)
+    scripts = _scripts([subword for subword in tokenizer.get_vocab() if subword not in special])
+    return {"end": tokenizer.eos_token, "special": special, "scripts": scripts}
+
+
+class _Converter(TransformersConverter):
+    def __init__(self, model: Description) -> None:
+        super().__init__(str(model.folder), trust_remote_code=False)
+        self.model = model
+
+    def _load(self) -> Any:
+        """Makes the model report the attention that links words best: the mean of the heads of its last layer but one."""
+        spec = super()._load()
+        spec.decoder.alignment_layer = np.int16(max(len(spec.decoder.layer) - 2, 0))
+        spec.decoder.alignment_heads = np.int16(0)  # All of them.
+        return spec
+
+    def load_model(self, model_class: Any, *_: Any, **__: Any) -> Any:
+        folder, name = self.model.folder, self.model.name
+        # Other keys can name code or kernels to fetch, or another file to take the weights from.
+        own_settings = model_class.config_class().to_dict().keys() | GENERAL_SETTINGS
+        settings = {key: value for key, value in self.model.config.items() if key in own_settings and key[0] != "_"}
+        weights = {}
+        for file in weight_files([path.name for path in folder.iterdir()], name):
+            weights |= load_file(folder / file)
+        loaded, report = model_class.from_pretrained(
+            None, config=model_class.config_class(**settings), state_dict=weights, output_loading_info=True
+        )
+        if missing := sorted(report["missing_keys"]):  # The library would fill them with random numbers.
+            raise NmtError(f"the weights of {name} are incomplete: {missing[0]} is missing")
+        return loaded.float()
+
+    def load_tokenizer(self, *_: Any, **__: Any) -> Any:
+        folder = self.model.folder
+        class_name = {"marian": "MarianTokenizer", "t5": "T5Tokenizer"}.get(str(self.model.model_type))
+        class_name = class_name or ("M2M100Tokenizer" if (folder / "vocab.json").exists() else "NllbTokenizer")
+        if not any((folder / file).is_file() for file in getattr(transformers, class_name).vocab_files_names.values()):
+            raise NmtError(f"{self.model.name} has no tokenizer")  # The library would make an empty one.
+        self.tokenizer = getattr(transformers, class_name).from_pretrained(folder, local_files_only=True)
+        return self.tokenizer
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Hides the libraries' advice to programmers, such as to install a package that they never call."""
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+def _scripts(subwords: list[str]) -> list[str]:
+    letters = Counter(filter(None, map(script_of_letter, "".join(subwords))))
+    return sorted(scripts_in(subwords) | {script for script in letters if letters[script] >= LEAST_SCRIPT_LETTERS})

@@ -1,0 +1,114 @@
+"""Keeps the spans of a sentence through a model that was never trained to copy them.
+
+A *mask* is a made-up name, such as X1, that stands for a span in the model's input. Models copy such names. A plain
+number or name is first left in the sentence, since the model writes better around it, and the output is checked for it.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nmt.text.numbers import NumberStyle, digits_of
+from nmt.text.spans import Span
+
+_PLAIN_NUMBERS = re.compile(r"\(?[0-9][0-9.,: –-]*%?\)?")
+_PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*")
+_NUMBER = re.compile(r"\d+(?:[.,:]\d+| \d{3}(?!\d))*")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*")
+_SEPARATOR = re.compile(r"\D")
+_FINAL_STOPS = re.compile(r"[.!?…。]*$")
+
+
+class Restored(NamedTuple):
+    text: str
+    unplaced: tuple[str, ...]  # The spans that the model left out, and that were put at the end.
+
+
+class MaskedSentence:
+    """A source sentence with masks in place of its spans. `text` is what the model reads.
+
+    The spans in `visible` stay in the text, unmasked.
+    """
+
+    def __init__(self, source: str, spans: Sequence[Span], visible: Sequence[Span] = ()) -> None:
+        self.source, self.spans, self.visible = source, spans, visible
+        stem = "X"
+        while re.search(rf"{stem}\d", source, re.IGNORECASE):  # The source's own text must not pass for a mask.
+            stem += "Z"
+        self._mask_pattern = re.compile(rf"{stem}\d+")
+        self._outputs: dict[str, str] = {}
+        self.text, position = "", 0
+        for span in spans:
+            if span not in visible:
+                mask = f"{stem}{len(self._outputs) + 1}"
+                self._outputs[mask] = span.output
+                gap = " " if source[span.end : span.end + 1].isdigit() else ""
+                self.text += source[position : span.start] + mask + gap
+                position = span.end
+        self.text += source[position:]
+
+    def restore(self, output: str) -> Restored:
+        """Returns the model's output with each span in place of its mask. Spans that it lacks are put at the end."""
+        written = self._mask_pattern.findall(output)
+        lost = [text for mask, text in self._outputs.items() if mask not in written]
+        unmasked = self._mask_pattern.sub("_", output)
+        lost += self._lost_visible(unmasked)
+        remaining = dict(self._outputs)
+        text = self._mask_pattern.sub(lambda mask: remaining.pop(mask[0], ""), self._numbers_as_written(output))
+        if lost:
+            text = _FINAL_STOPS.sub(lambda stops: f" {' '.join(lost)}{stops[0]}", text, count=1)
+        return Restored(" ".join(text.split()), tuple(lost))
+
+    def _lost_visible(self, output: str) -> list[str]:
+        """Returns the visible spans that the output lacks. The numbers of one span must keep their order."""
+        names = Counter(_PLAIN_NAME.findall(output))
+        values = _values(_PLAIN_NAME.sub("_", output))
+        lost = []
+        for span in self.visible:
+            if _PLAIN_NAME.fullmatch(span.output):
+                names[span.output] -= 1
+                is_kept = names[span.output] >= 0
+            else:
+                wanted = _values(span.output)
+                is_kept, values = wanted in values, values.replace(wanted, "", 1)
+            if not is_kept:
+                lost.append(span.output)
+        return lost
+
+    def _numbers_as_written(self, output: str) -> str:
+        """Undoes the model's change of separators, except in a clear amount: 3.11 may be a version, but not 1,500."""
+        spellings: dict[str, list[str | None]] = {}
+        for span in self.visible:
+            for number in _NUMBER.finditer(self.source, span.start, span.end):
+                is_free = _is_amount(number[0], self.source[: number.start()])
+                spellings.setdefault(_value(number[0]), []).append(None if is_free else number[0])
+
+        def respelled(number: re.Match) -> str:
+            own = spellings.get(_value(number[0]), [None])
+            return number[0] if None in own or number[0] in own else str(own[0])
+
+        return _NUMBER.sub(respelled, output)
+
+
+def is_plain(span: Span, source: str) -> bool:
+    """Returns whether a span is a number, or a name such as G20, which a model nearly always copies by itself."""
+    is_copied = span.output == source[span.start : span.end] and span.hint != span.output  # A term is its own hint.
+    return is_copied and bool(_PLAIN_NUMBERS.fullmatch(span.output) or _PLAIN_NAME.fullmatch(span.output))
+
+
+def _value(number: str) -> str:
+    """Returns a form that is the same in every language: 1500 for 1,500 and 1.500, and 1_5 for 1.5 and 1,5."""
+    return digits_of(number) if _GROUPED.fullmatch(number) else _SEPARATOR.sub("_", number)
+
+
+def _values(text: str) -> str:
+    return "".join(f"<{_value(number)}>" for number in _NUMBER.findall(text))
+
+
+def _is_amount(number: str, before: str) -> bool:
+    """Returns whether a number is clearly an amount with thousands separators, by the rule of nmt's own models."""
+    separator = _SEPARATOR.search(number)
+    if not separator or separator[0] == ":":
+        return False
+    return NumberStyle(separator[0], "_").rewritten(number, before) != number
