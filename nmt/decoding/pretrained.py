@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Reading, Vocabulary
 from nmt.decoding.search import beam_width, output_limit
-from nmt.pretrained.masks import MaskedSentence, is_plain
+from nmt.pretrained.masks import MaskedSentence, mask_spans
 from nmt.pretrained.subwords import joined, load_splitter
 from nmt.runs.folder import Run
 from nmt.runs.pretrained import Pretrained
@@ -38,6 +38,7 @@ class PretrainedVocabulary(Vocabulary):
     def __init__(self, model: Pretrained, folder: Path, metadata: dict[str, Any]) -> None:
         self._pieces = json.loads((folder / "shared_vocabulary.json").read_bytes())
         self._ids = {piece: index for index, piece in enumerate(self._pieces)}
+        self._languages = model.prompt.languages
         self._split = load_splitter(folder)
         self._is_known = lru_cache(CACHED_CHARACTERS)(self._can_spell)
         self.scripts = frozenset(metadata["scripts"])
@@ -64,9 +65,10 @@ class PretrainedVocabulary(Vocabulary):
 
     def read(self, line: str, glossary: Glossary | None = None, target: str | None = None) -> Reading:
         line = normalize(line)
-        spans = find_spans(line, self.scripts, glossary.find(line) if glossary else ())
+        terms = glossary.find(line) if glossary else []
+        spans = find_spans(line, self.scripts, terms)
         spans = sorted([*spans, *self._unspellable(line, spans)])
-        masked = MaskedSentence(line, spans, [span for span in spans if is_plain(span, line)])
+        masked = mask_spans(line, spans, terms, self._languages)
         copy = masked.restore(masked.text).text if spans else line
         return Reading(self.split(masked.text), copy, has_words(line, spans), masked=masked)
 
@@ -120,10 +122,10 @@ class PretrainedModel:
 
         If the best one lost or changed a number or a name, the source is translated again with every span masked.
         """
-        sentences = [reading.masked or MaskedSentence(reading.copy, []) for reading in readings]
+        sentences = [cast(MaskedSentence, reading.masked) for reading in readings]
         results = self._search(sentences, [reading.ids for reading in readings], settings, wanted, batch_size)
         masked = {
-            index: MaskedSentence(sentence.source, sentence.spans)
+            index: sentence.fully_masked()
             for index, sentence in enumerate(sentences)
             if sentence.visible and results[index][0].unplaced
         }

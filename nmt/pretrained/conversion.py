@@ -43,8 +43,8 @@ def convert(model: Description, folder: Path) -> dict[str, Any]:
     else:
         processor = tokenizer.spm_source if model.model_type == "marian" else tokenizer.sp_model
         (folder / SENTENCEPIECE_FILE).write_bytes(processor.serialized_model_proto())
-    special = sorted(tokenizer.all_special_tokens)
-    scripts = _scripts([subword for subword in tokenizer.get_vocab() if subword not in special])
+    special = sorted({*tokenizer.all_special_tokens, *getattr(tokenizer, "lang_token_to_id", ())})
+    scripts = _scripts(list(tokenizer.get_vocab().keys() - special))
     return {"end": tokenizer.eos_token, "special": special, "scripts": scripts}
 
 
@@ -54,7 +54,7 @@ class _Converter(TransformersConverter):
         self.model = model
 
     def _load(self) -> Any:
-        """Makes the model report the attention that links words best: the mean of the heads of its last layer but one."""
+        """Makes the model report the mean attention of its last layer but one, which links words best."""
         spec = super()._load()
         spec.decoder.alignment_layer = np.int16(max(len(spec.decoder.layer) - 2, 0))
         spec.decoder.alignment_heads = np.int16(0)  # All of them.
@@ -82,6 +82,8 @@ class _Converter(TransformersConverter):
         if not any((folder / file).is_file() for file in getattr(transformers, class_name).vocab_files_names.values()):
             raise NmtError(f"{self.model.name} has no tokenizer")  # The library would make an empty one.
         self.tokenizer = getattr(transformers, class_name).from_pretrained(folder, local_files_only=True)
+        if class_name == "M2M100Tokenizer":  # Its own list of tokens may lack those of the languages.
+            self.tokenizer.get_vocab = lambda: self.tokenizer.encoder | self.tokenizer.lang_token_to_id
         return self.tokenizer
 
 

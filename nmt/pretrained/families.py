@@ -91,6 +91,11 @@ class Description:
 
     def _multilingual_prompt(self, asked: Languages | None) -> Prompt:
         tokens = self._language_tokens(_M2M100_TOKEN) or self._language_tokens(_NLLB_TOKEN)
+        if not tokens and (family := self._json("tokenizer_config.json").get("language_codes")):
+            # Since version 5, transformers saves only the name of its list of M2M100's languages.
+            from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES
+
+            tokens = {code: f"__{code}__" for code in FAIRSEQ_LANGUAGE_CODES.get(str(family), ())}
         if not tokens:
             raise NmtError(f"the tokenizer of {self.name} names no languages")
         source, target = (_match(code, tokens) for code in asked) if asked else (None, None)
@@ -127,14 +132,14 @@ def weight_files(files: Collection[str], name: str) -> list[str]:
 
 
 def _match(asked: str, codes: Collection[str]) -> str | None:
-    """Returns the model's code for a language: the same tag, or else that of the same language in the same script."""
+    """Returns the model's code for a language, or None. A region may differ, but a script that is stated may not."""
     if asked in codes:
         return asked
-    same = [code for code in codes if canonical(asked) and canonical(code) == canonical(asked)]
-    near = (
-        code for code in codes if (base_language(code), script_of(code)) == (base_language(asked), script_of(asked))
-    )
-    return same[0] if same else next(near, None)
+    related = [code for code in codes if base_language(code) == base_language(asked)]
+    same_tag = [code for code in related if canonical(code) == canonical(asked)]
+    same_script = [code for code in related if script_of(code) == script_of(asked)]
+    in_any_script = related if canonical(asked) == base_language(asked) and len(related) == 1 else []
+    return next(iter(same_tag or same_script or in_any_script), None)
 
 
 def _one_language(code: object) -> str | None:

@@ -7,14 +7,18 @@ number or name is first left in the sentence, since the model writes better arou
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
+from nmt.support.languages import Languages, canonical
 from nmt.text.numbers import NumberStyle, digits_of
-from nmt.text.spans import Span
+from nmt.text.spans import NUMBER, YEAR, Span
 
 _PLAIN_NUMBERS = re.compile(r"\(?[0-9][0-9.,: –-]*%?\)?")
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*")
-_NUMBER = re.compile(r"\d+(?:[.,:]\d+| \d{3}(?!\d))*")
+_NUMBER = re.compile(r"(?:\d{1,3}(?: \d{3}(?!\d))+|\d+)(?:[.,:]\d+)*")
+_CLAUSE_PART = re.compile(r"(.+?)(?:[,;] (?=\W?\d)|$)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*")
 _SEPARATOR = re.compile(r"\D")
 _FINAL_STOPS = re.compile(r"[.!?…。]*$")
@@ -31,8 +35,8 @@ class MaskedSentence:
     The spans in `visible` stay in the text, unmasked.
     """
 
-    def __init__(self, source: str, spans: Sequence[Span], visible: Sequence[Span] = ()) -> None:
-        self.source, self.spans, self.visible = source, spans, visible
+    def __init__(self, source: str, spans: Sequence[Span], visible: Sequence[Span], languages: Languages) -> None:
+        self.source, self.spans, self.visible, self.languages = source, spans, visible, languages
         stem = "X"
         while re.search(rf"{stem}\d", source, re.IGNORECASE):  # The source's own text must not pass for a mask.
             stem += "Z"
@@ -42,11 +46,20 @@ class MaskedSentence:
         for span in spans:
             if span not in visible:
                 mask = f"{stem}{len(self._outputs) + 1}"
-                self._outputs[mask] = span.output
+                self._outputs[mask] = self._output_of(span)
                 gap = " " if source[span.end : span.end + 1].isdigit() else ""
                 self.text += source[position : span.start] + mask + gap
                 position = span.end
         self.text += source[position:]
+
+    def fully_masked(self) -> "MaskedSentence":
+        return MaskedSentence(self.source, self.spans, [], self.languages)
+
+    def _output_of(self, span: Span) -> str:
+        """Returns what a mask becomes. A clear amount gets the target language's separators."""
+        has_separator = span.hint == NUMBER and _GROUPED.search(span.output)
+        style = _number_style(self.languages) if has_separator else None
+        return style.rewritten(span.output, self.source[: span.start]) if style else span.output
 
     def restore(self, output: str) -> Restored:
         """Returns the model's output with each span in place of its mask. Spans that it lacks are put at the end."""
@@ -91,10 +104,35 @@ class MaskedSentence:
         return _NUMBER.sub(respelled, output)
 
 
-def is_plain(span: Span, source: str) -> bool:
-    """Returns whether a span is a number, or a name such as G20, which a model nearly always copies by itself."""
-    is_copied = span.output == source[span.start : span.end] and span.hint != span.output  # A term is its own hint.
-    return is_copied and bool(_PLAIN_NUMBERS.fullmatch(span.output) or _PLAIN_NAME.fullmatch(span.output))
+def mask_spans(source: str, spans: Sequence[Span], terms: Sequence[Span], languages: Languages) -> MaskedSentence:
+    """Masks the glossary's `terms`, and all other spans except plain numbers and names such as G20."""
+    parts, visible = [], []
+    for span in spans:
+        for part in [span] if span in terms else _unjoined(span):
+            if part not in terms and (_PLAIN_NUMBERS.fullmatch(part.output) or _PLAIN_NAME.fullmatch(part.output)):
+                visible.append(part)
+            parts.append(part)
+    return MaskedSentence(source, parts, visible, languages)
+
+
+def _unjoined(span: Span) -> list[Span]:
+    """Cuts neighbouring numbers apart at a comma or semicolon, since the model must see where a clause ends."""
+    if span.hint not in (NUMBER, YEAR) or _PLAIN_NUMBERS.fullmatch(span.output):
+        return [span]
+    parts = _CLAUSE_PART.finditer(span.output)
+    return [Span(span.start + part.start(1), span.start + part.end(1), part[1], span.hint) for part in parts]
+
+
+@cache
+def _number_style(languages: Languages) -> NumberStyle | None:
+    """Returns the two languages' thousands separators, or None unless both are known."""
+    from babel import Locale, UnknownLocaleError
+    from babel.numbers import get_group_symbol
+
+    with suppress(UnknownLocaleError, ValueError):
+        source, target = (get_group_symbol(Locale.parse(canonical(code) or code, sep="-")) for code in languages)
+        return NumberStyle(source.strip() or " ", target.strip() or " ")
+    return None
 
 
 def _value(number: str) -> str:

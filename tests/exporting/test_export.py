@@ -1,19 +1,15 @@
 """An export's folder in the place of a run, and either from a hub."""
 
-import hashlib
-import json
 import re
 import shutil
-import socket
 import sys
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import packages_distributions, requires
 from pathlib import Path
 
 import pytest
 from in_process import run_in_process
+from local_hub import Hub, start_hub
 from models import train_toy, weights_in
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -132,54 +128,13 @@ def test_a_damaged_file_is_named(export, tmp_path, name):
         Translator.load(path.parent)
 
 
-class Hub(BaseHTTPRequestHandler):
-    """Serves its server's `files` as owner/name."""
-
-    def do_GET(self):
-        files, commit, path = self.server.files, "c0" * 20, self.path.partition("?")[0]
-        status, headers, body = 200, {"X-Repo-Commit": commit}, b""
-        if "/owner/name/" not in f"{path}/":
-            status, headers = 404, {"X-Error-Code": "RepoNotFound"}
-        elif "/resolve/" in path:
-            body = files[path.partition("/resolve/")[2].partition("/")[2]]
-            headers["ETag"] = hashlib.sha1(body).hexdigest()
-        elif "/tree/" in path:
-            body = json.dumps(
-                [{"type": "file", "path": name, "oid": commit, "size": len(files[name])} for name in files]
-            ).encode()
-        else:
-            body = json.dumps(
-                {"id": "owner/name", "sha": commit, "siblings": [{"rfilename": name} for name in files]}
-            ).encode()
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
-
-    do_HEAD = do_GET
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.mark.parametrize("kind", ["export", "run"])
 def test_a_model_comes_from_a_hub_without_its_code_and_serves_offline(kind, export, tiny_runs, tmp_path, monkeypatch):
     from huggingface_hub import constants
 
     folder = export if kind == "export" else tiny_runs["bahdanau"]
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
-    server.files = {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()} | {"test.py": b"1/0"}
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    url = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/resolve/{revision}/{filename}")
-    for name, value in {"ENDPOINT": url, "HF_HUB_OFFLINE": False, "HF_HUB_DISABLE_IMPLICIT_TOKEN": True}.items():
-        monkeypatch.setattr(constants, name, value)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setenv("NMT_CACHE", str(tmp_path))
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    resolve = socket.getaddrinfo
-    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest: resolve({"127.0.0.1": host}[host], *rest))
+    files = {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()} | {"test.py": b"1/0"}
+    server = start_hub(files, tmp_path, monkeypatch)
     expected = Translator.load(folder).translate(LINES)
     try:
         assert Translator.load("hf:owner/name").translate(LINES) == expected
@@ -193,7 +148,7 @@ def test_a_model_comes_from_a_hub_without_its_code_and_serves_offline(kind, expo
                 patch.setattr(Hub, "do_GET", answer)
                 assert Translator.load("hf:owner/name").translate(LINES) == expected
         server.files = {"config.json": b"{}", "model.safetensors": b"another's weights"}
-        with pytest.raises(NmtError, match=r"not a run or an export of nmt: it lacks config\.yaml"):
+        with pytest.raises(NmtError, match="is a model of no known type"):
             Translator.load("hf:owner/name")
         assert not any(path.read_bytes() == b"another's weights" for path in tmp_path.rglob("*.safetensors"))
     finally:

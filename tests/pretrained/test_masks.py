@@ -1,0 +1,60 @@
+"""Spans come through a model that has no marks."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nmt.pretrained.masks import mask_spans
+from nmt.text.spans import find_spans
+
+VALUES = ["{name}", "%s", "a@b.org", "https://a.org/X1", "$5m", "3.11", "9:30", "G20", "X2", "12", "1", "-7"]
+
+
+def masked(source):
+    return mask_spans(source, find_spans(source), [], ("en", "de"))
+
+
+@pytest.mark.parametrize(
+    ("source", "seen", "output", "restored"),
+    [
+        ("Pay 1,500 now.", None, "Zahle 1.500 jetzt.", "Zahle 1.500 jetzt."),
+        ("Get Python 3.11 by 9:30.", None, "Hol Python 3,11 bis 9.30.", "Hol Python 3.11 bis 9:30."),
+        ("Get version 2.100 now.", None, "Hol Version 2,100.", "Hol Version 2.100."),
+        ("In 2011 some 180 came.", None, "Es kamen 2011 180.", "Es kamen 2011 180."),
+        (
+            "Under $35,000; 18% of us.",
+            "Under X1; 18% of us.",
+            "Unter X1; 18 % von uns.",
+            "Unter $35.000; 18 % von uns.",
+        ),
+        ("The X1 needs %s.", "The X1 needs XZ1.", "XZ1 braucht der X1.", "%s braucht der X1."),
+        ("Call %s.", "Call X1.", "Ruf X1 X1 X2 an.", "Ruf %s an."),
+    ],
+)
+def test_a_kept_span_is_restored(source, seen, output, restored):
+    sentence = masked(source)
+    assert (sentence.text, sentence.restore(output)) == (seen or source, (restored, ()))
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "lost"),
+    [
+        ("It is 1.5 long.", "Es ist 15 lang.", "1.5"),
+        ("It is 20 long.", "Es ist 120 lang.", "20"),
+        ("It is 20 long.", "Es ist G20 lang.", "20"),
+        ("Use 1234 5678 now.", "Nimm 5678 1234.", "1234 5678"),
+        ("Both 7 cats and 7 dogs.", "Je 7 Katzen und Hunde.", "7"),
+        ("The G20 met.", "Die G8 tagte.", "G20"),
+    ],
+)
+def test_a_changed_value_is_noticed(source, output, lost):
+    assert masked(source).restore(output).unplaced == (lost,)
+
+
+@given(st.lists(st.sampled_from(VALUES), min_size=1, max_size=12), st.randoms())
+def test_every_span_is_written_once_whatever_the_model_does(values, rng):
+    sentence = masked(" and ".join(values)).fully_masked()
+    words = sentence.text.split()
+    output = " ".join(["und", *rng.choices(words, k=rng.randrange(2 * len(words)))])
+    written = sentence.restore(output).text.split()
+    assert sorted(word for word in written if word not in ("and", "und")) == sorted(values)
