@@ -45,7 +45,9 @@ def build(family, folder):
         optimizer.step()
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    return -model(sources[0][None], labels=targets[0][None]).loss.item() * len(targets[0])
+    logits = model(sources[0][None], labels=targets[0][None]).logits[0]
+    forced = 1 if family in ("m2m100", "nllb") else 0  # The target language's token.
+    return -torch.nn.functional.cross_entropy(logits[forced:], targets[0][forced:], reduction="sum").item()
 
 
 def _subwords(scratch):

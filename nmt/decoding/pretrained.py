@@ -17,6 +17,7 @@ from nmt.pretrained.subwords import joined, load_splitter
 from nmt.runs.folder import Run
 from nmt.runs.pretrained import Pretrained
 from nmt.settings.schema import SearchSettings
+from nmt.support.allocator import keep_freed_memory
 from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError
 from nmt.support.text import normalize
@@ -69,8 +70,10 @@ class PretrainedVocabulary(Vocabulary):
         spans = find_spans(line, self.scripts, terms)
         spans = sorted([*spans, *self._unspellable(line, spans)])
         masked = mask_spans(line, spans, terms, self._languages)
-        copy = masked.restore(masked.text).text if spans else line
-        return Reading(self.split(masked.text), copy, has_words(line, spans), masked=masked)
+        if has_words(line, spans):
+            return Reading(self.split(masked.text), line, True, masked=masked)
+        masked = masked.fully_masked()
+        return Reading([], masked.restore(masked.text).text, False)
 
     def split_tokens(self, text: str) -> tuple[list[str], np.ndarray]:
         """Returns the subwords of the text's `tokens`, and (tokens, subwords) which token each subword is in."""
@@ -84,7 +87,9 @@ class PretrainedVocabulary(Vocabulary):
             return []
         taken = {place for span in spans for place in range(span.start, span.end)}
         words = (word for word in find_tokens(line) if taken.isdisjoint(range(*word.span())))
-        return [Span(*word.span(), word[0], NAME) for word in words if not all(map(self._is_known, word[0]))]
+        return [
+            Span(word.start(), word.end(), word[0], NAME) for word in words if not all(map(self._is_known, word[0]))
+        ]
 
     def _can_spell(self, character: str) -> bool:
         return all(piece in self._ids and piece not in self.special for piece in self._split(character))
@@ -112,6 +117,7 @@ class PretrainedModel:
             raise NmtError("a pretrained translator cannot be part of an ensemble")
         if device not in ("auto", "cpu"):
             raise NmtError(f"a pretrained translator runs on a CPU, not on {device}")
+        keep_freed_memory()
         model = cls(run, threads or usable_cores())
         return model, model.vocabulary
 

@@ -65,7 +65,7 @@ class _Converter(TransformersConverter):
         # Other keys can name code or kernels to fetch, or another file to take the weights from.
         own_settings = model_class.config_class().to_dict().keys() | GENERAL_SETTINGS
         settings = {key: value for key, value in self.model.config.items() if key in own_settings and key[0] != "_"}
-        weights = {}
+        weights: dict[str, Any] = {}
         for file in weight_files([path.name for path in folder.iterdir()], name):
             weights |= load_file(folder / file)
         loaded, report = model_class.from_pretrained(

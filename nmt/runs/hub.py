@@ -35,7 +35,7 @@ def fetch(name: str) -> Path:
     """Returns the folder of a model's copy in the cache.
 
     A run or an export is updated, unless the hub does not answer. Of a pretrained translator, only the small files that
-    describe it are fetched, once: `weights_in` fetches the rest.
+    describe it are fetched, once: `fetch_weights` fetches the rest.
     """
     if not (parts := _NAME.fullmatch(name)):
         raise NmtError(f"a model on a hub is named hf:OWNER/NAME or hf:OWNER/NAME@REVISION, not {name}")
@@ -68,30 +68,20 @@ def read_listing(folder: Path) -> Listing | None:
     return None
 
 
-@contextmanager
-def weights_in(folder: Path) -> Iterator[None]:
-    """Fetches a pretrained translator's weights for the block, and deletes them if it ends well.
-
-    A folder of the user's own is left as it is.
-    """
+def fetch_weights(folder: Path) -> None:
+    """Fetches what a pretrained translator's copy still lacks. A folder of the user's own is left as it is."""
     if not (listing := read_listing(folder)):
-        yield
         return
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     name = PREFIX + listing.repository
-    weights = weight_files(listing.files, name)
-    if absent := [
-        file for file in (*TOKENIZER_FILES, *weights) if file in listing.files and not (folder / file).exists()
-    ]:
+    needed = [*(file for file in TOKENIZER_FILES if file in listing.files), *weight_files(listing.files, name)]
+    if absent := [file for file in needed if not (folder / file).exists()]:
         with _hub_errors(name):
             urls = [hf_hub_url(listing.repository, file, revision=listing.commit) for file in absent]
             size = sum(get_hf_file_metadata(url, timeout=PATIENT_SECONDS).size or 0 for url in urls)
             note(f"Downloading {name}: {size / 1e6:,.0f} MB")
             _download(folder, listing, absent)
-    yield
-    for file in weights:
-        (folder / file).unlink()
 
 
 class _NotFetched(NmtError):

@@ -74,19 +74,19 @@ class Pretrained(Run):
         with locked_entry("converted", str(self.path.resolve()), self._version) as entry:
             if metadata := entry.metadata():
                 return entry.folder, metadata
-            with hub.weights_in(self.path):
-                weight_files([path.name for path in self.path.iterdir()], name)  # Refuses before the slow imports.
-                note(f"Converting {name} to 8-bit weights. This is done once.")
-                from nmt.pretrained.conversion import convert
+            hub.fetch_weights(self.path)
+            weight_files([path.name for path in self.path.iterdir()], name)  # Refuses before the slow imports.
+            note(f"Converting {name} to 8-bit weights. This is done once.")
+            from nmt.pretrained.conversion import convert
 
-                try:
-                    entry.clear()
-                    metadata = convert(self.description, entry.folder)
-                    entry.finish(metadata)  # Only this marks the conversion as whole.
-                except OSError as error:
-                    advice = "The cache needs free space, or set NMT_CACHE to another folder."
-                    raise NmtError(f"cannot convert {name} into {entry.folder}: {error}. {advice}") from error
-                finally:
-                    if not entry.metadata():
-                        shutil.rmtree(entry.folder, ignore_errors=True)
+            try:
+                entry.clear()
+                metadata = convert(self.description, entry.folder)
+                entry.finish(metadata)  # Only this marks the conversion as whole.
+            except OSError as error:
+                advice = "The cache needs free space, or set NMT_CACHE to another folder."
+                raise NmtError(f"cannot convert {name} into {entry.folder}: {error}. {advice}") from error
+            finally:
+                if not entry.metadata():
+                    shutil.rmtree(entry.folder, ignore_errors=True)
             return entry.folder, metadata

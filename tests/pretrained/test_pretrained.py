@@ -4,6 +4,7 @@ import errno
 import json
 import shutil
 from functools import cache
+from importlib.util import find_spec
 
 import pytest
 from in_process import run_in_process
@@ -15,6 +16,8 @@ from nmt import NmtError, Translator, evaluate
 from nmt.pretrained.families import Description
 from nmt.runs.opening import open_translator
 from nmt.support.files import cache_folder
+
+pytestmark = pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra `pretrained`")
 
 
 @pytest.fixture(scope="module")
@@ -49,11 +52,16 @@ def test_each_family_writes_what_it_learned_in_the_language_asked_for(family, bu
         "Jetzt Ñandú laden.",
     ]
     assert translator.translate_whole(["Open </s> now."]) == ["Jetzt </s> laden."]
+    assert translator.translate(["1,500", "cats"], glossary={"cats": "Miezen"}) == ["1.500", "Miezen"]
     assert translator.translate(["He has 12 cats."], beam=1) == ["Er hat 12 Katzen."]
     assert translator.translate(["Open cats now."], glossary={"cats": "Miezen"}) == ["Jetzt Miezen laden."]
     assert translator.translate_text("# He *sees* us.\n", "markdown").replace("*", "") == "# Er sieht uns.\n"
     best, second = translator.search(["He sees us."], n_best=2)[0]
     assert best.log_prob == pytest.approx(log_prob, rel=0.1) and best.score > second.score and not best.hit_limit
+    for beam in (1, 5):
+        ((unpenalized,),) = translator.search(["He sees us."], length_penalty=0, beam=beam)
+        ((penalized,),) = translator.search(["He sees us."], beam=beam)
+        assert penalized.log_prob == pytest.approx(unpenalized.score, rel=0.01)
     assert Translator.load(folder, langs="eng-fra", threads=1).translate(["He sees us."]) == ["Il nous voit."]
     with pytest.raises(NmtError, match="does not know en-tlh"):
         Translator.load(folder, langs="en-tlh")
@@ -189,7 +197,7 @@ def test_a_hub_gives_weights_only_for_a_model_that_is_used_and_only_once(t5, tmp
         assert any("/revision/refs%2Fpr%2F1" in path for path in server.asked)
         server.asked.clear()
         assert Translator.load("hf:owner/name", langs="en-fr").translate(["He sees us."]) == ["Il nous voit."]
-        assert not server.asked and not list(tmp_path.rglob("*.safetensors"))
+        assert not server.asked
     finally:
         server.shutdown()
         server.server_close()
