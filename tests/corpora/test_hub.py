@@ -133,7 +133,7 @@ def test_an_overload_and_a_rate_limit_are_waited_out(hub):
 
 def test_a_connection_that_breaks_off_is_tried_again(hub):
     hub.fault = at_first("hang up", "hang up")
-    assert read() == PAIRS and 0 < sum(hub.pauses) < 15
+    assert read() == PAIRS and hub.fault("any path") is None and sum(hub.pauses) < 15  # Both faults were met.
 
 
 def test_a_slow_answer_gets_more_time(hub, monkeypatch):
