@@ -129,17 +129,14 @@ def _update(folder: Path, listing: Listing) -> None:
 
 def _fetch_description(folder: Path, listing: Listing, name: str) -> None:
     """Fetches the files that describe a pretrained translator, and refuses a repository of any other kind."""
-    from huggingface_hub.utils import disable_progress_bars
-
     if CONFIG_FILE not in listing.files:
         lacking = " and ".join(sorted(NEEDED - set(listing.files))) or "weights"
         ours = f"{name} is not a run or an export of nmt: it lacks {lacking}"
         raise NmtError(f"{ours}. Without {CONFIG_FILE} it is no pretrained translator either ({FAMILIES}).")
-    with disable_progress_bars():
-        _download(folder, listing, [CONFIG_FILE])
-        Description(folder, name)
-        weight_files(listing.files, name)
-        _download(folder, listing, [file for file in LANGUAGE_FILES if file in listing.files])
+    _download(folder, listing, [CONFIG_FILE])
+    Description(folder, name)
+    weight_files(listing.files, name)
+    _download(folder, listing, [file for file in LANGUAGE_FILES if file in listing.files])
     write_atomic(folder / LISTING_FILE, json.dumps(listing))
 
 

@@ -43,14 +43,14 @@ class ServedModel:
 
     @property
     def description(self) -> str:
-        metadata = [] if self.translator.has_attention else ["no attention"]
+        details = [] if self.translator.has_attention else ["no attention"]
         if self.translator.run and self.translator.run.is_pretrained:
-            metadata = ["pretrained"]
+            details = ["pretrained"]
         if len(self.valid_bleus) > 1:
-            metadata.append(f"ensemble of {len(self.valid_bleus)}")
+            details.append(f"ensemble of {len(self.valid_bleus)}")
         elif self.valid_bleus[0] is not None:
-            metadata.append(f"validation BLEU {self.valid_bleus[0]:.1f}")
-        return f"{self.name} ({', '.join(metadata)})" if metadata else self.name
+            details.append(f"validation BLEU {self.valid_bleus[0]:.1f}")
+        return f"{self.name} ({', '.join(details)})" if details else self.name
 
     def draft(self, text: str, format: str | None = None) -> tuple[Draft, list[int]]:
         """Cuts a text into sentences for this model. Returns the draft, and each sentence's length."""

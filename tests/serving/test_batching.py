@@ -20,7 +20,7 @@ from nmt.text.translation import TextRules, Translation
 class Shouter:
     """Stays in its first batch until it is told to go on."""
 
-    has_attention = False
+    has_attention, run = False, None
     vocabulary = SimpleNamespace(encode=lambda lines: [[0] * 100 for _ in lines])
 
     def __init__(self):
