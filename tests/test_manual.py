@@ -21,6 +21,7 @@ from nmt.settings import presets
 COMMAND = re.compile(r"^    ((?:nmt|echo) [^|#\n]+)", re.MULTILINE)
 ONLY_PARSED = re.compile(
     r"^nmt (serve|reproduce|probe)"  # They run for minutes or without end, and have tests of their own.
+    r"|my-model"  # An export takes many seconds. tests/exporting makes these, with the manual's plug-in too.
     r"|wmt14|europarl|multi30k|iwslt15|news-commentary|wikitext|hf:|runs/wmt|-m RUN"  # These need a download.
 )
 OUTPUT_FLAGS = ("-o", "--out", "--plot", "--review", "--rejected", "--html")
