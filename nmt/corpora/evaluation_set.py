@@ -20,7 +20,7 @@ def evaluation_pairs(
     trained_on: Mapping[str, list[str]] | None = None,
     columns: str | None = None,
 ) -> tuple[Languages, list[Pair]]:
-    """A corpus's test split, all of a single file or a benchmark, or else the split that training would hold out.
+    """Returns a corpus's test split, all of a single file or a benchmark, or else what training would hold out.
 
     `trained_on` has each model's `data.sources`, to warn of one that knows the pairs.
     """

@@ -34,7 +34,7 @@ class CorpusReport:
     """By reason."""
     max_length: int
     lengths: list[dict[str, Any]]
-    """Of each side of the training pairs."""
+    """The length statistics of each side of the training pairs."""
     examples: dict[str, list[str]]
     held_out: list[str]
     """The splits that were taken from the training split."""

@@ -21,7 +21,7 @@ from nmt.settings.schema import DataSettings
 from nmt.support.languages import LOGOGRAPHIC_SCRIPTS, Languages, length_unit, script_of, text_length
 from nmt.support.text import normalize
 
-Rules = Callable[[Languages, list[Pair]], tuple[np.ndarray, np.ndarray]]
+CleaningRules = Callable[[Languages, list[Pair]], tuple[np.ndarray, np.ndarray]]
 """Says whether each pair is noise, and gives the hash by which its duplicates are found."""
 
 MAX_HELD_OUT = 2000
@@ -50,11 +50,11 @@ class Decision(IntEnum):
 
 @dataclass(frozen=True)
 class Selection:
-    """The arrays have a row for each pair of the corpus's training split, in its order."""
+    """The pairs chosen for training and for the held-out sets. Each array has a row for each training-split pair."""
 
     decisions: np.ndarray
     hashes: np.ndarray
-    """Of each source as it was read, so that cleaning moves no pair between training and the held-out sets."""
+    """Each source's hash before cleaning, so that cleaning moves no pair between training and the held-out sets."""
     lengths: np.ndarray
     is_repaired: np.ndarray
     valid: list[Pair]
@@ -80,7 +80,7 @@ def select(
     sample_size: int,
     threads: int | None = None,
     saved: Path | None = None,
-    rules: Rules | None = None,
+    rules: CleaningRules | None = None,
 ) -> Selection:
     """Filters and cleans the training pairs, and holds out a validation or test set if the corpus lacks one.
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nmt.alignment.links import pharaoh
-from nmt.decoding.sentences import ForcedScore
+from nmt.decoding.scores import ForcedScore
 from nmt.text.translation import Translation
 
 SEPARATOR = " ||| "  # As in Moses.

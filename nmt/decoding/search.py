@@ -116,9 +116,7 @@ class Search:
 
     def run(self) -> list[list[Hypothesis]]:
         """Returns the `wanted` best hypotheses of each sentence, best first."""
-        totals = np.zeros(
-            (len(self.open), 1), np.float32
-        )  # (B, K) log-probabilities; -inf where there is no hypothesis
+        totals = np.zeros((len(self.open), 1), np.float32)  # (B, K), and -inf where there is no hypothesis
         history = np.full((len(self.open), 1), BOS)  # (R, steps)
         coverage: np.ndarray | None = None  # (R, S)
         while True:

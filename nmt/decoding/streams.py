@@ -12,7 +12,7 @@ from nmt.decoding.lines import RefusedLine, ScoredLine, TranslatedLine
 from nmt.decoding.links import line_links
 from nmt.decoding.pipes import arriving_chunks, has_bad_bytes
 from nmt.decoding.review import Review
-from nmt.decoding.sentences import perplexity
+from nmt.decoding.scores import perplexity
 from nmt.decoding.translator import Translator, Version
 from nmt.support.console import counted, note
 from nmt.text.draft import Draft

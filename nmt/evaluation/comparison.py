@@ -10,7 +10,8 @@ from nmt.evaluation.report import EvaluationReport, build_report
 from nmt.evaluation.systems import CachedTranslator, System
 from nmt.evaluation.texts import read_texts
 from nmt.evaluation.tokenizers import load_bleu
-from nmt.runs.folder import Run, find_runs, search_settings
+from nmt.runs.folder import Run, search_settings
+from nmt.runs.listing import find_runs
 from nmt.support.console import note, warn
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.languages import same_languages

@@ -10,7 +10,8 @@ from nmt.evaluation.curves import length_figure
 from nmt.evaluation.labels import Locations, as_strings, label_systems
 from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.tables import report_tables, signature_lines
-from nmt.runs.folder import Run, find_runs
+from nmt.runs.folder import Run
+from nmt.runs.listing import find_runs
 
 
 def report_html(report: EvaluationReport) -> str:

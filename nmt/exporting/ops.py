@@ -44,7 +44,7 @@ def _marker(name: str, inputs: Tensors, shapes: Sequence[Sequence[int]]) -> Tens
 
 
 class ExportOps(Ops):
-    """Serves only under tracing, and only for sentences of equal length."""
+    """The model's operations in a form that ONNX can hold. They work only under tracing, on sentences of one length."""
 
     def linear(self, inputs: Tensor, layer: nn.Linear) -> Tensor:
         return layer(inputs)

@@ -6,7 +6,7 @@ from typing import Any
 
 from nmt.runs import migrate
 from nmt.settings.keys import keys_with
-from nmt.settings.layers import as_layer
+from nmt.settings.layers import as_layer, values_of
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
 from nmt.support.languages import base_language, split_langs
@@ -41,13 +41,13 @@ def _as_text(crc: int) -> str:
 
 def training_record(config: Config, vocabulary_digest: str, *further_keys: str) -> dict[str, Any]:
     """Returns what a checkpoint records of the vocabulary and settings that its weights were trained with."""
-    settings = {key: as_layer(config)[key] for key in (*keys_with(defines_weights=True), *further_keys)}
+    settings = values_of(config, (*keys_with(defines_weights=True), *further_keys))
     return {"vocabulary": vocabulary_digest, "settings": settings}
 
 
 def changes_since(recorded: dict[str, Any], config: Config) -> str:
     """Describes how `config` differs from the recorded settings. A setting that the record lacks had its default."""
-    defaults = {key: as_layer(Config())[key] for key in keys_with(defines_weights=True)}
+    defaults = values_of(Config(), keys_with(defines_weights=True))
     then, now = defaults | migrate.upgraded_trained_settings(recorded, config), as_layer(config)
     changed = [key for key in then if key in now and not _means_the_same(key, then[key], now[key])]
     return "; ".join(f"{key} was {then[key]}, not {now[key]}" for key in changed)

@@ -1,4 +1,4 @@
-"""A run folder: the paths of its files, their checks, and how to find runs. It needs no torch."""
+"""A run folder: the paths of its files, and their checks. It needs no torch."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -19,7 +19,6 @@ from nmt.runs.progress import Progress
 from nmt.settings.layers import check_format, read_config, validated
 from nmt.settings.plugins import require_plugins
 from nmt.settings.schema import FORMAT, Config, SearchSettings
-from nmt.support.console import warn
 from nmt.support.digests import file_digest
 from nmt.support.errors import NmtError, as_usage
 from nmt.support.languages import split_langs
@@ -332,24 +331,3 @@ def find_folder(path: str | Path) -> Path:
 
 def _how_to_train(task: str | None) -> str:
     return f"Train one with `{COMMANDS_BY_TASK[task or 'translation'][1]}`."
-
-
-def find_runs(folder: Path = RUNS_FOLDER, task: str | None = "translation") -> list[Run]:
-    """Returns the trained runs at any depth under `folder`, oldest first. It raises an error if there are none."""
-    started = {}
-    for weights in sorted(folder.glob("**/*/model.safetensors")):
-        try:
-            run = Run.open(weights.parent, None)
-            if not run.is_checkpoint and (not task or run.is_for(task)):
-                started[run] = run.metadata.get("started", "")
-        except NmtError as error:
-            warn(f"skipping {weights.parent}: {error}")
-    if not started:
-        what, train = ("language model", "nmt lm train") if task == "language" else ("model", "nmt train")
-        message = f"no trained {what} under {folder}/. Name one with -m DIR, or train one with `{train}`."
-        if task == "translation":
-            message += (
-                "\nTo translate without training, name a pretrained model: -m hf:google-t5/t5-small --langs en-de"
-            )
-        raise NmtError(message)
-    return sorted(started, key=started.__getitem__)

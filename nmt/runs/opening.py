@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nmt.runs.export import Export
-from nmt.runs.folder import Run, find_folder, find_runs
+from nmt.runs.folder import Run, find_folder
+from nmt.runs.listing import find_runs
 from nmt.runs.pretrained import Pretrained
 from nmt.support.console import note
 from nmt.support.errors import NmtError

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from nmt.runs.folder import Run
 from nmt.runs.migrate import upgraded_config
-from nmt.settings.fields import Task
+from nmt.settings.fields import TaskName
 from nmt.settings.layers import Layer, build_config, is_complete, overlay, read_layer, without
 from nmt.settings.plugins import require_plugins
 from nmt.settings.presets import Preset, load_preset, read_preset
@@ -13,12 +13,12 @@ from nmt.settings.shipped import preset_files
 from nmt.support.files import full_path
 
 
-def read_request(task: Task, config: str | Path | None, choices: list[Layer]) -> SettingsRequest:
+def read_request(task: TaskName, config: str | Path | None, choices: list[Layer]) -> SettingsRequest:
     """Returns the request for `config`, a preset's name or a file. Each of `choices` overrides what precedes it."""
     return _read_config(task, config, overlay({}, *choices)).with_choices(*choices)
 
 
-def _read_config(task: Task, config: str | Path | None, chosen: Layer) -> SettingsRequest:
+def _read_config(task: TaskName, config: str | Path | None, chosen: Layer) -> SettingsRequest:
     if config is None or not Path(config).is_file():
         return SettingsRequest(task, None if config is None else load_preset(str(config), task), {})
     if preset := read_preset(Path(config), task):

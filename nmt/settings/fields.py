@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-Task = Literal["translation", "language"]
+TaskName = Literal["translation", "language"]
 MAX_FACTOR = 1e30  # What multiplies a tensor must fit float32, with room to spare.
 
 
@@ -14,7 +14,7 @@ MAX_FACTOR = 1e30  # What multiplies a tensor must fit float32, with room to spa
 class Rules:
     """What a setting means to the commands. Each group has usual rules, and a setting states where it differs."""
 
-    only_for: Task | None = None
+    only_for: TaskName | None = None
     """The one task that reads it. The other task refuses any value but the default."""
     fixed: bool = False
     """`--resume` refuses another value."""

@@ -1,6 +1,6 @@
 """A layer is a dictionary of settings by dotted key. This module reads layers, stacks them, and checks their types."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -131,6 +131,12 @@ def build_config(layer: Layer, origin: str = "") -> Config:
 def as_layer(config: Config) -> Layer:
     grouped = {f"{name}.{key}": value for name in GROUPS for key, value in getattr(config, name)}
     return {"preset": config.preset, **grouped}
+
+
+def values_of(config: Config, keys: Iterable[str]) -> Layer:
+    """Returns the layer that holds only these keys of `config`."""
+    layer = as_layer(config)
+    return {key: layer[key] for key in keys}
 
 
 def read_config(path: Path) -> Config:

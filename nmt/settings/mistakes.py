@@ -1,4 +1,4 @@
-"""Words the messages for a mistyped key and for a value that does not fit."""
+"""Builds the messages for a mistyped key and for a value that does not fit."""
 
 import re
 from collections.abc import Mapping
@@ -36,7 +36,7 @@ def _keys_meant_by(name: str) -> list[str]:
 
 
 def explain_value(fault: Mapping[str, Any], kind: type[Settings]) -> str:
-    """Words one of pydantic's errors as a message that names the key."""
+    """Turns one of pydantic's errors into a message that names the key."""
     cause, path = fault["msg"], list(map(str, fault["loc"]))
     key = ".".join(path)
     if fault["type"] == "value_error":

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from nmt.settings.fields import Task
+from nmt.settings.fields import TaskName
 from nmt.settings.kinds import ALIASES
 from nmt.settings.layers import Layer, attention_of, check_format, flattened
 from nmt.settings.schema import FORMAT
@@ -12,9 +12,9 @@ from nmt.settings.shipped import preset_files
 from nmt.settings.yaml_text import read_yaml
 from nmt.support.errors import NmtError
 
-MARK = "is_preset"
+PRESET_KEY = "is_preset"
 """The key by which a file says that it is a preset, and so starts from no other."""
-SECTIONS = "by_attention"
+BY_ATTENTION_KEY = "by_attention"
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Preset:
         return {"preset": self.name} | self.settings | self.by_attention.get(ALIASES.get(chosen, chosen), {})
 
 
-def load_preset(name: str, task: Task = "translation") -> Preset:
+def load_preset(name: str, task: TaskName = "translation") -> Preset:
     """Reads a shipped preset."""
     known = preset_files(task)
     if name not in known:
@@ -41,10 +41,10 @@ def load_preset(name: str, task: Task = "translation") -> Preset:
     return replace(_parsed(known[name], read_yaml(known[name])), is_shipped=True)
 
 
-def read_preset(path: Path, task: Task = "translation") -> Preset | None:
+def read_preset(path: Path, task: TaskName = "translation") -> Preset | None:
     """Reads a file that says `is_preset: true`. Returns None for any other file."""
     content = read_yaml(path)
-    if not isinstance(content, dict) or MARK not in content:
+    if not isinstance(content, dict) or PRESET_KEY not in content:
         return None
     preset = _parsed(path, content)
     shipped = load_preset(path.stem, task) if path.stem in preset_files(task) else None
@@ -53,10 +53,10 @@ def read_preset(path: Path, task: Task = "translation") -> Preset | None:
 
 def _parsed(path: Path, content: dict[str, Any]) -> Preset:
     check_format(content.pop("format", FORMAT), path)
-    if str(content.pop(MARK)).lower() != "true" or "preset" in content:
-        raise NmtError(f"{path}: a file either says `{MARK}: true` or starts from another with `preset: NAME`")
-    sections = content.pop(SECTIONS, None) or {}
+    if str(content.pop(PRESET_KEY)).lower() != "true" or "preset" in content:
+        raise NmtError(f"{path}: a file either says `{PRESET_KEY}: true` or starts from another with `preset: NAME`")
+    sections = content.pop(BY_ATTENTION_KEY, None) or {}
     if not isinstance(sections, dict) or not all(isinstance(section, dict) for section in sections.values()):
-        raise NmtError(f"{path}: {SECTIONS} holds the name of each attention, with its settings")
+        raise NmtError(f"{path}: {BY_ATTENTION_KEY} holds the name of each attention, with its settings")
     by_attention = {ALIASES.get(name) or name: flattened(section, f"{path}: ") for name, section in sections.items()}
     return Preset(path.stem, flattened(content, f"{path}: "), by_attention)

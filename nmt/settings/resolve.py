@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
-from nmt.settings.fields import Task
+from nmt.settings.fields import TaskName
 from nmt.settings.keys import HEADER_KEYS, KEYS, RULES, keys_with
-from nmt.settings.layers import Layer, as_layer, attention_of, build_config, overlay, unused_keys, without
+from nmt.settings.layers import Layer, as_layer, attention_of, build_config, overlay, unused_keys, values_of, without
 from nmt.settings.plugins import plugin_records
 from nmt.settings.presets import Preset
 from nmt.settings.schema import BUDGETS, Config
@@ -23,7 +23,7 @@ from nmt.support.files import full_path
 
 DEFAULT_EPOCHS = 10
 FINE_TUNING_RATE = 0.25  # Relative to the learning rate for training from scratch.
-SET_BY_TASK: dict[Task, Layer] = {
+SET_BY_TASK: dict[TaskName, Layer] = {
     "translation": {"model.task": "translation"},
     "language": {"model.task": "language", "model.attention": "none", "model.bidirectional": False},
 }
@@ -33,7 +33,7 @@ SET_BY_TASK: dict[Task, Layer] = {
 class SettingsRequest:
     """What a command says about the settings, before any corpus is read."""
 
-    task: Task
+    task: TaskName
     preset: Preset | None
     """None if the command names none, so that one is still to be chosen."""
     asked: Layer
@@ -83,7 +83,7 @@ def resolve(request: SettingsRequest, found: Layer, init: Config | None = None, 
     """
     inherited = dict(brought or {})
     if init:
-        inherited |= {key: as_layer(init)[key] for key in keys_with(inherited=True)}
+        inherited |= values_of(init, keys_with(inherited=True))
     base = SET_BY_TASK[request.task] | request.preset_layer(inherited.get("model.attention"))
     if init:
         base |= _fine_tuning(base, init)
@@ -109,7 +109,7 @@ def _fine_tuning(preset: Layer, init: Config) -> Layer:
     return search | {"training.learning_rate": rate, "training.short_first": 0}
 
 
-def _refuse_other_task(task: Task, layer: Layer) -> None:
+def _refuse_other_task(task: TaskName, layer: Layer) -> None:
     """Refuses a setting that only the other task reads. Its default passes, since a stored config lists every key."""
     usual = as_layer(build_config(SET_BY_TASK[task]))
     for key, value in layer.items():
@@ -122,7 +122,7 @@ def _refuse_other_task(task: Task, layer: Layer) -> None:
         raise UsageError(f"{key}: {value} is for a language model, which `nmt lm train` trains")
 
 
-def _typed(key: str, value: object, task: Task) -> object:
+def _typed(key: str, value: object, task: TaskName) -> object:
     """Returns the value as its setting reads it, or unchanged if it does not fit."""
     try:
         return as_layer(build_config(SET_BY_TASK[task] | {key: value}))[key]

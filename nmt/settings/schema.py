@@ -23,7 +23,7 @@ from nmt.settings.fields import (
     Rules,
     Seed,
     Settings,
-    Task,
+    TaskName,
     Width,
     setting,
 )
@@ -125,7 +125,7 @@ class DataSettings(Settings):
 class ModelSettings(Settings):
     usual_rules = Rules(only_for="translation", fixed=True, inherited=True, defines_weights=True)
 
-    task: Task = setting("translation", only_for=None)
+    task: TaskName = setting("translation", only_for=None)
     """What the model is for. `nmt train` and `nmt lm train` set it."""
     attention: str = "bahdanau"
     """`none`, `bahdanau`, `luong-global`, `luong-local-m`, `luong-local-p`, `memory` or `transformer`."""

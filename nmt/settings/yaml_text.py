@@ -13,7 +13,7 @@ MAX_CONFIG_CHARACTERS = 1_000_000
 
 
 class _TextLoader(yaml.SafeLoader):
-    """Leaves every scalar but null as text. Plain YAML would read the language `no` as false, and `1e-3` as text."""
+    """Leaves every scalar but null as text. Plain YAML would read the language `no` as false."""
 
     depth = 0
 

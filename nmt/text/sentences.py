@@ -64,9 +64,8 @@ def _before_opening_quote(end: regex.Match) -> int:
 
 def _ends_sentence(lead: str, end: regex.Match, language: str | None, starts_with_span: bool) -> bool:
     """Returns whether the punctuation that `end` matched ends a sentence. `lead` is the text before it."""
-    if not _NEEDS_SPACE.match(
-        end["mark"]
-    ):  # The stops of other scripts are used for little else than ending a sentence.
+    # The stops of other scripts are used for little else than ending a sentence.
+    if not _NEEDS_SPACE.match(end["mark"]):
         return bool(end["space"]) or not (end["mark"] == "．" and end["next"].isdigit())
     if not end["space"]:
         return False

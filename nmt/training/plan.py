@@ -8,7 +8,7 @@ from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.runs.folder import RUNS_FOLDER, Run
 from nmt.runs.requests import read_request
 from nmt.settings.kinds import takes_score, wrong_score
-from nmt.settings.layers import Layer, as_layer, attention_of, build_config, overlay, unused_keys
+from nmt.settings.layers import Layer, as_layer, attention_of, build_config, overlay, unused_keys, values_of
 from nmt.settings.presets import Preset
 from nmt.settings.resolve import SettingsRequest, resolve
 from nmt.settings.schema import MARK_SETTINGS, Config, DataSettings
@@ -120,7 +120,7 @@ def _ignored_keys(request: SettingsRequest, config: Config) -> list[str]:
         return keys
     # A config that nmt wrote lists every key, so only those count that differ from their defaults.
     given = as_layer(build_config({key: request.asked[key] for key in keys if key != "model.score"}))
-    return [key for key in keys if given[key] != as_layer(config)[key]]
+    return [key for key, used in values_of(config, keys).items() if given[key] != used]
 
 
 def run_name(corpus: Corpus, config: Config, preset: Preset) -> str:

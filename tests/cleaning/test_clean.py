@@ -19,7 +19,7 @@ from nmt.corpora.noise.rules import Noise, judge, repaired
 from nmt.corpora.selection import select
 from nmt.data.prepare import prepare, survey
 from nmt.data.vocabulary import Vocabulary
-from nmt.decoding.sentences import ForcedScore
+from nmt.decoding.scores import ForcedScore
 from nmt.settings.schema import DataSettings
 from nmt.support.errors import NmtError
 from nmt.support.text import normalize, read_lines

@@ -13,7 +13,8 @@ from nmt.evaluation.comparison import evaluate
 from nmt.evaluation.systems import CachedTranslator
 from nmt.evaluation.texts import read_texts
 from nmt.runs.checkpoint import load_tensors, save_tensors
-from nmt.runs.folder import Run, find_runs
+from nmt.runs.folder import Run
+from nmt.runs.listing import find_runs
 from nmt.support import digests
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.text import read_lines

@@ -20,7 +20,8 @@ from program import free_port
 
 from nmt import NmtError, Translator, train
 from nmt.corpora.corpus import Corpus
-from nmt.runs.folder import Run, find_runs
+from nmt.runs.folder import Run
+from nmt.runs.listing import find_runs
 from nmt.settings.layers import build_config
 from nmt.settings.synonyms import meant_by
 from nmt.training import forecast

@@ -59,7 +59,7 @@ def load_remote(repository: str, load: Callable[[Any], Loaded]) -> Loaded:
     if fault and fault.is_final:
         raise _failure(repository, fault)
     is_last_try = False
-    while True:  # The libraries retry a file, but not every listing of files. So there is one second try.
+    while True:  # The libraries retry a file, but not every listing of files. So this retries once.
         try:
             return load(_library())
         except NmtError:

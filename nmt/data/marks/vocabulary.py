@@ -216,8 +216,9 @@ class MarkedVocabulary(Vocabulary):
         outputs = [slot.output if slot else "" for slot in placed]
         source_pieces = self._labels(reading.ids, self._source_text(reading.ids), sources)
         target_pieces = self._labels(target, self._target_text(target, reading), outputs)
-        return _without_tag_spaces(source_pieces, reading.ids, reading.slots), _without_tag_spaces(
-            target_pieces, target, placed
+        return (
+            _without_tag_spaces(source_pieces, reading.ids, reading.slots),
+            _without_tag_spaces(target_pieces, target, placed),
         )
 
     def _labels(self, ids: list[int], text: str, spans: list[str]) -> list[str]:

@@ -41,9 +41,8 @@ _KINDS = {
     "emoji": rf"(?:{_PICTURE})+",
     "amount": f"{BEFORE_NUMBER}(?P<number>{NUMBER}){AFTER_NUMBER}",
 }
-_MAY_HOLD_SPAN = regex.compile(
-    r"[\d<@{%\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w|://"
-)  # Most lines do not.
+# A quick test that most lines fail.
+_MAY_HOLD_SPAN = regex.compile(r"[\d<@{%\p{Extended_Pictographic}\p{Regional_Indicator}]|\.\w|://")
 _CURRENCY = regex.compile(r"\p{Sc}")
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _IP_ADDRESS = regex.compile(r"\d{1,3}(?:\.(?:[01]\d\d|2[0-4]\d|25[0-5])){3}")

@@ -20,9 +20,8 @@ _LINE = regex.compile(r"([^\r\n]*)(\r\n?|\n|$)")
 _NOT_A_CUE = regex.compile(r"(?:WEBVTT|NOTE|STYLE|REGION)(?!\S)")
 _MARKUP = regex.compile(r"<(?P<slash>/?)(?P<name>[a-zA-Z]+|(?=\d+:))[^<>]{0,500}>|\{\\[^{}]{0,500}\}|\\[Nn]")
 _SPEAKER = regex.compile(rf"(?:{_MARKUP.pattern})*+ *(?:(?P<dash>[-–—](?!\d)|>>|&gt;&gt;) *|(?=\p{{Lu}}[\p{{Lu}} ]+:))")
-_STANDS_APART = regex.compile(
-    r"[\])♪♫](?:</\w+>)* *\n|\n(?:<\w+>)*(?:[\[♪♫]|<v[ .])"
-)  # A sound, a song or a new voice.
+# A sound, a song or a new voice.
+_STANDS_APART = regex.compile(r"[\])♪♫](?:</\w+>)* *\n|\n(?:<\w+>)*(?:[\[♪♫]|<v[ .])")
 _ENDS_SENTENCE = regex.compile(rf"(?r){STOP}{CLOSER}*\s*$")
 _LOOKS_LIKE_MARKUP = str.maketrans("<>{", "‹›(")
 
