@@ -175,6 +175,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys, own_kinds):
 
     translator, pair = names["translator"], (["He sees us."], ["Il nous voit."])
     results = {name: getattr(translator, name)(*pair)[0] for name in ("score", "align", "attend")}
+    results["encode"] = translator.encode(pair[0])[0]
     results["search"] = translator.search(pair[0])[0][0]
     for call, result in results.items():
         row = re.search(rf"^\| `\.{call}\(.*", text_of(ROOT / "docs/python.md"), re.MULTILINE)[0]

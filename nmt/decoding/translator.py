@@ -8,20 +8,26 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
+from nmt.data.vocabulary import Reading
 from nmt.decoding.limits import chunks, numbered_as, within_limit
 from nmt.decoding.pretrained import PretrainedModel
 from nmt.decoding.sentences import SentenceTranslator, as_lines, best_texts
 from nmt.decoding.terms import Terms
 from nmt.support.console import progress
+from nmt.support.errors import NmtError
 from nmt.text.draft import Draft, versions
 from nmt.text.formats import parse_document
 from nmt.text.formats.plain import read_line
 from nmt.text.translation import Sentence, TextRules, Translation, joined
 from nmt.text.words import tokens
+
+if TYPE_CHECKING:
+    from nmt.decoding.encoding import Encoding
+    from nmt.decoding.ensemble import Ensemble
 
 
 class Version(NamedTuple):
@@ -77,6 +83,29 @@ class Translator(SentenceTranslator):
             format = "lines" if split is False else None
         draft = Draft(parse_document(text, format, languages), rules)
         return draft.written(self.translate_draft(draft, rules.glossary, **search))
+
+    def encode(self, lines: Iterable[str]) -> list["Encoding"]:
+        """Returns the encoder's final state for each line, and its state at each subword. A line is read whole."""
+        if self.run:
+            self.run.require_own("the encoder's state")
+            if self.run.is_export:
+                raise NmtError(f"{self.run.path} is an export, which does not give the encoder's state. Use its run.")
+        from nmt.decoding.encoding import Encoding, encode_batch, require_recurrent  # Only a run needs torch.
+
+        (first, ops), *others = cast("Ensemble", self._ensemble).members
+        if others:
+            raise NmtError("each run of an ensemble has an encoder of its own. Load one run to encode with it.")
+        model = require_recurrent(first, str(self.run.path) if self.run else "this model")
+
+        def encode_readings(readings: list[Reading]) -> list[Encoding]:
+            all_states, vectors = encode_batch(model, ops, [reading.ids for reading in readings])
+            encodings = []
+            for reading, states, vector in zip(readings, all_states, vectors, strict=True):
+                pieces = [*self.vocabulary.shown(reading, [])[0], "</s>"]
+                encodings.append(Encoding(pieces, states[: len(pieces)].copy(), vector.copy()))
+            return encodings
+
+        return self._in_batches(encode_readings, self._read(as_lines(lines)), lambda reading: len(reading.ids), 1)
 
     def rules(self, split: bool | None = None, glossary: Terms | None = None) -> TextRules:
         """Returns the rules by which text is prepared for this model.
