@@ -1,14 +1,13 @@
 """`nmt probe`"""
 
-import json
 import math
 from collections.abc import Collection
 from itertools import product
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import BadParameter, Context, Option, Typer
 
+from nmt.cli import probe_vector
 from nmt.cli.lm import language_run, load_predictor
 from nmt.cli.options import (
     AsJson,
@@ -23,16 +22,9 @@ from nmt.cli.options import (
     parse_list,
     parse_seeds,
 )
-from nmt.cli.outputs import check_outputs
+from nmt.cli.probe_steps import Plot, plot_path, print_and_plot, set_up_device
 from nmt.settings.kinds import reads
-from nmt.support.console import note
 from nmt.support.errors import UsageError
-from nmt.support.files import JSON_FORMAT
-
-if TYPE_CHECKING:
-    import torch
-
-    from nmt.probes.sweep import Measurement
 
 ALL_CELLS = "elman,gru,lstm,linear"
 ONLY_WITH_RUNS = ("src", "ref", "length", "sentences", "encoding")
@@ -43,7 +35,6 @@ Cells = Annotated[str, Option(metavar="CELL,...", help=f"The cells to test, from
 Widths = Annotated[str, Option(metavar="N,...", help="The hidden sizes to test.")]
 Width = Annotated[int, Option(min=1, max=MAX_WIDTH, metavar="N", help="The hidden size.")]
 Fresh = Annotated[bool, Option("--fresh", help="Ignore cached results, and train again.")]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="The picture: .png, .svg or .pdf. [default: probe-NAME.png]")]
 
 app = Typer(help="Measure why recurrence forgets.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -106,8 +97,8 @@ def gradient(
     seed_list = parse_seeds(seeds)
     wanted = "numbers between 0 and 1e6"
     radii = [] if radius == "none" else parse_list("--radius", radius, float, lambda r: 0 < r < 1e6, wanted)
-    plot = _plot_path("influence" if models else "gradient", plot)
-    torch_device = _set_up_device(device, threads)
+    plot = plot_path("influence" if models else "gradient", plot)
+    torch_device = set_up_device(device, threads)
     from nmt.probes.gradient import choose_setups, measure_gradients
     from nmt.probes.influence import measure_influence
 
@@ -117,7 +108,10 @@ def gradient(
     else:
         setups = choose_setups(cell_names, radii, memory_span)
         found = measure_gradients(setups, steps, width, input_scale, truncation, seed_list, torch_device)
-    _print_and_plot(found, plot, as_json)
+    print_and_plot(found, plot, as_json)
+
+
+app.command()(probe_vector.vector)
 
 
 @app.command()
@@ -157,12 +151,12 @@ def recall(
     grid = product(cell_names, inits, _counts("--widths", widths, MAX_WIDTH), truncation_steps)
     tested = _counts("--distances", distances, MAX_LENGTH)
     seed_list = parse_seeds(seeds)
-    plot = _plot_path("recall", plot)
+    plot = plot_path("recall", plot)
     from nmt.probes.recall import measure_recall
     from nmt.probes.sweep import Sweep
 
-    sweep = Sweep(_set_up_device(device, threads), threads, fresh)
-    _print_and_plot(measure_recall(sweep, grid, tested, seed_list, updates, rate, mixed), plot, as_json)
+    sweep = Sweep(set_up_device(device, threads), threads, fresh)
+    print_and_plot(measure_recall(sweep, grid, tested, seed_list, updates, rate, mixed), plot, as_json)
 
 
 @app.command()
@@ -189,12 +183,12 @@ def capacity(
         raise UsageError("--widths must be even: each of the encoder's two directions gets half")
     tested = _counts("--lengths", lengths, 4096)
     seed_list = parse_seeds(seeds)
-    plot = _plot_path("capacity", plot)
+    plot = plot_path("capacity", plot)
     from nmt.probes.capacity import measure_capacity
     from nmt.probes.sweep import Sweep
 
-    sweep = Sweep(_set_up_device(device, threads), threads, fresh)
-    _print_and_plot(
+    sweep = Sweep(set_up_device(device, threads), threads, fresh)
+    print_and_plot(
         measure_capacity(sweep, product(attentions, [cell], sizes), tested, max_tokens, seed_list), plot, as_json
     )
 
@@ -219,12 +213,12 @@ def associate(
     names = _names("--kinds", kinds, [*kind_names("cell"), "attention"])
     seed_list = parse_seeds(seeds)
     tested = _counts("--pairs", pairs, 256)
-    plot = _plot_path("associate", plot)
+    plot = plot_path("associate", plot)
     from nmt.probes.associate import measure_association
     from nmt.probes.sweep import Sweep
 
-    sweep = Sweep(_set_up_device(device, threads), threads, fresh)
-    _print_and_plot(measure_association(sweep, names, width, tested, updates, seed_list), plot, as_json)
+    sweep = Sweep(set_up_device(device, threads), threads, fresh)
+    print_and_plot(measure_association(sweep, names, width, tested, updates, seed_list), plot, as_json)
 
 
 @app.command()
@@ -249,13 +243,13 @@ def context(
     from nmt.runs.folder import HELD_OUT_FILE
 
     tested = _counts("--lengths", lengths, MAX_LENGTH)
-    plot = _plot_path("context", plot)
+    plot = plot_path("context", plot)
     run = language_run(model)
     lines = text_lines(text, encoding) if text else text_lines(run.path / HELD_OUT_FILE, None)
     from nmt.probes.context import measure_context
 
     found = measure_context(load_predictor(run, device, threads), run.name, lines, tested, predictions)
-    _print_and_plot(found, plot, as_json)
+    print_and_plot(found, plot, as_json)
 
 
 @app.command()
@@ -275,42 +269,12 @@ def speed(
 ) -> None:
     """Measure time against sequence length, for a step-by-step loop and for a parallel scan."""
     tested = _counts("--lengths", lengths, 2**24)
-    plot = _plot_path("speed", plot)
+    plot = plot_path("speed", plot)
     if tested[-1] > tokens:
         raise UsageError(f"a sequence of {tested[-1]:,} does not fit in --tokens {tokens}: give shorter --lengths")
     from nmt.probes.speed import measure_speed
 
-    _print_and_plot(measure_speed(tested, tokens, width, repeats, seed, _set_up_device(device, threads)), plot, as_json)
-
-
-def _plot_path(name: str, plot: Path | None) -> Path:
-    """Returns the path for the probe's picture. It is checked now, so that a bad one fails before the work is done."""
-    from nmt.display.pictures import check_picture_path
-
-    plot = plot or Path(f"probe-{name}.png")
-    check_picture_path(plot)
-    check_outputs([plot], [])
-    return plot
-
-
-def _print_and_plot(found: "Measurement", plot: Path, as_json: bool) -> None:
-    from nmt.display.pictures import picture_style, save_picture
-    from nmt.display.tables import as_text
-    from nmt.probes.pictures import FIGURES
-    from nmt.probes.tables import table_of
-
-    record = {"format": JSON_FORMAT, **found._asdict()}
-    print(json.dumps(record, ensure_ascii=False) if as_json else as_text(table_of(found)), flush=True)
-    with picture_style():
-        save_picture(FIGURES[found.probe](found.results), plot)
-    note(f"Wrote {plot}")
-
-
-def _set_up_device(device: str, threads: int | None) -> "torch.device":
-    from nmt.support.hardware import find_device, use_threads
-
-    use_threads(threads)
-    return find_device(device)
+    print_and_plot(measure_speed(tested, tokens, width, repeats, seed, set_up_device(device, threads)), plot, as_json)
 
 
 def _names(flag: str, text: str, known: Collection[str]) -> list[str]:

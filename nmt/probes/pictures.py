@@ -15,6 +15,7 @@ from nmt.display.pictures import COLORS, line_style
 from nmt.probes import associate, capacity, recall
 from nmt.probes.sweep import Row
 from nmt.probes.tables import METHOD_NAMES, association_accuracies, cell_name, copy_accuracies, grouped, numbers_held
+from nmt.probes.vector.picture import vector_figure
 from nmt.support.text import printable
 
 DASHES = ("-", "--", ":", "-.")
@@ -177,6 +178,7 @@ FIGURES = {
     "associate": association_figure,
     "context": context_figure,
     "speed": speed_figure,
+    "vector": vector_figure,
 }
 
 

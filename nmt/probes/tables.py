@@ -13,6 +13,7 @@ from nmt.display.tables import Table
 from nmt.probes import associate, capacity, context, recall
 from nmt.probes.influence import PARTS
 from nmt.probes.sweep import Measurement, Row
+from nmt.probes.vector.tables import vector_tables
 from nmt.support.console import counted
 
 SHOWN_STEPS = (5, 10, 20, 50, 100, 200, 500, 1000)
@@ -176,7 +177,9 @@ def speed_table(rows: Sequence[Row]) -> Table:
     return Table("Milliseconds for a forward and backward pass", header, cells, [note])
 
 
-def table_of(found: Measurement) -> Table:
+def tables_of(found: Measurement) -> list[Table]:
+    if found.probe == "vector":
+        return vector_tables(found.results, found.settings)
     tables: dict[str, Callable[[Sequence[Row]], Table]] = {
         "gradient": gradient_table,
         "influence": influence_table,
@@ -186,4 +189,4 @@ def table_of(found: Measurement) -> Table:
         "context": partial(context_table, settings=found.settings),
         "speed": speed_table,
     }
-    return tables[found.probe](found.results)
+    return [tables[found.probe](found.results)]

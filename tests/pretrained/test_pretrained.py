@@ -116,6 +116,7 @@ def test_it_back_translates(t5, short_corpus, tmp_path):
         ("translate text --langs de-en", "does not know de-en. It translates en-de, en-fr."),
         ("score --src text --ref text", "is a pretrained translator. It works only in"),
         ("align --src text", "is a pretrained translator. It works only in"),
+        ("probe vector", "is a pretrained translator. It works only in"),
     ],
 )
 def test_what_it_cannot_do_is_refused_by_name(arguments, message, t5_copy, tmp_path):
