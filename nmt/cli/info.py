@@ -2,12 +2,14 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from nmt.cli.options import Assignments, Columns, ConfigName, Data, Encoding, Langs, Plugins, given
+from nmt.support.console import counted
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.files import JSON_FORMAT
 
@@ -15,11 +17,13 @@ Description = tuple[dict[str, Any], list[str]]  # The same description as a JSON
 
 
 def command(
-    path: Annotated[
-        str | None,
-        Argument(metavar="[RUN|SOURCE]", help="A run, a folder of runs or a corpus. [default: the newest run]"),
+    paths: Annotated[
+        list[str] | None,
+        Argument(metavar="[RUN...|SOURCE]", help="Runs, folders of runs, or a corpus. [default: the newest run]"),
     ] = None,
-    model: Annotated[str | None, Option("--model", "-m", metavar="DIR", help="A run folder.")] = None,
+    models: Annotated[
+        list[str] | None, Option("--model", "-m", metavar="DIR", help="A run, or a folder of runs. Repeatable.")
+    ] = None,
     data: Data = None,
     langs: Langs = None,
     columns: Columns = None,
@@ -29,21 +33,27 @@ def command(
     plugins: Plugins = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Describe a run, the runs in a folder, or a corpus as training would see it."""
+    """Describe a run, several runs and the settings in which they differ, or a corpus as training would see it."""
+    from nmt.display.runs import run_lines
     from nmt.runs.folder import Run
 
-    if sum(map(bool, (path, model, data))) > 1:
-        raise UsageError("name one run or one corpus")
+    paths, models = paths or [], models or []
+    if data and (paths or models):
+        raise UsageError("name either runs or a corpus")
     read_settings = given(**{"data.langs": langs, "data.columns": columns, "data.encoding": encoding})
     for_corpus = config or assignments or read_settings
-    if path and (Run(Path(path)).exists or (not for_corpus and _holds_runs(path))):
-        model, path = path, None
-    if not model and (path or data or config):
-        fields, lines = _corpus([path] if path else data, read_settings, config, assignments or [])
+    named = [*paths, *models]
+    if len(named) > 1 or any(Run(Path(path)).exists or (not for_corpus and _holds_runs(path)) for path in paths):
+        models, paths = named, []
+    if not models and (paths or data or config):
+        fields, lines = _corpus(paths or data, read_settings, config, assignments or [])
     elif for_corpus:
         raise UsageError("-c, --set, --langs, --columns and --encoding go with a corpus: a run has its own settings")
+    elif len(models) > 1 or (models and not Run(Path(models[0])).exists and _holds_runs(models[0])):
+        fields, lines = _runs(models)
     else:
-        fields, lines = _runs(model)
+        summary = _summary(models[0] if models else None)
+        fields, lines = {"kind": "run", **summary}, run_lines(summary)
     print(json.dumps({"format": JSON_FORMAT, **fields}, ensure_ascii=False) if as_json else "\n".join(lines))
 
 
@@ -82,21 +92,40 @@ def _corpus(
     return {"kind": "corpus", "preset": preset, **report.as_json()}, [*report.lines(), f"Preset: {preset}"]
 
 
-def _runs(path: str | None) -> Description:
-    from nmt.display.runs import run_lines, runs_table
+def _runs(paths: list[str]) -> Description:
+    """Describes the runs at `paths`, each of which is a run or a folder of runs."""
+    from nmt.display.differences import differences_text, differing_settings
+    from nmt.display.runs import runs_table
     from nmt.display.tables import as_text
+    from nmt.evaluation.labels import label_systems
     from nmt.runs.folder import Run
     from nmt.runs.listing import summaries_under
+
+    by_place = {}  # A run that is named twice counts once.
+    for path in paths:
+        is_folder = not Run(Path(path)).exists and _holds_runs(path)
+        for summary in summaries_under(Path(path)) if is_folder else [_summary(path)]:
+            by_place[Path(summary["path"]).resolve()] = summary
+    summaries, folder = list(by_place.values()), paths[0] if len(paths) == 1 else None
+    differences, table = differing_settings(summaries), runs_table(Path(paths[0]), summaries)
+    lines = [as_text(table if folder else replace(table, title=counted(len(summaries), "run")))]
+    if differences:
+        names = list(label_systems([summary["path"] for summary in summaries]))
+        lines += ["", differences_text(names, differences)]
+    elif len(summaries) > 1:
+        lines += ["", "They have the same settings."]
+    return {"kind": "runs", "path": folder, "runs": summaries, "differences": differences}, lines
+
+
+def _summary(path: str | None) -> dict[str, Any]:
+    """Describes the run or the export at `path`, or the newest run."""
+    from nmt.runs.folder import Run
     from nmt.runs.opening import choose_runs
 
     if path and Run(Path(path)).exists and not Run(Path(path)).holds_export:
         run = Run(Path(path))  # It may have no weights yet.
-    elif path and _holds_runs(path):
-        summaries = summaries_under(Path(path))
-        return {"kind": "runs", "path": path, "runs": summaries}, [as_text(runs_table(Path(path), summaries))]
     else:
         (run,) = choose_runs([path] if path else None, task=None)
     if run.weights_file.exists():
         run.verify_model()
-    summary = run.summary()
-    return {"kind": "run", **summary}, run_lines(summary)
+    return run.summary()
