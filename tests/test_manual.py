@@ -22,7 +22,8 @@ COMMAND = re.compile(r"^    ((?:nmt|echo) [^|#\n]+)", re.MULTILINE)
 ONLY_PARSED = re.compile(
     r"^nmt (serve|reproduce|probe)"  # They run for minutes or without end, and have tests of their own.
     r"|my-model"  # An export takes many seconds. tests/exporting makes these, with the manual's plug-in too.
-    r"|wmt14|europarl|multi30k|iwslt15|news-commentary|wikitext|hf:|runs/wmt|-m RUN"  # These need a download.
+    r"|newstest|sacrebleu:"  # These and the next need a download.
+    r"|wmt14|europarl|multi30k|iwslt15|news-commentary|wikitext|hf:|runs/wmt|-m RUN"
 )
 OUTPUT_FLAGS = ("-o", "--out", "--plot", "--review", "--rejected", "--html")
 TINY = {"model.embedding_size": 16, "model.hidden_size": 16, "model.attention_size": 16, "data.vocabulary_size": 330}

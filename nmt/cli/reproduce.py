@@ -44,7 +44,11 @@ def command(
     max_pairs: MaxPairs = None,
     join: Annotated[int | None, Option(min=1, metavar="N", help="Join 1 to N pairs into each training line.")] = None,
     test: Annotated[
-        list[str] | None, Option(metavar="SOURCE", help="Also score on this file or corpus. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="SOURCE",
+            help="Also score on a file, a corpus, newstest2014 or the like, or sacrebleu:NAME. Repeatable.",
+        ),
     ] = None,
     config: ConfigName = None,
     assignments: Assignments = None,

@@ -1,6 +1,7 @@
 """Opens what `--data` names as a corpus: every command gets its pairs this way."""
 
 import csv
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from nmt.corpora.formats import hub
+from nmt.corpora.formats.benchmarks import benchmark_name, is_benchmark, open_benchmark
 from nmt.corpora.formats.folders import corpus_stem, open_file, open_folder
 from nmt.corpora.formats.prepared import PreparedFolder
 from nmt.corpora.formats.reader import SPLITS, Pair, Reader, Request, Splits
@@ -92,8 +94,16 @@ def split_columns(columns: str) -> tuple[str, str]:
     return names[0], names[1]
 
 
-def open_corpus(sources: list[str], langs: str | None, encoding: str | None, columns: str | None = None) -> Corpus:
-    """Opens the sources as one corpus, split by split. Without `langs`, the first source settles the languages."""
+def open_corpus(
+    sources: list[str], langs: str | None, encoding: str | None, columns: str | None = None, for_testing: bool = False
+) -> Corpus:
+    """Opens the sources as one corpus, split by split. Without `langs`, the first source settles the languages.
+
+    Test sets such as `newstest2014` are a corpus on their own only `for_testing`.
+    """
+    if sources and not for_testing and all(map(names_benchmark, sources)):
+        advice = "Give it to `nmt eval --data`, or in a further --data beside a corpus to train on."
+        raise NmtError(f"{sources[0]} is a test set, and has no pairs to train on. {advice}")
     languages = split_langs(langs) if langs else None
     request = Request(languages, encoding, None if columns is None else split_columns(columns))
     names, recorded, origins = list[str](), list[str](), dict[int, int]()
@@ -123,6 +133,11 @@ def open_corpus(sources: list[str], langs: str | None, encoding: str | None, col
     return corpus
 
 
+def names_benchmark(source: str) -> bool:
+    """Returns whether the source is one of sacreBLEU's test sets, and not a path of the same name."""
+    return is_benchmark(source) and not os.path.exists(source)
+
+
 def _open_source(source: str, request: Request) -> tuple[str, str, Splits]:
     """Returns a source's name, its form in a config, and its readers. An existing path wins over a hub's name."""
     if source == "demo":
@@ -140,11 +155,16 @@ def _open_source(source: str, request: Request) -> tuple[str, str, Splits]:
     if source in hub.NAMED or source.startswith("hf:"):
         repository = source.removeprefix("hf:").partition(":")[0]
         return repository.rpartition("/")[2], source, hub.open_hub(source, request)
+    if names_benchmark(source):
+        return benchmark_name(source), source, {"test": [open_benchmark(source, request.languages)]}
     if source == "-" or (source and path.exists()):
         raise NmtError(f"a corpus is read more than once, so it cannot be a pipe: save {source} as a file")
     names = ["demo", *hub.NAMED]
-    hint = f"Did you mean {suggest(source, names)}? " if source.isalnum() else ""
-    raise NmtError(f"{source}: no such file, folder or corpus. {hint}The corpora: {', '.join(names)}, hf:OWNER/NAME.")
+    hint = f"Did you mean {suggest(source, [*names, 'newstest2014'])}? " if source.isalnum() else ""
+    if is_benchmark(path.stem):
+        hint = f"The name {path.stem} alone downloads that test set. "
+    known = f"The corpora: {', '.join(names)}, hf:OWNER/NAME. The test sets: newstestYEAR, sacrebleu:NAME."
+    raise NmtError(f"{source}: no such file, folder or corpus. {hint}{known}")
 
 
 def _open_demo(languages: Languages) -> Splits:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from nmt.corpora.corpus import Corpus, as_given, open_corpus
 from nmt.corpora.formats.reader import Pair
@@ -13,18 +14,24 @@ from nmt.support.errors import NmtError
 from nmt.support.languages import Languages
 
 
+class EvaluationPairs(NamedTuple):
+    languages: Languages
+    pairs: list[Pair]
+    further_references: list[list[str]]  # The lines of each reference after the one in the pairs.
+
+
 def evaluation_pairs(
     source: str,
     langs: str | None,
     encoding: str | None,
     trained_on: Mapping[str, list[str]] | None = None,
     columns: str | None = None,
-) -> tuple[Languages, list[Pair]]:
+) -> EvaluationPairs:
     """Returns a corpus's test split, all of a single file or a benchmark, or else what training would hold out.
 
     `trained_on` has each model's `data.sources`, to warn of one that knows the pairs.
     """
-    corpus = open_corpus(as_given([source]) or [], langs, encoding, columns)
+    corpus = open_corpus(as_given([source]) or [], langs, encoding, columns, for_testing=True)
     is_whole = Path(corpus.sources[0]).is_file() or any(reader.is_test_set for reader in corpus.readers)
     pairs = list(corpus.pairs("test"))
     if not pairs:
@@ -38,7 +45,8 @@ def evaluation_pairs(
         note(text)
     for warning in [] if corpus.is_built_in else language_warnings({"test": pairs}, corpus.languages):
         warn(warning)
-    return corpus.languages, pairs
+    further = [lines for reader in corpus.splits["test"] for lines in reader.further_references()]
+    return EvaluationPairs(corpus.languages, pairs, further)
 
 
 def _may_be_known(corpus: Corpus, trained_on: list[str]) -> bool:

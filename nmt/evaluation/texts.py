@@ -49,8 +49,8 @@ def read_texts(
 
         trained_on = {str(run.path): run.config.data.sources for run in runs}
         direction = join_langs(*languages) if languages else None
-        languages, pairs = evaluation_pairs(os.fspath(data), direction, encoding, trained_on, columns)
-        sources, targets = [pair[0] for pair in pairs], [[pair[1] for pair in pairs]]
+        languages, pairs, further = evaluation_pairs(os.fspath(data), direction, encoding, trained_on, columns)
+        sources, targets = [pair[0] for pair in pairs], [[pair[1] for pair in pairs], *further]
     else:
         sources, *targets = _read_own_test_set(runs)
 

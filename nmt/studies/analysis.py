@@ -5,7 +5,6 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
-from nmt.corpora.formats.reader import Pair
 from nmt.evaluation.buckets import Bucket
 from nmt.evaluation.report import EvaluationReport, EvaluationSet, build_report, with_buckets
 from nmt.evaluation.seeds import over_seeds
@@ -32,7 +31,7 @@ class Analysis:
 
     def findings(self, test: TestSet) -> Findings:
         """Scores the variants and the controls on one test set."""
-        runs = self._score(self.main_jobs, test.pairs, self.edges)
+        runs = self._score(self.main_jobs, test, self.edges)
         variants = _by_arm(runs, self.main_jobs)
         shown = [result for result in variants.results if result.system.name in self.study.figure]
         figure = variants.subset(shown) if shown else variants
@@ -43,10 +42,11 @@ class Analysis:
         panels = list(self._controls(test, variants))
         return Findings(f"{self.plan.name}: {test.name}", runs, variants, figure, scores, summary, panels)
 
-    def _score(self, jobs: Sequence[Job], pairs: list[Pair], edges: Sequence[int] | None = None) -> EvaluationReport:
-        sources, targets = map(list, zip(*pairs, strict=True))
+    def _score(self, jobs: Sequence[Job], test: TestSet, edges: Sequence[int] | None = None) -> EvaluationReport:
+        sources, targets = map(list, zip(*test.pairs, strict=True))
         systems = [translator_of(job, self.slot).system(job.name, sources) for job in jobs]
-        return build_report(EvaluationSet([targets], sources, *self.plan.corpus.languages), systems, edges)
+        test_set = EvaluationSet([targets, *test.further_references], sources, *self.plan.corpus.languages)
+        return build_report(test_set, systems, edges)
 
     def _controls(self, test: TestSet, variants: EvaluationReport) -> Iterator[Panel]:
         """Yields a panel for each control whose runs all succeeded."""
@@ -75,14 +75,14 @@ class Analysis:
         _, *arms = dict.fromkeys(job.arm for job in self.plan.jobs if job.arm.variant == compare.fixed)  # Its controls.
         if self.plan.joined and test is self.plan.test_sets[0]:
             pairs, buckets, _ = self.plan.joined
-            if joined := self._pair(arms[-1], compare.attention, pairs, buckets):
+            if joined := self._pair(arms[-1], compare.attention, TestSet("joined", pairs, test.folder), buckets):
                 yield _join_panel(versus, arms[-1], joined)
 
         smaller = []  # The fixed vector over attention, both at a smaller budget.
         weaker = []  # Attention at a smaller budget, over attention at the whole budget.
         scored = []
         for arm in arms:
-            if not arm.join and (pair := self._pair(arm, compare.attention, test.pairs, variants.buckets)):
+            if not arm.join and (pair := self._pair(arm, compare.attention, test, variants.buckets)):
                 name = _budget_name(arm.budget)
                 arm_fixed, arm_attention = pair.results
                 smaller.append(Curve.of(name, pair, arm_fixed, arm_attention))
@@ -93,12 +93,12 @@ class Analysis:
             by_budget = [*smaller, replace(whole, name=_budget_name(1)), *weaker]
             yield panel("budget", versus, by_budget, scores=scores)
 
-    def _pair(self, arm: Arm, attention: str, pairs: list[Pair], buckets: list[Bucket]) -> EvaluationReport | None:
+    def _pair(self, arm: Arm, attention: str, test: TestSet, buckets: list[Bucket]) -> EvaluationReport | None:
         """Scores a control's fixed-vector model and its attention model, in that order, on the seeds that both have."""
         jobs = [job for job in self.jobs if job.arm in (arm, arm._replace(variant=attention))]
         seeds = [job.config.training.seed for job in jobs]
         jobs = [job for job in jobs if seeds.count(job.config.training.seed) == 2]
-        return _by_arm(with_buckets(self._score(jobs, pairs), buckets), jobs) if jobs else None
+        return _by_arm(with_buckets(self._score(jobs, test), buckets), jobs) if jobs else None
 
 
 def _budget_name(fraction: float) -> str:

@@ -7,8 +7,9 @@ from itertools import product, repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from nmt.corpora.corpus import Corpus
+from nmt.corpora.corpus import Corpus, names_benchmark
 from nmt.corpora.evaluation_set import evaluation_pairs
+from nmt.corpora.formats.benchmarks import benchmark_name
 from nmt.corpora.formats.folders import corpus_stem
 from nmt.corpora.formats.reader import Pair
 from nmt.data.prepare import Prepared, joined
@@ -50,6 +51,7 @@ class TestSet(NamedTuple):
     name: str
     pairs: list[Pair]
     folder: Path  # Where its report goes.
+    further_references: Sequence[list[str]] = ()
 
 
 class JoinedSet(NamedTuple):
@@ -190,8 +192,10 @@ def _arms(study: Study, can_join: bool) -> Iterator[Arm]:
 def _read_test_set(source: str, config: Config, folder: Path) -> TestSet:
     path, data = Path(source), config.data
     name = corpus_stem(path) if path.is_file() else path.resolve().name.replace(":", "-")
-    _, pairs = evaluation_pairs(source, data.langs, data.encoding, {"each run": data.sources}, data.columns)
-    return TestSet(name, pairs, folder / f"on-{name}")
+    if names_benchmark(source):
+        name = benchmark_name(source)
+    _, pairs, further = evaluation_pairs(source, data.langs, data.encoding, {"each run": data.sources}, data.columns)
+    return TestSet(name, pairs, folder / f"on-{name}", further)
 
 
 def _joined_set(recipe: Recipe, pairs: list[Pair], language: str) -> JoinedSet | None:

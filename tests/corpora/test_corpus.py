@@ -212,7 +212,7 @@ def test_evaluation_shows_the_first_pair_of_a_table_without_a_header(tmp_path, c
 
 
 def test_the_built_in_corpus_goes_both_ways():
-    (languages, forward), (_, backward) = (evaluation_pairs("demo", langs, None) for langs in (None, "fr-en"))
+    (languages, forward, _), (_, backward, _) = (evaluation_pairs("demo", langs, None) for langs in (None, "fr-en"))
     assert languages == ("en", "fr") and backward == [pair[::-1] for pair in forward]
 
 
@@ -235,7 +235,7 @@ def test_a_bad_source_is_explained(source, langs, message):
 
 def test_evaluation_takes_a_test_split_a_whole_file_or_the_held_out_pairs(tmp_path):
     given = write(tmp_path / "given", "test.en test.de")
-    assert evaluation_pairs(given, None, None) == (("en", "de"), [("test.en", "test.de")])
+    assert evaluation_pairs(given, None, None) == (("en", "de"), [("test.en", "test.de")], [])
     (tmp_path / "train.tsv").write_text("".join(f"word {number}\tWort {number}\n" for number in range(500)))
     assert len(evaluation_pairs(str(tmp_path / "train.tsv"), "en-de", None)[1]) == 500
     held_out = prepare(open_corpus([str(tmp_path)], "en-de", None), DataSettings()).test
@@ -315,7 +315,7 @@ def test_the_wmt_stand_in_is_prepared_although_its_card_names_pairs_that_it_lack
 def test_public_corpora(corpora):
     multi30k = open_corpus([str(corpora / "multi30k")], None, None)
     assert [len(pairs) for pairs in everything(multi30k)] == [29_000, 1014, 1000]
-    languages, pairs = evaluation_pairs(str(corpora / "newstest" / "newstest2014.fr"), None, None)
+    languages, pairs, _ = evaluation_pairs(str(corpora / "newstest" / "newstest2014.fr"), None, None)
     assert (languages, len(pairs)) == (("en", "fr"), 3003)
 
 

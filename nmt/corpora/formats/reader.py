@@ -47,6 +47,8 @@ class Reader:
     has_columns: bool = False
     is_test_set: bool = False
     """A benchmark, which stands for the training set only for lack of another."""
+    further_references: Callable[[], list[list[str]]] = list
+    """Gives the lines of each reference after the one in the pairs. Only a test set has any."""
 
     def count(self) -> int:
         return self.quick_count() if self.quick_count else sum(1 for _ in self.pairs())
