@@ -20,7 +20,7 @@ def vector(
         str | None, Option(metavar="FILE", help="Sentences to fit the probes on. [default: the first run's corpus]")
     ] = None,
     sentences: Annotated[
-        int, Option(min=100, max=200_000, metavar="N", help="The most sentences to fit the probes on.")
+        int, Option(min=100, max=50_000, metavar="N", help="The most sentences to fit the probes on.")
     ] = 12_000,
     buckets: Buckets = None,
     seed: Annotated[

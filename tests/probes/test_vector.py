@@ -171,11 +171,13 @@ def test_the_runs_own_corpus_is_the_default_and_the_test_set_serves_without_it(s
 def test_what_cannot_be_probed_is_refused(short_corpus, texts, tmp_path):
     transformer = train_toy(short_corpus, tmp_path / "transformer", attention="transformer", max_steps=1)
     run = FIXTURES / "format-1"
+    (tmp_path / "other.en").write_text("\n".join(f"Zeile {number}" for number in range(40)))
     for model, flags, reason in [
         (transformer, texts, "no recurrent encoder"),
         (FIXTURES / "exports-0.2.0/int8", texts, "is an export"),
         (FIXTURES / "stopped-lm/run", texts, "is a language model"),
         (run, [*texts, "--src", "few.en"], "need 30 sentences to test on"),
+        (run, [*texts, "--src", "other.en"], "nothing to ask"),
         (run, [*texts, "--train", "test.en"], "and there are 0"),
     ]:
         assert reason in run_in_process(tmp_path, "probe", "vector", "-m", model, *flags, status=1).stderr

@@ -92,6 +92,9 @@ def measure_vectors(
         found = f"the probes need {THIN_BELOW} sentences to test on, and have {counted(len(tested), 'sentence')}"
         raise NmtError(f"{found}. Give more with --src FILE.")
     exam, rows = Exam.of(fitted, tested, language, edges, random), list[Row]()
+    if not len(exam.questions.words.first):
+        cause = "the test sentences share too few words with those to fit on, or no two have the same length"
+        raise NmtError(f"there is nothing to ask: {cause}. Give other text with --src FILE.")
     with progress("probing", len(runs) * len(VECTORS)) as show:
         for name, (recurrent, vocabulary) in loaded.items():
             for kind, vectors in zip(VECTORS, _vectors(recurrent, vocabulary, fitted + tested, seed), strict=True):

@@ -23,8 +23,8 @@ TITLES = {
 }
 LINES: dict[str, dict[str, Any]] = {
     "trained": {"linewidth": 1.8},
-    "untrained": {"linewidth": 1.1, "linestyle": "--", "marker": ""},
-    "embeddings": {"linewidth": 1.3, "linestyle": ":", "marker": ""},
+    "untrained": {"linewidth": 1.1, "linestyle": "--", "marker": "x", "markersize": 3.5},
+    "embeddings": {"linewidth": 1.3, "linestyle": ":", "marker": "+", "markersize": 4.5},
 }
 CHANCE_LINE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8}
 MOST_LABELS = 8
