@@ -19,7 +19,7 @@ class GuidingCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         flags = {flag for parameter in self.params for flag in parameter.opts}
         try:
-            strays = super().parse_args(ctx, _with_a_flag_for_each_weight(args))
+            strays = super().parse_args(ctx, _with_a_flag_for_each_value(args))
         except Exception as error:  # The class of "no such option" differs between versions of typer.
             guess = getattr(error, "option_name", None)
             if guess and guess not in flags and (meant := _meant_by_flag(guess, flags)):
@@ -32,12 +32,13 @@ class GuidingCommand(TyperCommand):
         return strays
 
 
-def _with_a_flag_for_each_weight(args: list[str]) -> list[str]:
-    """Rewrites `--weight 1 3` as `--weight 1 --weight 3`."""
+def _with_a_flag_for_each_value(args: list[str]) -> list[str]:
+    """Rewrites `--weight 1 3` as `--weight 1 --weight 3`, and `--text` with several files likewise."""
     spread: list[str] = []
     for word in args:
-        is_further = spread[-2:-1] == ["--weight"] and word.replace(".", "", 1).isdigit()
-        spread += ["--weight", word] if is_further else [word]
+        flag = spread[-2] if len(spread) > 1 else ""
+        is_further = word.replace(".", "", 1).isdigit() if flag == "--weight" else not word.startswith("-")
+        spread += [flag, word] if flag in ("--weight", "--text") and is_further else [word]
     return spread
 
 

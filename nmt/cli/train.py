@@ -52,6 +52,12 @@ def command(
         Path | None, Option(metavar="FILE", help="Text in the target language, to back-translate.")
     ] = None,
     reverse: Annotated[str | None, Option(metavar="RUN", help="The model that back-translates --monolingual.")] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="MODEL", help="Train on this model's translations of --text, or else of --data.")
+    ] = None,
+    text: Annotated[
+        list[Path] | None, Option(metavar="FILE...", help="Text or documents in the source language, for --teacher.")
+    ] = None,
     config: ConfigName = None,
     assignments: Assignments = None,
     max_tokens: MaxTokens = None,
@@ -77,7 +83,7 @@ def command(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Train a translator. Without --data, it trains on a built-in synthetic corpus."""
+    """Train a translator. Without --data or --teacher, it trains on a built-in synthetic corpus."""
     arguments = {name: value for name, value in locals().items() if name not in NOT_FOR_TRAIN}
     if as_json and not dry_run:
         raise UsageError("--json goes with --dry-run. For a run, use `nmt info --json`.")

@@ -15,6 +15,7 @@ from nmt.corpora.formats.benchmarks import benchmark_name, is_benchmark, open_be
 from nmt.corpora.formats.folders import corpus_stem, open_file, open_folder
 from nmt.corpora.formats.prepared import PreparedFolder
 from nmt.corpora.formats.reader import SPLITS, Pair, Reader, Request, Splits
+from nmt.runs.folder import TeacherRecord
 from nmt.support.cache import locked_entry, stamp
 from nmt.support.errors import NmtError, UsageError, suggest
 from nmt.support.languages import Languages, base_language, split_langs
@@ -34,6 +35,9 @@ class Corpus:
     splits: Splits
     origins: dict[int, int] = field(default_factory=dict)
     """By the `id` of each reader, the number of its source."""
+    teacher: TeacherRecord | None = None
+    synthetic_key: list[Any] = field(default_factory=list)
+    """Whatever a teacher's pairs depend on, besides their files."""
 
     def pairs(self, split: str) -> Iterator[Pair]:
         """Yields the unfiltered pairs of `train`, `valid` or `test`, or none if the sources lack that split."""
@@ -48,6 +52,10 @@ class Corpus:
                 entry.clear()
                 entry.finish(metadata)
             return int(metadata["pairs"])
+
+    def weight_of(self, reader: Reader, weights: list[float]) -> float:
+        """Returns how often an epoch sees a reader's pairs. `weights` has a number for each source."""
+        return 1 if reader.is_synthetic else weights[self.origins[id(reader)]]
 
     @property
     def is_built_in(self) -> bool:
@@ -73,7 +81,7 @@ class Corpus:
     @property
     def key(self) -> list[Any]:
         """Returns what identifies this corpus in the cache."""
-        return [self.sources, self.languages, self.request.encoding, self.request.columns]
+        return [self.sources, self.languages, self.request.encoding, self.request.columns, *self.synthetic_key]
 
     def stamp(self) -> str:
         """Returns a value that changes whenever one of the corpus's files does."""
@@ -113,7 +121,7 @@ def open_corpus(
             name, record, found = _open_source(source, request)
         except OSError as error:
             raise NmtError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
-        names.append(re.sub(r"[^\w.-]+", "_", name).strip("._-") or "corpus")
+        names.append(name)
         origins |= {id(reader): len(recorded) for reader in chain(*found.values())}
         recorded.append(record)
         for split, readers in found.items():
@@ -127,7 +135,7 @@ def open_corpus(
     if training := [reader for reader in splits["train"] if not reader.is_test_set]:
         splits["test"] += [reader for reader in splits["train"] if reader.is_test_set]
         splits["train"] = training
-    corpus = Corpus("+".join(names)[:MAX_NAME_CHARACTERS], recorded, request.languages, request, splits, origins)
+    corpus = Corpus(corpus_name(names), recorded, request.languages, request, splits, origins)
     if columns and not any(reader.has_columns for reader in corpus.readers):
         corpus.readers[0].notes.append(f"--columns has no effect: {corpus.name} is not a table.")
     return corpus
@@ -136,6 +144,11 @@ def open_corpus(
 def names_benchmark(source: str) -> bool:
     """Returns whether the source is one of sacreBLEU's test sets, and not a path of the same name."""
     return is_benchmark(source) and not os.path.exists(source)
+
+
+def corpus_name(names: list[str]) -> str:
+    """Joins the names of sources into one that is safe as a file name."""
+    return "+".join(re.sub(r"[^\w.-]+", "_", name).strip("._-") or "corpus" for name in names)[:MAX_NAME_CHARACTERS]
 
 
 def _open_source(source: str, request: Request) -> tuple[str, str, Splits]:

@@ -43,7 +43,7 @@ class Decision(IntEnum):
     TOO_LONG = 4
     MISMATCHED = 5
     RESERVED = 6
-    """Among the hashes of a held-out set that was full."""
+    """Among the hashes of a held-out set that was full, or a teacher's translation of a held-out source."""
     NOT_DRAWN = 7
     NOISE = 8
 
@@ -112,9 +112,14 @@ def select(
     if settings.clean and rules:
         is_noise, whole_hashes = read(rules, "Cleaning")
         _mark_as_noise(decisions, is_noise | are_duplicates(whole_hashes))
+    real = _count_real_pairs(corpus) or len(decisions)  # Only without real pairs are a teacher's held out.
     for decision, first_hash in bands.items():
-        _hold_out(decisions, hashes, decision, first_hash)
-    drawn = _in_drawing_order(np.flatnonzero(decisions == Decision.TRAIN))
+        _hold_out(decisions[:real], hashes[:real], decision, first_hash)
+    if real < len(decisions):
+        is_held_out = (decisions == Decision.VALID) | (decisions == Decision.TEST)
+        held_out = np.concatenate([hashes[is_held_out], *map(source_hashes, given.values())])
+        decisions[real:][np.isin(hashes[real:], held_out)] = Decision.RESERVED
+    drawn = in_drawing_order(np.flatnonzero(decisions == Decision.TRAIN))
     decisions[drawn[settings.max_pairs or len(drawn) :]] = Decision.NOT_DRAWN
 
     wanted = (decisions == Decision.VALID) | (decisions == Decision.TEST)
@@ -125,6 +130,12 @@ def select(
     return Selection(
         decisions, hashes, lengths, is_repaired, texts[Decision.VALID], texts[Decision.TEST], texts[Decision.TRAIN]
     )
+
+
+def _count_real_pairs(corpus: Corpus) -> int:
+    """Returns how many real pairs come before a teacher's, or 0 if there is no teacher."""
+    readers = corpus.splits["train"] if corpus.teacher else []
+    return sum(reader.count() for reader in readers if not reader.is_synthetic)
 
 
 def _chosen_pairs(corpus: Corpus, is_chosen: np.ndarray, is_repaired: np.ndarray) -> Iterator[Pair]:
@@ -153,7 +164,7 @@ def _mark_as_noise(decisions: np.ndarray, is_noise: np.ndarray) -> None:
     decisions[is_noise & (decisions != Decision.BLANK)] = Decision.NOISE
 
 
-def _in_drawing_order(places: np.ndarray) -> np.ndarray:
+def in_drawing_order(places: np.ndarray) -> np.ndarray:
     """Orders places by multiples of the golden ratio, so that any first N are spread evenly, with no seed."""
     return places[np.argsort(places.astype(np.uint64) * GOLDEN_RATIO)]
 
@@ -167,7 +178,7 @@ def _judge_sample(
     saved: Path | None,
 ) -> None:
     """Marks the noise among as many pairs as it takes to draw `max_pairs` clean ones, and the held-out sets."""
-    queue = _in_drawing_order(np.flatnonzero((decisions == Decision.TRAIN) & ~may_be_held_out))
+    queue = in_drawing_order(np.flatnonzero((decisions == Decision.TRAIN) & ~may_be_held_out))
     chosen, judged = may_be_held_out & (decisions != Decision.BLANK) & (decisions != Decision.NOISE), 0
     while True:
         more = math.ceil(SPARE_PAIRS * (max_pairs - np.count_nonzero(decisions[queue[:judged]] == Decision.TRAIN)))

@@ -135,6 +135,7 @@ def _build(
         "valid": selection.valid,
         "test": selection.test,
         "weights": _weights(corpus, selection.decisions, settings.weights) if settings.weights else None,
+        "teacher": corpus.teacher,
     }
     entry.finish(metadata)
     return metadata
@@ -156,7 +157,7 @@ def _weights(corpus: Corpus, decisions: np.ndarray, by_source: list[float]) -> l
     """Returns each reader's weight, with the number of its pairs in the store."""
     readers = corpus.splits["train"]
     parts = np.split(decisions == Decision.TRAIN, np.cumsum([reader.count() for reader in readers[:-1]], dtype=int))
-    return [(by_source[corpus.origins[id(one)]], int(part.sum())) for one, part in zip(readers, parts, strict=True)]
+    return [(corpus.weight_of(one, by_source), int(part.sum())) for one, part in zip(readers, parts, strict=True)]
 
 
 def _load(folder: Path, metadata: dict[str, Any], corpus: Corpus, join: int) -> Prepared:

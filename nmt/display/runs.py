@@ -6,6 +6,8 @@ from typing import Any
 import yaml
 
 from nmt.display.tables import Table
+from nmt.runs.folder import scored_against
+from nmt.runs.lineage import credit
 from nmt.support.console import counted, duration
 from nmt.support.text import printable
 
@@ -18,7 +20,7 @@ def run_lines(run: Summary) -> list[str]:
     if run["target_tokens"]:  # Weights without their log, as in an export, do not say.
         spent += f", {run['target_tokens']:,} target tokens, {duration(run['seconds'])}"
     if run["valid_bleu"] is not None:
-        best = f"BLEU {run['valid_bleu']:.1f} by greedy search"
+        best = f"BLEU {run['valid_bleu']:.1f} by greedy search{scored_against(run['teacher'])}"
     elif run["valid_loss"] is not None:
         best = f"loss {run['valid_loss']:.3f}"
     else:
@@ -27,6 +29,7 @@ def run_lines(run: Summary) -> list[str]:
         f"Run:        {run['path']}",
         f"Started:    {run['started'] or 'unknown'}",
         f"Weights:    {weights or 'none yet'}",
+        *([f"Teacher:    {printable(credit(run['teacher']))}"] if run["teacher"] else []),
         f"Progress:   {spent}, {_state(run)}",
         f"Validation: {best}",
         "",
@@ -44,7 +47,7 @@ def runs_table(folder: Path, runs: list[Summary]) -> Table:
             f"{run['parameters']:,}" if run["parameters"] else "-",
             f"{run['step']:,}",
             duration(run["seconds"]),
-            "-" if run["valid_bleu"] is None else f"{run['valid_bleu']:.1f}",
+            _valid_bleu(run),
             _state(run),
         ]
         for run in runs
@@ -59,6 +62,12 @@ def text_score_lines(score: dict[str, Any]) -> list[str]:
         f"Bits per character: {score['bits_per_character']:.4f}, over {counted(score['characters'], 'character')}",
         f"Word perplexity:    {perplexity}, over {score['words']:,} words and line ends",
     ]
+
+
+def _valid_bleu(run: Summary) -> str:
+    if run["valid_bleu"] is None:
+        return "-"
+    return f"{run['valid_bleu']:.1f}" + (" (against its teacher)" if scored_against(run["teacher"]) else "")
 
 
 def _attention(model: dict[str, Any]) -> str:

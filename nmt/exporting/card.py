@@ -7,7 +7,8 @@ from nmt.decoding.translator import Translator
 from nmt.display.tables import Table, as_markdown
 from nmt.evaluation.tokenizers import bleu_metric
 from nmt.runs.export import Export
-from nmt.runs.folder import Run
+from nmt.runs.folder import Run, scored_against
+from nmt.runs.lineage import credit
 from nmt.support.languages import canonical
 from nmt.support.text import read_lines
 
@@ -23,8 +24,10 @@ def model_card(run: Run, made: Export) -> str:
         "model": f"{config.model.label}, {summary['parameters'] or 0:,} parameters",
         "weights": ("int8" if made.metadata["int8"] else "float32") + ", with a shortlist" * made.metadata["shortlist"],
         "learned from": "; ".join(made.metadata["learned_from"]),
+        "teacher": run.teacher and credit(run.teacher),
         "last run": f"{summary['target_tokens']:,} target tokens, on sources of up to {run.max_training_length} words",
-        "validation BLEU of the run, greedy": summary["valid_bleu"] and f"{summary['valid_bleu']:.1f}",
+        f"validation BLEU of the run, greedy{scored_against(run.teacher)}": summary["valid_bleu"]
+        and f"{summary['valid_bleu']:.1f}",
         **_test_score(run, made),
     }
     table = as_markdown(Table("About it", ["what", "value"], [[name, text] for name, text in rows.items() if text]))
@@ -48,5 +51,5 @@ def _test_score(run: Run, made: Export) -> dict[str, str]:
     references = [reference for _, reference in pairs]
     metric = bleu_metric(made.languages[1], references, made.config.training.tokenize)
     score = metric.corpus_score(outputs, [references]).score
-    name = f"test BLEU of this export, beam {translator.settings.beam}"
+    name = f"test BLEU of this export, beam {translator.settings.beam}{scored_against(run.teacher)}"
     return {name: f"{score:.1f}, on the first {len(pairs):,} lines of the run's test set ({metric.get_signature()})"}

@@ -96,7 +96,7 @@ def _write_metadata(made: Export, metadata: dict[str, Any]) -> None:
 
 def _public_config(run: Run) -> Config:
     """Returns the run's settings without its owner's paths, and without the headers of the owner's tables."""
-    names = [public_name(source) for source in run.config.data.sources]
+    names = [public_name(source) for source in run.config.data.sources or run.config.data.texts or []]
     plugins = [record.model_copy(update={"file": None}) for record in run.config.plugins]
     public = {"data.sources": names, "plugins": plugins} | dict.fromkeys(PRIVATE_SETTINGS)
     return build_config(as_layer(run.config) | public)

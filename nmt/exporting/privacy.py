@@ -9,7 +9,7 @@ from itertools import chain
 
 import regex
 
-from nmt.corpora.corpus import open_corpus
+from nmt.corpora.teacher import open_training_corpus
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import prepare
 from nmt.data.rare import MIN_SENTENCES, rare_subwords
@@ -49,7 +49,7 @@ def _longest(phrases: list[str]) -> str:
 def _training_sentences(run: Run, vocabulary: Vocabulary) -> Iterator[str]:
     """Yields both sides of the run's corpus. It opens the corpus only when the first sentence is asked for."""
     settings = run.config.data
-    corpus = open_corpus(settings.sources, settings.langs, settings.encoding, settings.columns)
+    corpus = open_training_corpus(settings)
     if not corpus.prepared:
         yield from chain.from_iterable(corpus.pairs("train"))
         return

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from nmt.corpora.corpus import open_corpus
+from nmt.corpora.teacher import open_training_corpus
 from nmt.data.lexicon import Side, cooccurrences
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import prepare
@@ -44,7 +44,7 @@ class Shortlist(NamedTuple):
         settings, vocabulary = run.config.data, load_vocabulary(run.vocabulary_file)
         progress = run.read_progress()
         try:
-            corpus = open_corpus(settings.sources, settings.langs, settings.encoding, settings.columns)
+            corpus = open_training_corpus(settings)
             data = prepare(corpus, settings, vocabulary, rules=run.data_rules)
         except NmtError as error:
             raise NmtError(f"--shortlist needs the run's corpus, and --int8 does not: {error}") from error

@@ -1,5 +1,6 @@
 """Plans `nmt lm train`: its text, settings and run folder. The training itself is that of `nmt train`."""
 
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -28,7 +29,7 @@ class LanguagePlan:
     run: Run
     why_preset: str = ""
 
-    def load_task(self, origin: Run | None, threads: int | None) -> LanguageTask:
+    def load_task(self, origin: Run | None, threads: int | None, deadline: float = math.inf) -> LanguageTask:
         given = TextVocabulary.load(origin.vocabulary_file) if origin else None
         return LanguageTask(self.config, self.files, prepare_text(self.files, self.config.data, given))
 

@@ -10,6 +10,7 @@ from nmt.support.errors import NmtError, UsageError
 from nmt.support.languages import Languages, base_language, canonical, join_langs, script_of, split_langs
 
 CONFIG_FILE = "config.json"
+CARD_FILE = "README.md"
 LANGUAGE_FILES = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.json")
 TOKENIZER_FILES = ("tokenizer.json", "spiece.model", "source.spm", "target.spm", "sentencepiece.bpe.model")
 FAMILIES = "Marian (OPUS-MT), T5, M2M100 and NLLB"

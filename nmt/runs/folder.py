@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypedDict
 
 from pydantic import TypeAdapter
 
@@ -28,13 +28,27 @@ VOCABULARY_FILE = "sentencepiece.model"
 EXPORT_FILE = "export.json"
 HELD_OUT_FILE = "held-out.txt"
 CHECKPOINTS = "checkpoints"
-PRETRAINED_USES = "`nmt translate`, `nmt eval`, `nmt serve` and --reverse"
+PRETRAINED_USES = "`nmt translate`, `nmt eval`, `nmt serve`, --teacher and --reverse"
 # For messages: what each task's model is called, the command that trains it, and one that uses it.
 COMMANDS_BY_TASK = {
     "translation": ("a translator", "nmt train", "nmt translate"),
     "language": ("a language model", "nmt lm train", "nmt lm sample"),
 }
 _PROGRESS = TypeAdapter(Progress)
+
+
+class TeacherRecord(TypedDict):
+    """What a student records of its teacher. It holds no local path."""
+
+    name: str
+    licence: str | None
+    learned_from: list[str]  # Empty for a pretrained translator.
+    is_reference: bool  # Whether the student's validation and test sets are the teacher's translations.
+
+
+def scored_against(teacher: TeacherRecord | None) -> str:
+    """Returns the words to put after a run's validation or test score. They are empty if its references are real."""
+    return ", against the teacher's translations" if teacher and teacher["is_reference"] else ""
 
 
 @dataclass(frozen=True)
@@ -216,6 +230,10 @@ class Run:
             raise NmtError(f"{self.weights_file} holds a resume state, not a model. Restore it from a copy.")
         return metadata
 
+    @property
+    def teacher(self) -> TeacherRecord | None:
+        return self.metadata.get("teacher")
+
     def verify_model(self) -> None:
         """Refuses weights that are damaged, or were not trained with this folder's vocabulary and settings."""
         self._verify(self.weights_file, self.metadata)
@@ -279,6 +297,7 @@ class Run:
         return {
             "path": str(self.path),
             **{name: metadata.get(name) for name in ("started", "parameters", "valid_bleu", "valid_loss")},
+            "teacher": metadata.get("teacher"),
             "weights_step": metadata.get("step"),
             **{name: last_row.get(name, 0) for name in ("step", "target_tokens", "seconds")},
             "budget_spent": last_row.get("budget_spent", progress.spent) if progress else None,

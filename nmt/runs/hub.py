@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-from nmt.pretrained.families import CONFIG_FILE, FAMILIES, LANGUAGE_FILES, TOKENIZER_FILES, Description, weight_files
+from nmt.pretrained.families import (
+    CARD_FILE,
+    CONFIG_FILE,
+    FAMILIES,
+    LANGUAGE_FILES,
+    TOKENIZER_FILES,
+    Description,
+    weight_files,
+)
 from nmt.support.console import note
 from nmt.support.errors import NmtError, first_line
 from nmt.support.files import cache_folder, write_atomic
@@ -136,7 +144,7 @@ def _fetch_description(folder: Path, listing: Listing, name: str) -> None:
     _download(folder, listing, [CONFIG_FILE])
     Description(folder, name)
     weight_files(listing.files, name)
-    _download(folder, listing, [file for file in LANGUAGE_FILES if file in listing.files])
+    _download(folder, listing, [file for file in (CARD_FILE, *LANGUAGE_FILES) if file in listing.files])
     write_atomic(folder / LISTING_FILE, json.dumps(listing))
 
 

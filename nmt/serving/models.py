@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from nmt.decoding.translator import Translator
 from nmt.display.names import shortened
 from nmt.evaluation.labels import ensemble_members, label_systems
+from nmt.runs.folder import scored_against
 from nmt.runs.listing import find_runs
 from nmt.runs.opening import open_translators
 from nmt.serving.languages import listed_code
@@ -38,8 +39,10 @@ class ServedModel:
         fitting = ((file, columns) for pair, file in glossaries.items() if _is_for(pair, runs[0].languages))
         translator = Translator.load(runs, glossary=next(fitting, None), **options)
         source, target = map(listed_code, runs[0].languages)
+        # A score against a teacher is far higher than one against real translations, and would win every comparison.
+        valid_bleus = [None if scored_against(run.teacher) else run.metadata.get("valid_bleu") for run in runs]
         is_demo = runs[0].config.data.is_demo
-        return cls(name, translator, source, target, [run.metadata.get("valid_bleu") for run in runs], is_demo)
+        return cls(name, translator, source, target, valid_bleus, is_demo)
 
     @property
     def description(self) -> str:

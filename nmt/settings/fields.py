@@ -29,7 +29,7 @@ class Rules:
     shared: bool = False
     """In a study, all runs have the same value, so no variant may set it."""
     is_path: bool = False
-    """It names a file or a run. A run stores the absolute path, and an export leaves it out."""
+    """It names a run, a file or a list of files. A run stores the absolute path, and an export leaves it out."""
 
 
 def setting(default: Any, **rules: Any) -> Any:

@@ -72,6 +72,9 @@ class SettingsRequest:
         """Returns enough of the settings to open the inputs. The model's settings are left at their defaults."""
         layer = overlay(self.preset_layer(), self.asked)
         _refuse_other_task(self.task, layer)
+        if layer.get("data.teacher"):
+            layer.setdefault("data.sources", [])  # And not the built-in corpus.
+        layer = _with_full_paths(layer)
         return build_config(without(layer, [key for key in KEYS if key.startswith("model.")]))
 
 
@@ -130,14 +133,21 @@ def _typed(key: str, value: object, task: TaskName) -> object:
         return value
 
 
+def _with_full_paths(layer: Layer) -> Layer:
+    def completed(value: object) -> object:
+        if isinstance(value, list):
+            return list(map(completed, value))
+        return str(full_path(value)) if isinstance(value, str) and not value.startswith("hf:") else value
+
+    return layer | {key: completed(layer[key]) for key in keys_with(is_path=True) if layer.get(key)}
+
+
 def _completed(layer: Layer) -> Config:
     """Fills in what is implicit, so that the settings mean the same in any folder and to any later version."""
     layer = without(layer, unused_keys(layer, attention_of(layer)))
     if not any(layer.get(f"training.{budget}") for budget in BUDGETS):
         layer["training.epochs"] = DEFAULT_EPOCHS
-    for key in keys_with(is_path=True):
-        if layer.get(key) and not layer[key].startswith("hf:"):
-            layer[key] = str(full_path(layer[key]))
+    layer = _with_full_paths(layer)
     model = build_config(layer).model
     if model.kind.takes_score:
         layer["model.score"] = model.kinds["score"]

@@ -61,10 +61,10 @@ class DataSettings(Settings):
     usual_rules = Rules(only_for="translation", fixed=True, shapes_data=True)
 
     # A run compares the pairs themselves, so `sources` and `columns` may change as long as those do not.
-    sources: Annotated[list[str], Field(min_length=1)] = setting(
+    sources: list[str] = setting(
         ["demo"], only_for=None, fixed=False, shapes_data=False, identifies_run=False, shared=True
     )
-    """The corpora, as `--data` names them."""
+    """The corpora, as `--data` names them. A student may have none."""
     langs: str | None = setting(None, defines_weights=True, shapes_data=False, shared=True)
     """`SRC-TGT`, or `SRC:TGT` where a code holds a hyphen."""
     encoding: str | None = setting(None, only_for=None, shapes_data=False, shared=True)
@@ -77,6 +77,12 @@ class DataSettings(Settings):
     """Text in the target language, to be back-translated and trained on."""
     reverse: str | None = setting(None, shapes_data=False, shared=True, is_path=True)
     """The run that back-translates the text of `monolingual`."""
+    teacher: str | None = setting(None, shapes_data=False, shared=True, is_path=True)
+    """A model whose translations are trained on: those of `texts`, or else of the corpora's sources."""
+    texts: list[str] | None = setting(None, shapes_data=False, shared=True, is_path=True)
+    """Plain text or documents in the source language, for the teacher to translate."""
+    teacher_beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] | None = setting(None, shapes_data=False, shared=True)
+    """The teacher's beam. If unset, a run or an export has its own, and a pretrained translator is greedy."""
     clean: bool = False
     """Clean the training pairs by the rules of `nmt clean`."""
     max_pairs: Count | None = None
@@ -102,7 +108,7 @@ class DataSettings(Settings):
     vocabulary: str | None = setting(None, shapes_data=False, identifies_run=False, shared=True, is_path=True)
     """Another run's `sentencepiece.model`, to use instead of learning one. Runs that share it can form an ensemble."""
 
-    @field_validator("sources", "weights", mode="before")
+    @field_validator("sources", "weights", "texts", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
@@ -111,6 +117,12 @@ class DataSettings(Settings):
     @classmethod
     def _joined(cls, value: Any) -> Any:
         return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+    @model_validator(mode="after")
+    def _has_data(self) -> Self:
+        if not (self.sources or self.teacher):
+            raise ValueError("data.sources needs at least one corpus")
+        return self
 
     @property
     def is_demo(self) -> bool:

@@ -124,7 +124,7 @@ def _train(job: Job, slot: Slot, overwrite: bool) -> None:
 
     def plan() -> TranslationPlan:
         found = make_plan(job.config_file, [], job.run.path, resume=not overwrite)
-        return TranslationPlan(found.config, found.corpus, found.run, slot.device, data_rules=job.data_rules)
+        return TranslationPlan(found.config, found.corpus, found.run, slot.device, "", job.data_rules, found.teacher)
 
     launch(plan, resume=not overwrite, overwrite=overwrite, max_minutes=None, device=slot.device, threads=slot.threads)
 

@@ -19,6 +19,10 @@ class UsageError(NmtError):
     exit_status = 2
 
 
+class OutOfTime(Exception):
+    """`--max-minutes` ran out before training began. The message says how far the work came."""
+
+
 @contextmanager
 def as_usage() -> Iterator[None]:
     """Turns an `NmtError` into a `UsageError`, for a check that serves both files and flags."""

@@ -35,6 +35,10 @@ def _moved_paths(run: Run, config: Config) -> set[str]:
     old_init, new_init = run.config.training.init, config.training.init
     if run.config.data.monolingual and config.data.monolingual:
         moved |= {"data.monolingual", "data.reverse"}  # The back-translations are checked with the corpus.
+    old = run.config.data
+    if old.teacher and config.data.teacher:  # Likewise, but the check may take hours, so only a real move passes.
+        paths = {"data.teacher": [old.teacher], "data.texts": old.texts or []}
+        moved |= {key for key in paths if any(os.path.isabs(path) and not os.path.exists(path) for path in paths[key])}
     if not (config.data.vocabulary and _differ(run.vocabulary_file, Path(config.data.vocabulary))):
         moved.add("data.vocabulary")
     if old_init and new_init and not _differ(Run(Path(old_init)).weights_file, Run(Path(new_init)).weights_file):

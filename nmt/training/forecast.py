@@ -25,8 +25,10 @@ from nmt.settings.schema import Config, TrainingSettings
 from nmt.support.console import duration, note, warn
 from nmt.support.files import scratch_cache
 from nmt.support.hardware import find_device, find_precision, peak_memory_gb, use_threads
+from nmt.training.distillation import teacher_job
 from nmt.training.distributed import Processes
 from nmt.training.graphs import GraphUpdater, build_updater
+from nmt.training.synthesis import estimate_seconds
 from nmt.training.tasks import TrainingBatch
 from nmt.training.tasks.translation import TranslationTask
 from nmt.training.train import TranslationPlan
@@ -55,17 +57,23 @@ class Forecast:
     parameters: int
     steps: int
     target_tokens: int
+    teacher_seconds: float
     preparation_seconds: float
     training_seconds: float
     """This includes the validations."""
     memory_gb: float | None
     disk_gb: float
 
+    @property
+    def seconds(self) -> float:
+        return self.teacher_seconds + self.preparation_seconds + self.training_seconds
+
     def as_json(self) -> dict[str, Any]:
         return {
             "settings": self.config.model_dump(),
             **{name: getattr(self, name) for name in ("path", "hardware", "parameters", "steps", "target_tokens")},
-            "minutes": (self.preparation_seconds + self.training_seconds) / 60,
+            "minutes": self.seconds / 60,
+            "teacher_minutes": self.teacher_seconds / 60,
             "preparation_minutes": self.preparation_seconds / 60,
             "memory_gb": self.memory_gb,
             "disk_gb": self.disk_gb,
@@ -73,13 +81,15 @@ class Forecast:
 
     def lines(self) -> list[str]:
         times = f"{duration(self.preparation_seconds)} to prepare, and {duration(self.training_seconds)} to train"
+        if self.teacher_seconds:
+            times = f"{duration(self.teacher_seconds)} for the teacher, {times}"
         return [
             yaml.safe_dump(self.config.model_dump(), sort_keys=False, allow_unicode=True),
             f"Run:        {self.path}",
             f"Preset:     {', '.join(filter(None, [self.config.preset or 'none', self.why_preset]))}",
             f"Model:      {self.config.model.label}, {self.parameters:,} parameters, {self.hardware}",
             f"Steps:      {self.steps:,}, with {self.target_tokens:,} target tokens",
-            f"Time:       {duration(self.preparation_seconds + self.training_seconds)}: {times}",
+            f"Time:       {duration(self.seconds)}: {times}",
             f"Memory:     {'unknown' if self.memory_gb is None else f'{self.memory_gb:.1f} GB'}",
             f"Disk:       {self.disk_gb:.2f} GB, for the run and the cache",
         ]
@@ -98,6 +108,11 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
     use_threads(threads)
     if config.data.monolingual:
         warn("back-translation is left out of these figures.")
+    teacher_seconds = 0.0
+    if plan.teacher:
+        note("Timing the teacher.")
+        teacher_seconds = estimate_seconds(teacher_job(plan.teacher, plan.device), plan.teacher.sentences, threads)
+        plan = replace(plan, corpus=plan.teacher.corpus(is_estimate=teacher_seconds > 0))
     progress = plan.run.read_progress() if resume else None
     vocabulary = load_vocabulary(plan.run.vocabulary_file) if progress else plan.given_vocabulary()
     with _sampled(plan, vocabulary, threads) as sample:
@@ -125,6 +140,7 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
         parameters=model.parameter_count,
         steps=round(fraction_left * steps),
         target_tokens=round(fraction_left * tokens),
+        teacher_seconds=teacher_seconds,
         preparation_seconds=sample.seconds + (0 if progress else set_up),
         training_seconds=fraction_left * seconds,
         memory_gb=_memory_gb(updater, fraction_left * seconds),
@@ -144,7 +160,7 @@ def _sampled(plan: TranslationPlan, vocabulary: Vocabulary | None, threads: int 
     pairs = list(islice(corpus.pairs("train"), 0, None, stride))
     reading = time.monotonic() - began
     fraction = min(1, (settings.max_pairs or total) / max(total, 1))
-    part = replace(corpus, splits=corpus.splits | {"train": [Reader(corpus.languages, lambda: pairs)]})
+    part = replace(corpus, splits=corpus.splits | {"train": [Reader(corpus.languages, lambda: pairs)]}, teacher=None)
     whole = stride == 1
     with scratch_cache():
         began = time.monotonic()
@@ -168,7 +184,7 @@ def _sampled(plan: TranslationPlan, vocabulary: Vocabulary | None, threads: int 
 def _mean_weight(corpus: Corpus, weights: list[float] | None) -> float:
     if not weights:
         return 1
-    weighted = (weights[corpus.origins[id(reader)]] * reader.count() for reader in corpus.splits["train"])
+    weighted = (corpus.weight_of(reader, weights) * reader.count() for reader in corpus.splits["train"])
     return sum(weighted) / corpus.count()
 
 

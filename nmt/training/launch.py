@@ -1,5 +1,6 @@
 """Runs a planned training from start to finish: sets up the folder, the data and the model, and starts the loop."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -14,7 +15,7 @@ from nmt.runs.folder import Run
 from nmt.settings.layers import dump_config
 from nmt.settings.schema import Config
 from nmt.support.console import counted, duration, note
-from nmt.support.errors import NmtError, UsageError
+from nmt.support.errors import NmtError, OutOfTime, UsageError
 from nmt.support.files import write_atomic
 from nmt.support.hardware import find_device, find_precision, use_threads
 from nmt.training.distributed import Processes, join_processes
@@ -37,8 +38,11 @@ class TaskPlan(Protocol):
     @property
     def why_preset(self) -> str: ...
 
-    def load_task(self, origin: Run | None, threads: int | None) -> Task:
-        """Prepares the data, with the vocabulary of `origin`: the run that is resumed or started from."""
+    def load_task(self, origin: Run | None, threads: int | None, deadline: float) -> Task:
+        """Prepares the data, with the vocabulary of `origin`: the run that is resumed or started from.
+
+        If a model is still translating text for it at `deadline`, by `time.monotonic`, it raises `OutOfTime`.
+        """
 
 
 def launch(
@@ -52,7 +56,7 @@ def launch(
     """Trains the run that `make_plan` returns, and returns its folder. `max_minutes` includes preparing the data."""
     if resume and overwrite:
         raise UsageError("--resume and --overwrite do not go together")
-    began = time.monotonic()
+    deadline = math.inf if max_minutes is None else time.monotonic() + 60 * max_minutes
     torch_device = find_device(device)
     use_threads(threads)
     if torch_device.type == "cuda":
@@ -61,9 +65,14 @@ def launch(
         plan = make_plan()
         processes.wait()  # Every process must have read the folder before rank 0 changes it.
         with claimed(plan.run, resume or overwrite) if processes.is_rank_0 else nullcontext():
-            if trainer := _set_up(plan, processes, torch_device, threads, resume):
+            try:
+                trainer = _set_up(plan, processes, torch_device, threads, resume, deadline)
+            except OutOfTime as progress:
+                note(f"Stopped by --max-minutes {progress}, and saved. To go on: the same command.")
+                return plan.run.path
+            if trainer:
                 _mark_finished(plan.run, processes, False)
-                minutes_left = None if max_minutes is None else max_minutes - (time.monotonic() - began) / 60
+                minutes_left = None if max_minutes is None else (deadline - time.monotonic()) / 60
                 _train(trainer, minutes_left)
             _mark_finished(plan.run, processes, not trainer or bool(trainer.progress.finished))
     return plan.run.path
@@ -78,7 +87,7 @@ def _mark_finished(run: Run, processes: Processes, is_finished: bool) -> None:
 
 
 def _set_up(
-    plan: TaskPlan, processes: Processes, device: torch.device, threads: int | None, resume: bool
+    plan: TaskPlan, processes: Processes, device: torch.device, threads: int | None, resume: bool, deadline: float
 ) -> Trainer | None:
     """Prepares the data, the model and the run's files. Returns None if the run is already finished."""
     run, config, settings = plan.run, plan.config, plan.config.training
@@ -103,7 +112,7 @@ def _set_up(
     elif origin:
         origin.verify_model()
     with processes.rank_0_first():  # Rank 0 fills the cache, and the other processes read it.
-        task = plan.load_task(origin, threads)
+        task = plan.load_task(origin, threads, deadline)
     processes.say("\n".join(task.introduction))
     torch.manual_seed(settings.seed)
     model = build_model(config.model, len(task.vocabulary))

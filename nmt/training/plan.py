@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nmt.corpora.corpus import Corpus, open_corpus
+from nmt.corpora.corpus import Corpus
+from nmt.corpora.teacher import Teacher, open_real_pairs
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.runs.folder import RUNS_FOLDER, Run
 from nmt.runs.requests import read_request
@@ -31,6 +32,7 @@ class RunPlan:
     """The keys that were asked for, but for which this model has no use."""
     why_preset: str = ""
     """Why the preset was chosen, if the user named none."""
+    teacher: Teacher | None = None
 
 
 def make_plan(
@@ -62,18 +64,22 @@ def plan_request(request: SettingsRequest, out: str | Path | None = None, hardwa
     if init and data.vocabulary:
         raise UsageError("--init brings its own vocabulary, so data.vocabulary cannot be set")
     langs = data.langs or (init.config.data.langs if init else None)
-    corpus = open_corpus(data.sources, langs, data.encoding, data.columns)
+    corpus = open_real_pairs(data.model_copy(update={"langs": langs}))
     preset = request.preset
     if preset is None:
-        preset, why_preset = choose_preset(corpus, data.max_pairs, hardware)
+        preset, why_preset = choose_preset(corpus, data, hardware)
     found = {"data.sources": corpus.sources, "data.langs": join_langs(*corpus.languages)}
     of_inputs = {} if request.is_resumed else _settings_of_inputs(corpus, data)
     config = resolve(replace(request, preset=preset), found, init.config if init else None, of_inputs)
+    teacher = Teacher.of(config.data, corpus) if config.data.teacher else None
+    corpus = teacher.corpus() if teacher else corpus
     run = Run(RUNS_FOLDER / run_name(corpus, config, preset) if out is None else Path(out))
     if init:
         check_init(init, config, run)
     _check_corpus_is_safe(corpus, run)
-    return RunPlan(config, corpus, run, preset, _ignored_keys(request, config), why_preset)
+    if teacher and full_path(teacher.run.path).is_relative_to(full_path(run.path)):
+        raise NmtError(f"{run.path} holds the teacher, which the student would replace. Name another --out.")
+    return RunPlan(config, corpus, run, preset, _ignored_keys(request, config), why_preset, teacher)
 
 
 def _check_score(request: SettingsRequest, score: str | None, resume: bool) -> None:
@@ -132,6 +138,8 @@ def run_name(corpus: Corpus, config: Config, preset: Preset) -> str:
         parts.append(model.score)
     if model.cell != "lstm":
         parts.append(model.cell)
+    if config.data.teacher:
+        parts.append("student")
     if config.data.monolingual:
         parts.append("back-translated")
     if join > 1:

@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from nmt.corpora.corpus import Corpus
+from nmt.corpora.teacher import count_pairs
 from nmt.settings.presets import Preset, load_preset
+from nmt.settings.schema import DataSettings
 from nmt.settings.shipped import preset_files
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ PRESET_BELOW_PAIRS: dict[Hardware | None, dict[str, float]] = {
 
 The key None is for studies, whose results must not depend on the machine.
 """
+STUDENT_PRESET_BELOW_PAIRS = {"student": 80_000, "student-large": math.inf}
 
 
 def hardware_of(device: "torch.device") -> Hardware:
@@ -35,16 +38,18 @@ def hardware_of(device: "torch.device") -> Hardware:
     return "cpu with bf16" if has_bf16(device) else "cpu"
 
 
-def choose_preset(corpus: Corpus, max_pairs: int | None, hardware: Hardware | None) -> tuple[Preset, str]:
-    """Returns the preset, and the reason for it in words."""
+def choose_preset(corpus: Corpus, data: DataSettings, hardware: Hardware | None) -> tuple[Preset, str]:
+    """Returns the preset, and the reason for it in words. `corpus` holds the real pairs."""
     if corpus.is_built_in:
         return load_preset("demo"), ""
     if corpus.prepared and corpus.prepared.preset in preset_files():
         return load_preset(corpus.prepared.preset), "which the corpus was prepared with"
-    pairs = min(corpus.count(), max_pairs or math.inf)
-    name = next(name for name, limit in PRESET_BELOW_PAIRS[hardware].items() if pairs < limit)
+    pairs = min(count_pairs(corpus, data), data.max_pairs or math.inf)
+    limits = STUDENT_PRESET_BELOW_PAIRS if data.teacher else PRESET_BELOW_PAIRS[hardware]
+    name = next(name for name, limit in limits.items() if pairs < limit)
     preset = load_preset(name)
-    reason = f"chosen for {pairs:,} pairs on a {'GPU' if hardware == 'gpu' else 'CPU'}"
+    device = "GPU" if hardware == "gpu" else "CPU"
+    reason = f"chosen for a student of {pairs:,} pairs" if data.teacher else f"chosen for {pairs:,} pairs on a {device}"
     if name == "large" and hardware == "cpu":
         budget = int(preset.settings["training.max_tokens"]) // 2
         preset = replace(preset, settings=preset.settings | {"training.max_tokens": budget})

@@ -1,5 +1,6 @@
 """`nmt train`: turns its arguments into a plan, and the plan into a translation task with prepared data."""
 
+import math
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Any
 
 from nmt.corpora.corpus import Corpus, as_given
 from nmt.corpora.formats.prepared import check_destination, write_prepared
+from nmt.corpora.teacher import Teacher
 from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import Prepared, prepare
 from nmt.data.vocabulary import Vocabulary
@@ -21,6 +23,7 @@ from nmt.support.console import note
 from nmt.support.errors import as_usage
 from nmt.support.hardware import find_device
 from nmt.training.backtranslation import reverse_run, with_back_translations
+from nmt.training.distillation import run_teacher
 from nmt.training.launch import launch
 from nmt.training.plan import make_plan
 from nmt.training.presets import hardware_of
@@ -32,6 +35,8 @@ FLAGS = {
     **{
         name: f"data.{name}" for name in ("langs", "encoding", "columns", "max_pairs", "join", "monolingual", "reverse")
     },
+    "teacher": "data.teacher",
+    "text": "data.texts",
     "weight": "data.weights",
     **{name: f"model.{name}" for name in ("attention", "score", "cell")},
     **{name: f"training.{name}" for name in (*BUDGETS, "seed", "init")},
@@ -50,6 +55,8 @@ def train(
     weight: Sequence[float] | None = None,
     monolingual: str | Path | None = None,
     reverse: str | Path | None = None,
+    teacher: str | Path | None = None,
+    text: str | Path | Sequence[str | Path] | None = None,
     attention: str | None = None,
     score: str | None = None,
     cell: str | None = None,
@@ -80,9 +87,11 @@ def plan_training(
     device: str,
     **arguments: Any,
 ) -> "TranslationPlan":
-    """Turns the arguments of `train` into a plan. It writes nothing, except that it caches the corpus's size."""
+    """Turns the arguments of `train` into a plan. It only caches the corpus's size and a text's sentences."""
     arguments["data"] = as_given([data] if isinstance(data, str | Path) else data)
-    for name in ("init", "monolingual", "reverse"):
+    text = arguments["text"]
+    arguments["text"] = list(map(str, [text] if isinstance(text, str | Path) else text or [])) or None
+    for name in ("init", "monolingual", "reverse", "teacher"):
         if arguments[name]:
             arguments[name] = str(arguments[name])
     flags = {key: arguments[name] for name, key in FLAGS.items() if arguments[name] is not None}
@@ -91,7 +100,7 @@ def plan_training(
     assigned = {key: _paths_as_text(value) for key, value in flattened(settings or {}, "").items()}
     plan = make_plan(config, [flags, assigned], out, resume, hardware_of(find_device(device)))
     refuse_unused(plan.ignored, plan.config.model.attention)
-    return TranslationPlan(plan.config, plan.corpus, plan.run, device, plan.why_preset)
+    return TranslationPlan(plan.config, plan.corpus, plan.run, device, plan.why_preset, teacher=plan.teacher)
 
 
 def _paths_as_text(value: Any) -> Any:
@@ -107,14 +116,17 @@ class TranslationPlan:
     config: Config
     corpus: Corpus
     run: Run
-    device: str = "auto"  # The device that back-translation runs on.
+    device: str = "auto"  # The device that a teacher and back-translation run on.
     why_preset: str = ""
     data_rules: DataRules = CURRENT_RULES  # For a new run. A resumed one keeps its own.
+    teacher: Teacher | None = None
 
     def prepare_into(self, folder: Path, threads: int | None) -> None:
         """Cleans and tokenizes the corpus, and writes it to a folder that `--data` accepts on any machine."""
         check_destination(folder)
         note(", ".join(filter(None, [f"Preparing for the preset {self.config.preset}", self.why_preset])))
+        if self.teacher:
+            run_teacher(self.teacher, self.device, threads)
         data = prepare(self.corpus, self.config.data, self.given_vocabulary(), threads)
         write_prepared(folder, self.corpus.name, self.config, data.folder, data.metadata)
         command = f"nmt train --data {shlex.quote(str(folder))}"
@@ -127,16 +139,18 @@ class TranslationPlan:
         given = Run.open(init).vocabulary_file if init else self.config.data.vocabulary
         return load_vocabulary(Path(given)) if given else None
 
-    def load_task(self, origin: Run | None, threads: int | None) -> TranslationTask:
+    def load_task(self, origin: Run | None, threads: int | None, deadline: float = math.inf) -> TranslationTask:
         """Prepares the data. `origin` is the run that this one resumes or fine-tunes, if any."""
         if self.config.training.tokenize is not None:
             load_bleu(self.config.training.tokenize)  # Refuses a tokenizer that is unknown or not installed.
         reverse = reverse_run(self.config.data, self.corpus.languages)
         vocabulary = load_vocabulary(origin.vocabulary_file) if origin else self.given_vocabulary()
         rules = self.run.data_rules if origin == self.run else self.data_rules
+        if self.teacher:
+            run_teacher(self.teacher, self.device, threads, deadline)
         data = prepare(self.corpus, self.config.data, vocabulary, threads, rules)
         if reverse:
-            data = with_back_translations(data, self.config.data, reverse, self.device, threads, rules)
+            data = with_back_translations(data, self.config.data, reverse, self.device, threads, rules, deadline)
         if origin and origin != self.run:
             warnings = data.report.warnings + _fine_tuning_warnings(data, self.corpus, origin)
             data = replace(data, report=replace(data.report, warnings=warnings))

@@ -49,6 +49,8 @@ class Reader:
     """A benchmark, which stands for the training set only for lack of another."""
     further_references: Callable[[], list[list[str]]] = list
     """Gives the lines of each reference after the one in the pairs. Only a test set has any."""
+    is_synthetic: bool = False
+    """A model wrote its targets. Such a reader comes after all those of real pairs."""
 
     def count(self) -> int:
         return self.quick_count() if self.quick_count else sum(1 for _ in self.pairs())

@@ -5,7 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import torch
 
@@ -21,7 +21,7 @@ from nmt.evaluation.tokenizers import bleu_metric
 from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.interface import Model
 from nmt.model.packing import Batch, Ids
-from nmt.runs.folder import Run
+from nmt.runs.folder import Run, scored_against
 from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.runs.progress import Progress
 from nmt.settings.schema import Config, SearchSettings
@@ -82,7 +82,11 @@ class TranslationTask:
         self.source_language, target_language = languages
         self.bleu = bleu_metric(target_language, [target for _, target in self.validation], self.settings.tokenize)
         longest_before = origin.max_training_length if origin and origin.weights_file.exists() else 0
-        self.metadata = {"longest_source": max(longest_before, data.report.lengths[0]["longest"])}
+        self.metadata: dict[str, Any] = {"longest_source": max(longest_before, data.report.lengths[0]["longest"])}
+        self.against = ""
+        if teacher := data.metadata.get("teacher"):
+            self.metadata["teacher"] = teacher
+            self.against = scored_against(teacher)
         test_texts = ("".join(pair[side] + "\n" for pair in data.test).encode() for side in (0, 1))
         self.files = {f"test.{language}": text for language, text in zip(languages, test_texts, strict=True)}
         self.is_demo = config.data.is_demo
@@ -156,7 +160,7 @@ class TranslationTask:
         return max(scores["valid_bleu"], 1.0), -loss
 
     def describe(self, scores: Scores) -> str:
-        return f"validation loss {scores['valid_loss']:.3g}, BLEU {scores['valid_bleu']:.1f}"
+        return f"validation loss {scores['valid_loss']:.3g}, BLEU {scores['valid_bleu']:.1f}{self.against}"
 
     def sample(self, model: Model, backend: Backend) -> str:
         """Returns a source and its translation. The source is always the same, so that one can watch the progress."""
@@ -172,7 +176,7 @@ class TranslationTask:
 
     def conclude(self, run: Run, progress: Progress, training_loss: float | None) -> None:
         if best := progress.best:
-            score = f"validation BLEU {best['valid_bleu']:.1f} by greedy search"
+            score = f"validation BLEU {best['valid_bleu']:.1f} by greedy search{self.against}"
             note(f"Kept the weights of step {best['step']:,}: {score}.")
         if progress.finished and (symptom := self.symptom(best, training_loss)):
             advice = "Try a larger budget, more data or another learning rate."
