@@ -1,9 +1,10 @@
 """Converts a model from the format of `transformers` to that of CTranslate2, with 8-bit weights.
 
-Nothing in the model's folder can make code run. The classes are chosen here, the weights are read from safetensors
-files alone, and of the config only the architecture's own settings are passed on.
+Nothing in the model's folder can make code run. The classes are chosen here, only tensors are read from the
+weights' files, and of the config only the architecture's own settings are passed on.
 """
 
+import pickle
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 import transformers
 from ctranslate2.converters import TransformersConverter
 from safetensors.torch import load_file
@@ -67,7 +69,7 @@ class _Converter(TransformersConverter):
         settings = {key: value for key, value in self.model.config.items() if key in own_settings and key[0] != "_"}
         weights: dict[str, Any] = {}
         for file in weight_files([path.name for path in folder.iterdir()], name):
-            weights |= load_file(folder / file)
+            weights |= _read_tensors(folder / file, name)
         loaded, report = model_class.from_pretrained(
             None, config=model_class.config_class(**settings), state_dict=weights, output_loading_info=True
         )
@@ -87,16 +89,29 @@ class _Converter(TransformersConverter):
         return self.tokenizer
 
 
+def _read_tensors(path: Path, name: str) -> dict[str, Any]:
+    if path.suffix == ".safetensors":
+        return load_file(path)
+    try:
+        return torch.load(path, "cpu", weights_only=True)  # This unpickler builds tensors, and calls nothing else.
+    except pickle.UnpicklingError:
+        raise NmtError(f"{path.name} of {name} is not loaded: it is damaged, or holds more than tensors") from None
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Hides the libraries' advice to programmers, such as to install a package that they never call."""
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()
+    had_bars = transformers.logging.is_progress_bar_enabled()
+    transformers.logging.disable_progress_bar()
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         transformers.logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers.logging.enable_progress_bar()
 
 
 def _scripts(subwords: list[str]) -> list[str]:

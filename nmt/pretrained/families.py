@@ -18,6 +18,7 @@ DEFAULT_POSITIONS = 512  # T5 has no hard limit, and was trained on this many.
 MOST_LISTED = 12  # Languages in a message.
 
 _WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+_TORCH_WEIGHTS = re.compile(r"pytorch_model(-\d+-of-\d+)?\.bin")
 _T5_TASK = re.compile(r"translation_([a-z]{2,3})_to_([a-z]{2,3})")
 _MARIAN_TOKEN = re.compile(r'"(>>(\w{2,12})<<)"')
 _M2M100_TOKEN = re.compile(r'"(__([a-z]{2,3})__)"')
@@ -123,12 +124,10 @@ class Description:
 
 
 def weight_files(files: Collection[str], name: str) -> list[str]:
-    """Returns those of a model's files that hold its weights. Weights that exist only as a pickle are refused."""
-    if weights := sorted(filter(_WEIGHTS.fullmatch, files)):
-        return weights
-    if any(file.startswith("pytorch_model") for file in files):
-        advice = "On the hub, a pull request often adds model.safetensors: name it as hf:OWNER/NAME@refs/pr/N."
-        raise NmtError(f"{name} has its weights only as a pickle, which can run code and is never loaded. {advice}")
+    """Returns those of a model's files that hold its weights: safetensors, or in an older repository torch's own."""
+    for pattern in (_WEIGHTS, _TORCH_WEIGHTS):
+        if weights := sorted(filter(pattern.fullmatch, files)):
+            return weights
     raise NmtError(f"{name} has no weights: model.safetensors is missing")
 
 

@@ -17,7 +17,7 @@ from nmt.support.errors import NmtError, require_extra
 from nmt.support.files import cache_folder
 from nmt.support.languages import join_langs
 
-MODEL_SUFFIXES = (".json", ".model", ".spm", ".safetensors")
+MODEL_SUFFIXES = (".json", ".model", ".spm", ".safetensors", ".bin")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,8 @@
 import errno
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from functools import cache
 from importlib.util import find_spec
 
@@ -14,6 +16,8 @@ from server import Server
 
 from nmt import NmtError, Translator, evaluate
 from nmt.pretrained.families import Description
+from nmt.runs.folder import Run
+from nmt.runs.lineage import learned_from
 from nmt.runs.opening import open_translator
 from nmt.support.files import cache_folder
 
@@ -97,12 +101,29 @@ def test_translate_eval_and_serve_take_it(t5, tmp_path):
         assert server.post("/compare", q="He sees us.")["texts"] == ["Il nous voit."]
 
 
-def test_it_back_translates(t5, short_corpus, tmp_path):
+def cached_translations():
+    with closing(sqlite3.connect(next(cache_folder().glob("translations/*.sqlite")))) as database:
+        return dict(database.execute("SELECT source, text FROM outputs"))
+
+
+def test_it_back_translates(t5, short_corpus, tmp_path, monkeypatch):
+    monkeypatch.setenv("NMT_CACHE", str(tmp_path / "cache"))
     (tmp_path / "text.en").write_text("He sees us.\n")
     options = {"langs": "fr-en", "monolingual": tmp_path / "text.en", "reverse": t5, "max_steps": 1}
     train_toy(short_corpus, tmp_path / "run", **options)
+    assert cached_translations() == {"He sees us.": "Il nous voit."}
 
-    assert any("Il nous voit." in path.read_text() for path in cache_folder().glob("back-translations-*/0.json"))
+
+def test_it_teaches_and_the_student_records_its_licence(t5_copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("NMT_CACHE", str(tmp_path / "cache"))
+    (t5_copy / "README.md").write_text("---\nlicense: cc-by-nc-4.0\n---\n# A model\n")
+    (tmp_path / "page.md").write_text("# He *sees* us.\n\nI read books. He sees us.\n")
+    options = {"teacher": t5_copy, "text": tmp_path / "page.md", "max_steps": 1}
+    with pytest.raises(NmtError, match="Choose a pair with --langs"):
+        train_toy(None, tmp_path / "run", **options)
+    run = Run(train_toy(None, tmp_path / "run", langs="en-de", **options))
+    assert cached_translations() == {"He sees us.": "Er sieht uns.", "I read books.": "Bücher lese ich."}
+    assert learned_from(run) == ["page.md", "translations by copy (licence: cc-by-nc-4.0)"]
 
 
 @pytest.mark.parametrize(
@@ -150,7 +171,7 @@ def test_a_full_disk_leaves_no_half_conversion(t5_copy, tmp_path, monkeypatch):
     assert Translator.load(t5_copy, langs="en-de").translate(["He sees us."]) == ["Er sieht uns."]
 
 
-def test_no_code_or_pickle_is_run_and_changed_weights_are_noticed(t5_copy, tmp_path):
+def test_no_code_is_run_and_changed_weights_are_noticed(t5_copy, tmp_path):
     from safetensors.torch import load_file, save_file
 
     (t5_copy / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
@@ -168,16 +189,35 @@ def test_no_code_or_pickle_is_run_and_changed_weights_are_noticed(t5_copy, tmp_p
     with pytest.raises(NmtError, match="may be damaged"):
         Translator.load(t5_copy, langs="en-de")
     file.unlink()
-    with pytest.raises(NmtError, match="only as a pickle"):
+    with pytest.raises(NmtError, match="damaged, or holds more than tensors"):
         Translator.load(t5_copy, langs="en-de")
+
+
+@pytest.mark.parametrize("is_zip", [True, False])
+def test_torchs_own_weights_load_unless_they_would_run_code(is_zip, t5_copy, tmp_path):
+    import torch
+    from safetensors.torch import load_file
+
+    class Code:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    weights = load_file(t5_copy / "model.safetensors")
+    (t5_copy / "model.safetensors").unlink()
+    torch.save(weights, t5_copy / "pytorch_model.bin", _use_new_zipfile_serialization=is_zip)
+    assert Translator.load(t5_copy, langs="en-de").translate(["He sees us."]) == ["Er sieht uns."]
+    torch.save(weights | {"more": Code()}, t5_copy / "pytorch_model.bin", _use_new_zipfile_serialization=is_zip)
+    with pytest.raises(NmtError, match="holds more than tensors"):
+        Translator.load(t5_copy, langs="en-de")
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_hub_gives_weights_only_for_a_model_that_is_used_and_only_once(t5, tmp_path, monkeypatch, capsys):
     files = {path.name: path.read_bytes() for path in t5.iterdir()} | {"own.py": b"", "pytorch_model.bin": b""}
-    pickled = {name: content for name, content in files.items() if name != "model.safetensors"}
+    bare = {name: content for name, content in files.items() if not name.endswith((".safetensors", ".bin"))}
     others = {
         "the type bert": files | {"config.json": b'{"model_type": "bert"}'},
-        "only as a pickle": pickled,
+        "has no weights": bare,
         "no pretrained translator either": {"model.safetensors": b""},
     }
     server = start_hub(files, tmp_path, monkeypatch)

@@ -15,7 +15,7 @@ from nmt.data.prepare import prepare
 from nmt.data.vocabulary import BOS
 from nmt.runs.folder import Run
 from nmt.settings.schema import DataSettings
-from nmt.training import backtranslation
+from nmt.training import synthesis
 from nmt.training.plan import make_plan
 
 
@@ -44,7 +44,7 @@ def test_back_translation_is_tagged_cached_and_goes_on_after_a_stop(tiny_runs, s
     held_out = (short_corpus / "test.en").read_text().splitlines()[0]
     lines = ["The cat sees us.", "", held_out, *(f"{name} helps the boy." for name in ("He", "She", "Paul"))]
     (text := tmp_path / "text.en").write_text("\n".join(lines))
-    monkeypatch.setattr(backtranslation, "LINES_IN_A_PART", 2)
+    monkeypatch.setattr(synthesis, "PART_SENTENCES", 2)
     asked, translate, stores = [], Translator.translate, []
 
     def noted(translator, sources):
@@ -62,7 +62,8 @@ def test_back_translation_is_tagged_cached_and_goes_on_after_a_stop(tiny_runs, s
         train_toy(short_corpus, tmp_path / "run", **options)
     for out in ("run", "again"):
         vocabulary = Translator.load(train_toy(short_corpus, tmp_path / out, **options)).vocabulary
-    assert asked == [[lines[0], lines[3]], lines[4:], lines[4:]]
+    saved, lost, again = asked
+    assert again == lost and sorted(saved + lost) == sorted([lines[0], *lines[3:]])
     tagged = [index for index in range(len(stores[0])) if BOS in stores[0].source(index)]
     plain = vocabulary.read("a")
     assert [vocabulary.write(stores[0].target(index), plain) for index in tagged] == [lines[0], *lines[3:]]
