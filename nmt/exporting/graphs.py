@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from nmt.decoding.exported import GRAPH_VERSION
+from nmt.exporting.int8 import Int8Ops
 from nmt.exporting.onnx_graph import Input, Named, keep_outputs, serialize, trace
-from nmt.exporting.ops import ExportOps, Int8Ops
+from nmt.exporting.ops import ExportOps
 from nmt.exporting.shortlist import Shortlist, ShortlistLayer
 from nmt.exporting.state import EXAMPLE, StateLayout
 from nmt.model.encoder_decoder import EncoderDecoder
@@ -52,9 +53,9 @@ class EqualLengths(Packed):
 def graphs(model: EncoderDecoder, int8: bool, shortlist: Shortlist | None = None) -> tuple[bytes, bytes]:
     """Returns the encoder, and one step of the decoder, as ONNX files. A shortlist needs `int8`."""
     model = model.eval().requires_grad_(False)
-    ops = Int8Ops(model) if int8 else ExportOps()
+    ops = Int8Ops(model) if int8 else ExportOps(model)
     layout = StateLayout(model)
-    listed = ShortlistLayer(shortlist, model.output) if shortlist else None
+    listed = ShortlistLayer(shortlist, ops) if shortlist and isinstance(ops, Int8Ops) else None
 
     encoder_inputs = {
         "tokens": Input(_indices(EXAMPLE.sentences, EXAMPLE.positions - 2), {0: "B", 1: "length"}),

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from nmt.corpora.teacher import open_training_corpus
@@ -20,8 +20,8 @@ from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.data.prepare import prepare
 from nmt.data.rare import MIN_SENTENCES
 from nmt.data.vocabulary import FIRST_SUBWORD
+from nmt.exporting.int8 import ZERO_LEVEL, Int8Matrix, Int8Ops, onnx_op
 from nmt.exporting.onnx_graph import Input, Named
-from nmt.exporting.ops import INPUT_STEP, ZERO_LEVEL, Int8Matrix, onnx_op, rounded, row_scales
 from nmt.runs.folder import Run
 from nmt.support.console import warn
 from nmt.support.errors import NmtError
@@ -88,8 +88,9 @@ def _different_targets(pairs: Sequence[tuple[np.ndarray, np.ndarray]], size: int
 class ShortlistLayer:
     """The int8 output layer, cut down to each sentence's list."""
 
-    def __init__(self, shortlist: Shortlist, output: nn.Linear) -> None:
-        self.matrix, self.bias = Int8Matrix.of(output.weight), output.bias
+    def __init__(self, shortlist: Shortlist, ops: Int8Ops) -> None:
+        self.ops, self.output = ops, ops.model.output
+        self.matrix, self.bias = ops.matrices[self.output.weight], self.output.bias
         self.common, self.translations, self.chances = map(torch.from_numpy, shortlist)
 
     def encoder_inputs(self) -> dict[str, Input]:
@@ -117,17 +118,17 @@ class ShortlistLayer:
         return {
             "sentence.subwords": torch.cat([self.common.expand(tokens.shape[0], -1), own], dim=1),
             "sentence.output": F.embedding(own, self.matrix.levels.T).mT,
-            "sentence.scales": self.matrix.scales[own][:, None] * INPUT_STEP,
+            "sentence.scales": self.matrix.scales[own][:, None],
             "sentence.bias": self.bias[own][:, None],
         }
 
     def predict(self, features: Tensor, inputs: Named) -> Tensor:
         """Turns features (B, K, E) into log-probabilities (L, F + C) for the rows that the input `listed` names."""
-        scales = row_scales(features)
-        levels = rounded(features / scales)
-        common = Int8Matrix(*(part.index_select(-1, self.common) for part in self.matrix)).multiply(levels)
-        shape = (*levels.shape[:2], inputs["sentence.output"].shape[2])
-        own = onnx_op("MatMulInteger", [levels, inputs["sentence.output"], ZERO_LEVEL], torch.int32, shape)
-        own = own.float() * inputs["sentence.scales"]
-        parts = [common * scales + self.bias.index_select(0, self.common), own * scales + inputs["sentence.bias"]]
-        return torch.cat(parts, dim=-1).flatten(0, 1).index_select(0, inputs["listed"]).log_softmax(-1)
+        rounded = self.ops.rounded(features, self.output)
+        common_columns = Int8Matrix(*(part.index_select(-1, self.common) for part in self.matrix))
+        common = common_columns.multiply(rounded, self.bias.index_select(0, self.common))
+        shape = (*features.shape[:2], inputs["sentence.output"].shape[2])
+        own = onnx_op("MatMulInteger", [rounded.levels, inputs["sentence.output"], ZERO_LEVEL], torch.int32, shape)
+        steps = rounded.step if rounded.row_scales is None else rounded.step * rounded.row_scales
+        own = own.float() * steps * inputs["sentence.scales"] + inputs["sentence.bias"]
+        return torch.cat([common, own], dim=-1).flatten(0, 1).index_select(0, inputs["listed"]).log_softmax(-1)

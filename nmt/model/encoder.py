@@ -33,7 +33,7 @@ class Encoder(nn.Module):
         inputs = stream = self.dropout(embedded)
         for layer, (cells, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             passes = [
-                self._read(ops, cell, inputs, source, backward=bool(direction) != self.settings.reverse_source)
+                self._read(ops, cell, inputs, source, self.reads_backward(direction))
                 for direction, cell in enumerate(cells)
             ]
             outputs = torch.cat([states for states, _ in passes], dim=-1)
@@ -43,6 +43,10 @@ class Encoder(nn.Module):
             if layer + 1 < len(self.layers):
                 inputs = self.dropout(inputs)
         return source.pad(inputs), finals
+
+    def reads_backward(self, direction: int) -> bool:
+        """Tells whether a layer's first cell (0) or its second (1) reads the source from its end."""
+        return bool(direction) != self.settings.reverse_source
 
     def _read(self, ops: Ops, cell: Cell, inputs: Tensor, source: Packed, backward: bool) -> tuple[Tensor, CellState]:
         """Runs one cell over the source in one direction, and returns its outputs and its final state."""

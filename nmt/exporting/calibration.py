@@ -1,0 +1,72 @@
+"""Finds the layers whose inputs can be rounded with one fixed scale, which is known as static quantization."""
+
+from collections import defaultdict
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nmt.data.vocabulary import BOS, EOS
+from nmt.model.cells import GRU, LSTM, Elman
+from nmt.model.decoder import Bahdanau, FixedVector, Luong
+from nmt.model.encoder_decoder import EncoderDecoder
+from nmt.model.ops import Ops, TokenFunction
+from nmt.model.packing import Packed
+from nmt.model.seq2seq import Seq2Seq
+from nmt.settings.plugins import uses_plugins
+
+SENTENCES, LONGEST_SOURCE, STEPS = 128, 32, 20  # Of the random text that is measured on.
+WIDEST_SPREAD = 2.0  # The largest input over a typical row's largest. At 2, a fixed scale costs that row one bit.
+
+
+def input_ranges(model: EncoderDecoder) -> dict[nn.Module, float]:
+    """Returns the largest magnitude that a layer reads, for each layer whose rows of inputs are all of a size."""
+    if uses_plugins(model.settings) or not isinstance(model, Seq2Seq):  # A user's code may feed a layer anything.
+        return {}
+    ranges: dict[nn.Module, float] = {}
+    # With layer norm, nothing that these decoders read grows with a sentence's length, so short ones show its range.
+    if model.settings.layer_norm and type(model.decoder) in (Bahdanau, FixedVector, Luong):
+        for layer, maxima in _row_maxima(model).items():
+            if 0 < maxima.max() <= WIDEST_SPREAD * maxima.median():
+                ranges[layer] = maxima.max().item()
+    return ranges | dict.fromkeys(_readers_of_tanh(model), 1.0)
+
+
+def _readers_of_tanh(model: Seq2Seq) -> list[nn.Module]:
+    """Returns the layers that read only values between -1 and 1."""
+    layers: list[nn.Module] = [cell.state for cell in model.modules() if isinstance(cell, LSTM | GRU | Elman)]
+    feed = model.decoder.stack[0].feed
+    return [*layers, feed] if feed and isinstance(model.decoder, Luong) else layers
+
+
+class _Recorder(Ops):
+    """Notes the largest magnitude in each row that a layer reads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxima: dict[nn.Module, list[Tensor]] = defaultdict(list)
+
+    def linear(self, inputs: Tensor, layer: nn.Linear) -> Tensor:
+        self.maxima[layer].append(inputs.abs().amax(-1).flatten())
+        return super().linear(inputs, layer)
+
+    def per_token(self, function: TokenFunction, tokens: Tensor, vocabulary_size: int) -> tuple[Tensor, ...]:
+        """Notes nothing, since the sample may lack the tokens with the largest embeddings."""
+        return function(Ops(), tokens)
+
+
+def _row_maxima(model: Seq2Seq) -> dict[nn.Module, Tensor]:
+    """Samples translations of random subwords, and returns the row maxima of each layer of the decoder's step.
+
+    That needs no corpus, and so puts nothing of one into the export.
+    """
+    integers, generator = np.random.default_rng(0).integers, torch.Generator().manual_seed(0)
+    lengths = integers(1, LONGEST_SOURCE, SENTENCES)
+    state = model.start(Ops(), Packed.of([integers(EOS + 1, model.output.out_features, size) for size in lengths]))
+    recorder, tokens, rows = _Recorder(), torch.full((SENTENCES,), BOS), torch.arange(SENTENCES)
+    for _ in range(STEPS):
+        prediction = model.step(recorder, state, tokens, rows)
+        state = prediction.state
+        chances = prediction.logits.softmax(-1).nan_to_num(1.0)  # A diverged model is refused later, by its search.
+        tokens = chances.multinomial(1, generator=generator)[:, 0]
+    return {layer: torch.cat(maxima) for layer, maxima in recorder.maxima.items()}
