@@ -166,12 +166,12 @@ class ExportedStepper:
         if count > FEW_CANDIDATES:
             tokens = np.argpartition(-values, count - 1)[:, :count]
             return np.take_along_axis(values, tokens, 1), tokens
-        rows, log_probs, found = np.arange(len(values)), [], []
-        for _ in range(count):
-            found.append(values.argmax(1))
-            log_probs.append(values[rows, found[-1]])
-            values[rows, found[-1]] = -np.inf
-        return np.stack(log_probs, 1), np.stack(found, 1)
+        flat, row_starts = values.ravel(), np.arange(0, values.size, values.shape[1])
+        log_probs, tokens = np.empty((count, len(values)), values.dtype), np.empty((count, len(values)), np.intp)
+        for rank in range(count):
+            places = row_starts + values.argmax(1, out=tokens[rank])
+            log_probs[rank], flat[places] = flat[places], -np.inf
+        return log_probs.T, tokens.T
 
     def draw(self, uniforms: np.ndarray, temperature: float, top_k: int | None) -> Candidates:
         tokens = sample_tokens(self.log_probs.astype(float), uniforms, temperature, top_k)
@@ -183,8 +183,11 @@ class ExportedStepper:
 
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
         if sentences is not None:
-            self.source = {name: tensor.take(sentences, 0) for name, tensor in self.source.items()}
             self.sentence_count = len(sentences)
+            moved = np.flatnonzero(sentences != np.arange(len(sentences)))
+            for name, tensor in self.source.items():  # In place, since the source is large and few sentences move.
+                tensor[moved] = tensor[sentences[moved]]
+                self.source[name] = tensor[: len(sentences)]
         elif len(rows) == self.sentence_count:  # Greedy search keeps every row where it is.
             return
         places = rows.reshape(self.sentence_count, -1)

@@ -56,7 +56,7 @@ class Stepper(Protocol):
     def select(self, rows: np.ndarray, sentences: np.ndarray | None) -> None:
         """Reorders the state for the next step: new row i continues old row `rows[i]`. An old row may appear twice.
 
-        `sentences` lists the sentences to keep, or is None to keep all.
+        `sentences` lists the sentences to keep, in their new order, or is None to keep all.
         """
 
 
@@ -128,19 +128,21 @@ class Search:
             if self.settings.coverage_penalty and (attention := self.stepper.attention()) is not None:
                 coverage = attention if coverage is None else coverage + attention
             totals, rows, tokens = self._extend(totals, live)
-            for index, column in np.argwhere((tokens == EOS) & (totals > -np.inf)):
-                row = rows[index, column]
-                sentence = self.open[index]
-                penalty = self._penalty(sentence, row, coverage)
-                self._finish(sentence, history[row, 1:].tolist(), float(totals[index, column]), penalty)
-            totals[(tokens == EOS) | (totals < self.prune_below[self.open, None])] = -np.inf
-            going = np.flatnonzero((totals > -np.inf).any(1))
+            ends = (tokens == EOS) & (totals > -np.inf)
+            if ends.any():
+                sentences, ended = self.open[ends.nonzero()[0]], rows[ends]
+                penalties = self._penalties(sentences, ended, coverage)
+                columns = (sentences, history[ended, 1:], totals[ends], penalties)
+                for finished in zip(*(column.tolist() for column in columns), strict=True):
+                    self._finish(*finished)
+            totals[ends | (totals < self.prune_below[self.open, None])] = -np.inf
+            going = _with_gaps_filled((totals > -np.inf).any(1))
             if not len(going):
                 return [sorted(found, key=lambda one: -one.score)[: self.wanted] for found in self.finished]
             rows = rows[going].ravel()
             self.stepper.select(rows, going if len(going) < len(self.open) else None)
             self.open, totals = self.open[going], totals[going]
-            history = np.column_stack([history[rows], tokens[going].ravel()])
+            history = np.concatenate([history[rows], tokens[going].reshape(-1, 1)], axis=1)
             coverage = None if coverage is None else coverage[rows]
             if self.spelling:
                 self.spelling.advance(rows, history[:, -1])
@@ -150,6 +152,8 @@ class Search:
         sentences, hypotheses = totals.shape
         sampling = self.settings.sample
         log_probs, live_tokens = self._draw(totals.size, live) if sampling else self.stepper.best(self.width)
+        if self.width == 1:  # Every row is live, and has its one continuation.
+            return (totals + log_probs).astype(log_probs.dtype), live[:, None], live_tokens
         count = log_probs.shape[1]
         candidates = np.full((totals.size, count), -np.inf, log_probs.dtype)
         tokens = np.zeros((totals.size, count), int)
@@ -167,13 +171,14 @@ class Search:
         uniforms = np.stack([1 - self.generators[sentence].random(self.width, np.float32) for sentence in self.open])
         return self.stepper.draw(uniforms.reshape(rows, -1)[live], self.settings.temperature, self.settings.top_k)
 
-    def _penalty(self, sentence: int, row: int, coverage: np.ndarray | None) -> float:
-        """Returns the penalty for what a finished hypothesis left out: source subwords (coverage) and spans."""
-        penalty = SPAN_PENALTY * self.spelling.missing(row) if self.spelling else 0.0
+    def _penalties(self, sentences: np.ndarray, rows: np.ndarray, coverage: np.ndarray | None) -> np.ndarray:
+        """Returns the penalty for what each finished hypothesis left out: source subwords (coverage) and spans."""
+        penalties = SPAN_PENALTY * self.spelling.missing(rows) if self.spelling else np.zeros(len(rows))
         if coverage is not None:
-            covered = coverage[row, : len(self.sources[sentence]) + 1].clip(SMALLEST_COVERAGE, 1)
-            penalty -= self.settings.coverage_penalty * float(np.log(covered).sum())
-        return penalty
+            for index, (sentence, row) in enumerate(zip(sentences, rows, strict=True)):
+                covered = coverage[row, : len(self.sources[sentence]) + 1].clip(SMALLEST_COVERAGE, 1)
+                penalties[index] -= self.settings.coverage_penalty * float(np.log(covered).sum())
+        return penalties
 
     def _finish(self, sentence: int, ids: list[int], log_prob: float, penalty: float) -> None:
         """Records a hypothesis that has written the end mark."""
@@ -189,8 +194,18 @@ class Search:
             self.prune_below[sentence] = to_beat * length_penalty(limit + 1, self.settings)
 
 
+def _with_gaps_filled(is_kept: np.ndarray) -> np.ndarray:
+    """Returns the indices that are kept. The last ones take the places of the others, so that few have to move."""
+    kept = is_kept.nonzero()[0]
+    if len(kept) == len(is_kept):
+        return kept
+    places, gaps = np.arange(len(kept)), ~is_kept[: len(kept)]
+    places[gaps] = kept[kept >= len(kept)]
+    return places
+
+
 def _best_first(values: np.ndarray, count: int) -> np.ndarray:
     """Returns the columns of each row's `count` largest values, largest first."""
     best = np.argpartition(-values, min(count, values.shape[1]) - 1)[:, :count]
-    order = np.argsort(-np.take_along_axis(values, best, 1), kind="stable")
-    return np.take_along_axis(best, order, 1)
+    rows = np.arange(len(values))[:, None]
+    return best[rows, np.argsort(-values[rows, best], kind="stable")]

@@ -44,6 +44,7 @@ def _tables() -> tuple[np.ndarray, np.ndarray]:
 
 
 _NEXT_STATE, _BANNED = _tables()
+_MARK_IDS = FIRST_BYTE + np.arange(FIRST_MARK, 0x100)
 
 
 def banned_bytes(states: np.ndarray, room: np.ndarray) -> np.ndarray:
@@ -83,8 +84,9 @@ class Spelling:
         """Keeps the hypotheses in `rows`, and extends each by its token."""
         self.states = states_after(self.states[rows], tokens)
         self.owed = self.owed[rows]
-        self.owed -= tokens[:, None] == FIRST_BYTE + np.arange(FIRST_MARK, 0x100)
+        self.owed -= tokens[:, None] == _MARK_IDS
 
-    def missing(self, row: int) -> float:
-        """Returns how many required marks the hypothesis in this row has not written."""
-        return float(self.owed[row].sum(where=np.isfinite(self.owed[row])))
+    def missing(self, rows: np.ndarray) -> np.ndarray:
+        """Returns how many required marks the hypothesis in each of these rows has not written."""
+        owed = self.owed[rows]
+        return owed.sum(1, where=np.isfinite(owed))
