@@ -30,6 +30,7 @@ LONGEST_LOOP = 8  # Tokens in the phrase that is repeated.
 
 _DIGIT, _WORD = re.compile(r"\d"), re.compile(r"\w+")
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+| \d{3}(?!\d))*")
+_MAY_BE_UNSPACED = re.compile(f"[^\0-{chr(ord(FIRST_UNSPACED) - 1)}]")
 _LOGOGRAPH = regex.compile(LOGOGRAPH)
 
 
@@ -104,7 +105,7 @@ def _is_loop(source: str, output: str) -> bool:
 
 def _repeats(text: str) -> int:
     """Returns the length of the longest run of words that repeat the words just before: 2 in `a b a b` or `a a a`."""
-    is_spaced = max(text, default="") < FIRST_UNSPACED
+    is_spaced = not _MAY_BE_UNSPACED.search(text)
     words = _WORD.findall(text.lower()) if is_spaced else list(filter(_WORD.match, tokens(text.lower())))
     if len(words) - len(set(words)) < SHORTEST_LOOP:  # Too few repeated words for any loop.
         return 0
@@ -135,5 +136,5 @@ def _is_too_short(source: str, output: str) -> bool:
 
 def _size(text: str) -> int:
     """Returns the length in characters, in which a logograph counts as several."""
-    logographs = 0 if max(text) < FIRST_UNSPACED else len(_LOGOGRAPH.findall(text))
+    logographs = len(_LOGOGRAPH.findall(text)) if _MAY_BE_UNSPACED.search(text) else 0
     return len(text) + (LOGOGRAPH_SIZE - 1) * logographs

@@ -71,7 +71,9 @@ _BANK_CODE = regex.compile(r"(?<=[A-Z]{2}\d\d) [A-Z]{4} ")  # As in an IBAN.
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _NUMBER = regex.compile(r"(?:[^\w{%]|[A-Z]{1,3}\p{Sc}){0,4}\d")
 _PIECE = re.compile(r"(\S+)")
-_UNUSUAL_PIECE = re.compile(r"(?:\s*+[A-Za-z][a-z]*+[.,]?(?!\S))*+\s*+(\S*)")  # Skips plain ASCII words.
+_PLAIN_WORD = "[A-Za-z][a-z]*+[.,]?"
+_PLAIN_LINE = re.compile(f"{_PLAIN_WORD}(?: {_PLAIN_WORD})*+")
+_UNUSUAL_PIECE = re.compile(rf"(?:\s*+{_PLAIN_WORD}(?!\S))*+\s*+(\S*)")  # Skips plain words.
 
 
 class Span(NamedTuple):
@@ -89,6 +91,8 @@ def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -
     A word in none of the `scripts` is a span too. `terms` are a glossary's matches, of which those that would cut a
     span in two are left out.
     """
+    if not terms and _PLAIN_LINE.fullmatch(line) and not is_unseen("a", scripts):  # A quick way out for most lines.
+        return []
     if not terms:
         spans = list(_single_spans(line, scripts))
         return _joined(line, spans, scripts) if spans else []

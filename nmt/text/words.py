@@ -75,6 +75,8 @@ def tokens(text: str) -> list[str]:
 
 def shown_words(text: str) -> list[str]:
     """Returns the words as they are displayed: split at spaces, and by character in a script without spaces."""
+    if text.isascii():
+        return text.split()
     return [part for word in text.split() for part in _SHOWN_WORD.findall(word)]
 
 

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from itertools import chain
 from operator import itemgetter
 
@@ -18,7 +19,9 @@ from nmt.data.marks import AS_IT_STANDS, CAPITAL, CASE_MARKS, LINE_IN_CAPITALS, 
 # A line is in title case if at least this fraction of its words, and at least so many, begin with a capital.
 TITLE_FRACTION, TITLE_WORDS = 2 / 3, 3
 SENTENCE_START = "\n"  # `words_to_mark` puts it before a word that starts a sentence.
+MAX_CACHED_WORDS = 300_000
 
+_WITHOUT_MARKS = dict.fromkeys(map(ord, CASE_MARKS))
 _WORD = regex.compile(r"[\p{Cased}\p{M}]+")
 _MARKED_WORD = regex.compile(rf"({_WORD.pattern})([{''.join(CASE_MARKS)}])?")
 _PART = regex.compile(r"\p{Lu}[\p{Lu}\p{M}]*(?=\p{Lu}\p{Ll}{2})|\p{Lu}\p{M}*\p{Lu}[\p{Lu}\p{M}]*|.\P{Lu}*")
@@ -80,12 +83,25 @@ class Casing:
 
     def restore(self, line: str, line_mark: str = "") -> str:
         """Returns a marked line in its real case, without marks. A case mark that follows no word is dropped."""
+        if line_mark or SENTENCE_START in line:
+            return self._restore(line, line_mark)
+        return " ".join(map(self._restored_word, words_to_mark(line)))
 
+    @cached_property
+    def _restored_word(self) -> Callable[[str], str]:
+        """Restores one of a line's `words_to_mark`. Most words recur, so the results are cached."""
+
+        def restored(word: str) -> str:
+            return self._restore(word[1:]) if word.startswith(SENTENCE_START) else self._restore(f"- {word}")[2:]
+
+        return lru_cache(MAX_CACHED_WORDS)(restored)
+
+    def _restore(self, line: str, line_mark: str = "") -> str:
         def restored(word: regex.Match) -> str:
             mark = word[2] or self._expected(word[1], line_mark, _STARTS_SENTENCE.match(line, word.start()))
             return self.cased(word[1], mark)
 
-        return _MARKED_WORD.sub(restored, line).translate(dict.fromkeys(map(ord, CASE_MARKS)))
+        return _MARKED_WORD.sub(restored, line).translate(_WITHOUT_MARKS)
 
     def _uncased(self, word: str) -> tuple[str, str]:
         """Returns the word in lower case, and the mark that restores it.

@@ -118,6 +118,8 @@ def put_in(line: str, slots: Sequence[SpanSlot]) -> str:
 
     A span whose slot the model left out is added before the final punctuation.
     """
+    if not slots:
+        return _SLOT.sub("", line)
     if missing := in_order(_SLOT.findall(line), slots)[1]:
         end = _FINAL_STOPS.search(line).start()
         line = line[:end] + "".join(" " + slot.mark for slot in missing) + line[end:]

@@ -25,7 +25,7 @@ from nmt.data.marks import (
     UPPER,
     byte_of,
 )
-from nmt.data.marks.case import Casing, in_capitals, line_mark_of, words_to_mark
+from nmt.data.marks.case import MAX_CACHED_WORDS, Casing, in_capitals, line_mark_of, words_to_mark
 from nmt.data.marks.slots import SpanSlot, in_order, put_in, take_out, take_out_of_target
 from nmt.data.vocabulary import FIRST_BYTE, FIRST_SUBWORD, WORD_START, Reading, Vocabulary
 from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
@@ -46,7 +46,6 @@ CASES = {"lower": AS_IT_STANDS, "capital": CAPITAL, "upper": UPPER}
 SLOT_IDS = [FIRST_BYTE + byte_of(mark) for mark in SLOTS]
 HINT_ID = FIRST_BYTE + byte_of(HINT)
 DOTLESS_I = {"tr", "az"}
-MAX_CACHED_WORDS = 300_000
 LONGEST_MARKED = 70_000  # In characters. A longer line is not marked: it is too long to translate, and is refused.
 
 _MARK = re.compile("[\ud800-\udfff]")
@@ -282,7 +281,7 @@ class MarkedVocabulary(Vocabulary):
 
     def _spelled(self, ids: list[int]) -> str:
         """Returns the ids as a string, with their marks in it."""
-        return b"".join(self._bytes[index] for index in ids).decode(errors="surrogateescape")
+        return b"".join(map(self._bytes.__getitem__, ids)).decode(errors="surrogateescape")
 
     def _cased_ids(self, text: str, line_mark: str, is_source: bool) -> list[int]:
         """Adds case marks to the text, and returns its ids. Most words recur, so their ids are cached."""

@@ -1,6 +1,7 @@
 """Reads plain text. Indentation, list markers and tabs stay in place, and tags move with their words."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -26,6 +27,7 @@ _PREFIX = regex.compile(
 _COLUMN_GAP = r"[ ]*+\t[ \t]*+|(?<![.!?:])[ ]{3,}+|[ ]{4,}+|[ ]\|[ ]|[ ]?\.{5,}+[ ]?"
 _EMPHASIS = r"(?<![^\s(\"“])(?P<sign>\*{1,3}|_)(?=\p{L})(?P<stressed>[^*_\t]{1,300}+)(?<=\S)(?P=sign)(?![\w*])"
 _MARKUP = regex.compile(rf"(?P<tag>{TAG})|(?P<gap>{_COLUMN_GAP})|{_EMPHASIS}|\n|(?P<code>{ENCLOSED_CODE})")
+_MAY_HAVE_MARKUP = re.compile(r"[<*_{$\[`&\\|\t\n]|   |\.{5}")  # A quick test that most lines fail.
 _OTHER_LINE_BREAK = regex.compile("[\n\v\r\x1c-\x1e\x85\u2028\u2029]|(?<=\\S\\s{0,20})\f")
 _JOINS_WITHOUT_SPACE = regex.compile(rf"\p{{L}}-\n\p{{Ll}}|(?:{UNSPACED_CHARACTER}|[，。、])\n{UNSPACED_CHARACTER}")
 
@@ -43,7 +45,8 @@ class Line:
 
     @classmethod
     def of(cls, line: str) -> "Line":
-        line = _OTHER_LINE_BREAK.sub(" ", line)
+        if not line.isprintable():  # No line break is printable.
+            line = _OTHER_LINE_BREAK.sub(" ", line)
         prefix = _PREFIX.match(line)
         text = line[prefix.end() :].rstrip()
         return cls(prefix["margin"], prefix[0], text, line[prefix.end() + len(text) :])
@@ -58,7 +61,7 @@ class Line:
 
     @property
     def has_columns(self) -> bool:
-        return any(found["gap"] for found in _MARKUP.finditer(self.text))
+        return any(found["gap"] for found in _find_markup(self.text))
 
 
 class _PlainParagraph(Passage):
@@ -88,9 +91,13 @@ def wrap_item(source: str, before: str, after: str) -> Item:
     return Item(ItemKind.WRAP, source, "" if _JOINS_WITHOUT_SPACE.search(f"{before[-2:]}\n{after[:1]}") else " ")
 
 
+def _find_markup(text: str) -> Iterable[regex.Match]:
+    return _MARKUP.finditer(text) if _MAY_HAVE_MARKUP.search(text) else ()
+
+
 def _items(text: str, wraps: Iterator[Item]) -> Iterator[Item]:
     position = 0
-    for found in _MARKUP.finditer(text):
+    for found in _find_markup(text):
         if (found["tag"] or found["code"]) and ("\n" in found[0] or "\t" in found[0]):
             yield from _items(text[position : found.start() + 1], wraps)
             yield from _items(found[0][1:], wraps)

@@ -30,7 +30,12 @@ def wrapping_width(texts: Sequence[str]) -> int | None:
     Lines must break off in mid-sentence, and nearly always because they are full. Of the lines in blocks of two or
     more, a third must lie in paragraphs that are wrapped in this way.
     """
-    blocks = [(block, _width(block)) for block in _blocks(map(Line.of, texts)) if len(block) > 1]
+    candidates = [block for block in _blocks(map(Line.of, texts)) if len(block) > 1]
+    in_blocks = sum(map(len, candidates))
+    # A quick way out for a sentence on each line: at least a third of a wrapped paragraph's lines are unfinished.
+    if 3 * 3 * sum(map(_count_unfinished, candidates)) < in_blocks:
+        return None
+    blocks = [(block, _width(block)) for block in candidates]
     broken = [_is_full(*pair, width) for block, width in blocks for pair in pairwise(block) if _breaks_off(*pair)]
     wrapped = [
         (lines, width)
@@ -38,7 +43,7 @@ def wrapping_width(texts: Sequence[str]) -> int | None:
         for lines in _split_block(block, width)
         if width <= WIDEST and _is_wrapped(lines)
     ]
-    in_wrapped, in_blocks = (sum(len(lines) for lines, _ in found) for found in (wrapped, blocks))
+    in_wrapped = sum(len(lines) for lines, _ in wrapped)
     if sum(broken) < LEAST_FULL_LINES * len(broken) or 3 * in_wrapped < in_blocks:
         return None
     # One line without a full stop may be a title. Wrapping shows in two such lines, or in a next line in lower case.
