@@ -136,7 +136,7 @@ class Search:
                 for finished in zip(*(column.tolist() for column in columns), strict=True):
                     self._finish(*finished)
             totals[ends | (totals < self.prune_below[self.open, None])] = -np.inf
-            going = _with_gaps_filled((totals > -np.inf).any(1))
+            going = _with_gaps_filled(totals.max(1) > -np.inf)
             if not len(going):
                 return [sorted(found, key=lambda one: -one.score)[: self.wanted] for found in self.finished]
             rows = rows[going].ravel()

@@ -10,6 +10,7 @@ from nmt.data.vocabulary import BOS, EOS
 from nmt.model.cells import GRU, LSTM, Elman
 from nmt.model.decoder import Bahdanau, FixedVector, Luong
 from nmt.model.encoder_decoder import EncoderDecoder
+from nmt.model.interface import SearchState
 from nmt.model.ops import Ops, TokenFunction
 from nmt.model.packing import Packed
 from nmt.model.seq2seq import Seq2Seq
@@ -62,7 +63,8 @@ def _row_maxima(model: Seq2Seq) -> dict[nn.Module, Tensor]:
     """
     integers, generator = np.random.default_rng(0).integers, torch.Generator().manual_seed(0)
     lengths = integers(1, LONGEST_SOURCE, SENTENCES)
-    state = model.start(Ops(), Packed.of([integers(EOS + 1, model.output.out_features, size) for size in lengths]))
+    sources = [integers(EOS + 1, model.output.out_features, size) for size in lengths]
+    state: SearchState = model.start(Ops(), Packed.of(sources))
     recorder, tokens, rows = _Recorder(), torch.full((SENTENCES,), BOS), torch.arange(SENTENCES)
     for _ in range(STEPS):
         prediction = model.step(recorder, state, tokens, rows)
