@@ -1,37 +1,30 @@
 """Converts a model from the format of `transformers` to that of CTranslate2, with 8-bit weights.
 
-Nothing in the model's folder can make code run. The classes are chosen here, only tensors are read from the
-weights' files, and of the config only the architecture's own settings are passed on.
+Nothing in the model's folder can make code run. The classes are chosen here, and `loading.py` builds the model.
 """
 
-import pickle
-import warnings
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 import transformers
 from ctranslate2.converters import TransformersConverter
-from safetensors.torch import load_file
 
-from nmt.pretrained.families import Description, weight_files
+from nmt.pretrained.families import Description
+from nmt.pretrained.loading import load_model, quietly
 from nmt.pretrained.subwords import SENTENCEPIECE_FILE, TOKENIZER_FILE
 from nmt.support.errors import NmtError, first_line, is_out_of_memory
 from nmt.text.words import script_of_letter, scripts_in
 
 LEAST_SCRIPT_LETTERS = 200  # In a vocabulary of 200 languages, a script that the model knows may be under 1%.
-GENERAL_SETTINGS = {"tie_word_embeddings", "decoder_start_token_id"}
 
 
 def convert(model: Description, folder: Path) -> dict[str, Any]:
     """Writes the converted model and its tokenizer to `folder`, and returns what else is needed to run it."""
     converter = _Converter(model)
     try:
-        with _quietly():
+        with quietly():
             converter.convert(str(folder), quantization="int8", force=True)
     except (NmtError, OSError):
         raise
@@ -63,19 +56,7 @@ class _Converter(TransformersConverter):
         return spec
 
     def load_model(self, model_class: Any, *_: Any, **__: Any) -> Any:
-        folder, name = self.model.folder, self.model.name
-        # Other keys can name code or kernels to fetch, or another file to take the weights from.
-        own_settings = model_class.config_class().to_dict().keys() | GENERAL_SETTINGS
-        settings = {key: value for key, value in self.model.config.items() if key in own_settings and key[0] != "_"}
-        weights: dict[str, Any] = {}
-        for file in weight_files([path.name for path in folder.iterdir()], name):
-            weights |= _read_tensors(folder / file, name)
-        loaded, report = model_class.from_pretrained(
-            None, config=model_class.config_class(**settings), state_dict=weights, output_loading_info=True
-        )
-        if missing := sorted(report["missing_keys"]):  # The library would fill them with random numbers.
-            raise NmtError(f"the weights of {name} are incomplete: {missing[0]} is missing")
-        return loaded.float()
+        return load_model(model_class, self.model.folder, self.model.config, self.model.name)
 
     def load_tokenizer(self, *_: Any, **__: Any) -> Any:
         folder = self.model.folder
@@ -87,31 +68,6 @@ class _Converter(TransformersConverter):
         if class_name == "M2M100Tokenizer":  # Its own list of tokens may lack those of the languages.
             self.tokenizer.get_vocab = lambda: self.tokenizer.encoder | self.tokenizer.lang_token_to_id
         return self.tokenizer
-
-
-def _read_tensors(path: Path, name: str) -> dict[str, Any]:
-    if path.suffix == ".safetensors":
-        return load_file(path)
-    try:
-        return torch.load(path, "cpu", weights_only=True)  # This unpickler builds tensors, and calls nothing else.
-    except pickle.UnpicklingError:
-        raise NmtError(f"{path.name} of {name} is not loaded: it is damaged, or holds more than tensors") from None
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Hides the libraries' advice to programmers, such as to install a package that they never call."""
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    had_bars = transformers.logging.is_progress_bar_enabled()
-    transformers.logging.disable_progress_bar()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-        if had_bars:
-            transformers.logging.enable_progress_bar()
 
 
 def _scripts(subwords: list[str]) -> list[str]:
