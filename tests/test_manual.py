@@ -25,7 +25,7 @@ ONLY_PARSED = re.compile(
     r"|newstest|sacrebleu:"  # These and the next need a download.
     r"|wmt14|europarl|multi30k|iwslt15|news-commentary|wikitext|hf:|runs/wmt|-m RUN"
 )
-OUTPUT_FLAGS = ("-o", "--out", "--plot", "--review", "--rejected", "--html")
+OUTPUT_FLAGS = ("-o", "--out", "--plot", "--review", "--rejected", "--html", "--table")
 TINY = {"model.embedding_size": 16, "model.hidden_size": 16, "model.attention_size": 16, "data.vocabulary_size": 330}
 TINY |= {
     "training.max_steps": 3,
@@ -71,6 +71,7 @@ def users_files(short_corpus, tmp_path, monkeypatch, own_kinds):
     files["my.tmx"] = ["<tmx><body>", *units, "</body></tmx>"]
     files |= {"book.txt": english * 3, "text.de": [line.replace(".", " !") for line in french[:20]]}
     files |= {"saved-page": ["<p>He sees us.</p>"], "terms.tsv": ["Paul\tPaulus"], "test.gold": ["0-0"] * 12}
+    files |= dict.fromkeys(("a.scores", "b.scores"), ("0.5",) * 12)
     files["coverage.py"] = python_of("plugins.md")[:1]
     for folder in ("corpus", "general"):
         Path(folder).mkdir()

@@ -2,6 +2,7 @@
 
 import json
 from enum import StrEnum
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -23,21 +24,25 @@ from nmt.cli.options import (
 )
 from nmt.cli.outputs import check_outputs
 from nmt.support.console import note, warn
-
-DEFAULT_PLOT = Path("bleu-by-length.png")
+from nmt.support.errors import UsageError
 
 
 class Measure(StrEnum):
     bleu = "bleu"
     chrf = "chrf"
     length_ratio = "length-ratio"
+    ter = "ter"
+    similarity = "similarity"
 
 
 def command(
     models: Annotated[
         list[str] | None,
         Option(
-            "--model", "-m", metavar="[NAME=]DIR[+DIR]", help="A run, an ensemble or a pretrained model. Repeatable."
+            "--model",
+            "-m",
+            metavar="[NAME=]DIR[+DIR]",
+            help="A run, a folder of runs, an ensemble or a pretrained model. Repeatable.",
         ),
     ] = None,
     hyp: Annotated[
@@ -49,21 +54,55 @@ def command(
     langs: Langs = None,
     tokenize: Annotated[
         str | None,
-        Option(metavar="NAME", help="BLEU's tokenizer; `none` for tokenized text. [default: by the language]"),
+        Option(
+            metavar="NAME",
+            help="BLEU's tokenizer, such as `moses`, or `none` for tokenized text. [default: by the language]",
+        ),
     ] = None,
+    lowercase: Annotated[bool, Option("--lowercase", help="BLEU and chrF ignore case.")] = False,
     by_length: Annotated[bool, Option("--by-length", help="Also score by source length, and plot it.")] = False,
     buckets: Buckets = None,
-    measure: Annotated[list[Measure] | None, Option(help="What to show by length. Repeatable. [default: bleu]")] = None,
+    measure: Annotated[
+        list[Measure] | None,
+        Option(metavar="NAME", help=f"What to show by length: {', '.join(Measure)}. Repeatable. [default: bleu]"),
+    ] = None,
+    encoder: Annotated[
+        str | None, Option(metavar="MODEL", help="The sentence encoder for `similarity`: hf:OWNER/NAME, or a folder.")
+    ] = None,
+    scores: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FILE", help="Another metric's score for each line. Repeat it for each system."),
+    ] = None,
+    errors: Annotated[bool, Option("--errors", help="Count missing, repeated and invented words, by length.")] = False,
+    by_position: Annotated[
+        bool, Option("--by-position", help="Show the recall of words along short and long sentences.")
+    ] = False,
+    by_frequency: Annotated[
+        bool, Option("--by-frequency", help="Show the recall of words by how often the training text has them.")
+    ] = False,
+    training_text: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The target text in which --by-frequency counts. [default: the run's corpus]"),
+    ] = None,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="The system to test the others against. [default: the first]")
     ] = None,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help=f"Plot by length: .png, .svg or .pdf. [default: {DEFAULT_PLOT}]")
+        Path | None,
+        Option(metavar="FILE", help="The picture: .png, .svg or .pdf. Others add to its name. [default: by its kind]"),
     ] = None,
+    figure_size: Annotated[
+        str | None, Option(metavar="WxH", help="The pictures' exact size: 3.3x2.5 in inches, or 8x6cm.")
+    ] = None,
+    font: Annotated[str | None, Option(metavar="NAME", help="The pictures' font, such as serif.")] = None,
+    font_size: Annotated[float | None, Option(metavar="POINTS", help="The pictures' font size. [default: 9]")] = None,
     table: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Write the tables: .csv, .md or .tex. Repeatable.")
     ] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page of curves, tables and sentences.")] = None,
+    sentences: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Write each line's translations and scores.")
+    ] = None,
     as_json: AsJson = False,
     beam: Beam = None,
     length_penalty: LengthPenalty = None,
@@ -74,28 +113,37 @@ def command(
     device: Device = "auto",
     threads: Threads = None,
 ) -> None:
-    """Score models or translations with BLEU and chrF, overall and by source length.
+    """Score models or translations with BLEU and chrF, overall and by source length, and say what goes wrong.
 
     With neither -m nor --hyp, compares every run under runs/ that shares the newest run's test set.
     """
     from nmt.display.tables import check_table_path
     from nmt.evaluation.buckets import parse_edges
     from nmt.evaluation.comparison import evaluate
+    from nmt.evaluation.given_scores import parse_scores
     from nmt.evaluation.labels import label_systems
-    from nmt.evaluation.outputs import report_text, write_report
+    from nmt.evaluation.outputs import picture_paths
 
-    measures = list(dict.fromkeys(choice.name for choice in measure or [Measure.bleu]))
-    if by_length or buckets or measure:
-        plot = plot or DEFAULT_PLOT
-    if plot:
-        from nmt.display.pictures import check_picture_path
+    analyses = {"errors": errors, "position": by_position, "frequency": by_frequency or training_text is not None}
+    asks_for_picture = any(option is not None for option in (plot, figure_size, font, font_size))
+    by_length = by_length or (asks_for_picture and not any(analyses.values()))
+    has_source = src is not None or not ref
+    kinds = {"length": by_length or buckets is not None or (has_source and bool(measure or encoder))} | analyses
+    pictures = picture_paths([kind for kind in kinds if kinds[kind]], plot)
+    if pictures:
+        from nmt.display.pictures import Look, check_picture_path
 
-        check_picture_path(plot)
+        check_picture_path(next(iter(pictures.values())))
+        look = Look.of(figure_size, font, font_size)
     tables = list(dict.fromkeys(table or []))
     for path in tables:
         check_table_path(path)
-    outputs = [path for path in (plot, *tables, html) if path]
-    check_outputs(outputs, [data, src, *(ref or []), *label_systems(files=hyp or []).values()])
+    if sentences and sentences.suffix.lower() != ".csv":
+        raise UsageError(f"{sentences}: the name for --sentences must end in .csv")
+    score_files = parse_scores(scores or [])
+    outputs = [path for path in (*pictures.values(), *tables, html, sentences) if path]
+    texts = [src, *(ref or []), *label_systems(files=hyp or []).values(), training_text]
+    check_outputs(outputs, [data, *texts, *chain.from_iterable(score_files.values())])
 
     report = evaluate(
         models or [],
@@ -105,7 +153,15 @@ def command(
         references=ref or [],
         langs=langs,
         tokenize=tokenize,
-        by_length=bool(plot or html),
+        lowercase=lowercase,
+        measures=measure or [],
+        encoder=encoder,
+        scores=score_files,
+        by_length=by_length or html is not None,
+        errors=errors,
+        by_position=by_position,
+        by_frequency=by_frequency,
+        training_text=training_text,
         buckets=None if buckets is None else parse_edges(buckets),
         baseline=baseline,
         columns=columns,
@@ -114,8 +170,10 @@ def command(
         threads=threads,
         **given(beam=beam, length_penalty=length_penalty, coverage_penalty=coverage_penalty),
     )
-    write_report(report, measures, plot, tables, html)
-    print(json.dumps(report.as_dict(), ensure_ascii=False) if as_json else report_text(report, measures), flush=True)
+    if pictures:
+        report.save_pictures(pictures, look)
+    report.save(tables=tables, html=html, sentences=sentences)
+    print(json.dumps(report.as_dict(), ensure_ascii=False) if as_json else report, flush=True)
     for message in report.notes:
         warn(message)
     if outputs:

@@ -11,15 +11,15 @@ import plotext
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from nmt.display.names import shortened
-from nmt.display.pictures import line_style
+from nmt.display.pictures import Inches, characters_per_inch, line_style
 
 TERMINAL_MARKERS = "●■▲◆▼+x○□△"
 TERMINAL_COLORS = ("red", "blue", "green", "magenta", "orange", "cyan")
 TICK_STEPS = (0.25, 0.5, 1, 2, 4, 6, 8, 10, 15, 20)
-LEGEND_CHARACTERS_PER_INCH = 15.8
+CAP_LINE: dict[str, Any] = {"color": "0.45", "linestyle": (0, (4, 3)), "linewidth": 0.9, "zorder": 1}
 HOLLOW: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "white"}
 TRAINING_CURVES = {"loss": "training loss", "valid_loss": "validation loss", "valid_bleu": "validation BLEU"}
 
@@ -36,22 +36,18 @@ class LengthCurves:
     counts: list[int]  # The number of sentences in each bucket.
     thin_below: int  # A bucket with fewer sentences is drawn with hollow markers.
     caps: dict[int, float]  # The x of each training cap, which is the longest source that a system was trained on.
+    signed: Sequence[str] = ()  # The measures that may be negative. Their axis need not begin at zero.
 
     @property
     def thin(self) -> np.ndarray:
         return np.array([0 < count < self.thin_below for count in self.counts])
 
-    def places(self, system: int, gap: float) -> np.ndarray:
-        """Returns a system's x in each bucket. Systems are up to `gap` apart, so that their markers do not overlap."""
-        count = len(self.systems)
-        return np.arange(len(self.labels)) + (system - (count - 1) / 2) * min(gap, 0.6 / count)
 
-
-def draw_lengths(curves: LengthCurves, least_inches: float = 5.6) -> Figure:
+def draw_lengths(curves: LengthCurves, least_inches: float = 5.6, size: Inches | None = None) -> Figure:
     """Draws a panel for each measure, above a bar chart of the number of sentences in each bucket."""
     panel_height = 2.8 if len(curves.measures) == 1 else 2.0
     heights = [panel_height] * len(curves.measures) + [0.45]
-    size = (max(least_inches, 0.5 * len(curves.labels)), sum(heights) + 0.8 + 0.1 * len(curves.systems))
+    size = size or (max(least_inches, 0.5 * len(curves.labels)), sum(heights) + 0.8 + 0.1 * len(curves.systems))
     figure = Figure(figsize=size, layout="constrained")
     *panels, counts = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     for axes, measure in zip(panels, curves.measures, strict=True):
@@ -60,7 +56,7 @@ def draw_lengths(curves: LengthCurves, least_inches: float = 5.6) -> Figure:
     if curves.caps:
         _draw_caps(panels, curves)
     thin = f"thin: under {curves.thin_below} sentences" if curves.thin.any() else None
-    _add_legend(figure, dict(enumerate(curves.systems)), thin)
+    add_legend(figure, dict(enumerate(curves.systems)), thin)
     figure.align_ylabels()
     return figure
 
@@ -81,7 +77,7 @@ def draw_training(
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.grid(axis="y")
     drawn = {index: name for index, name in enumerate(logs) if any(_logged(logs[name], key) for key in shown)}
-    _add_legend(figure, drawn)
+    add_legend(figure, drawn)
     return figure
 
 
@@ -100,16 +96,14 @@ def terminal_chart(curves: LengthCurves, measure: str, width: int, color: bool =
         ink = TERMINAL_COLORS[index % len(TERMINAL_COLORS)]
         legend.append(f"{plotext.colorize(symbol, ink).string(not color)} {name}")
         if (present := ~np.isnan(values[index])).any():
-            places = curves.places(index, 2 * buckets / width)
+            places = _places(index, len(values), buckets, 2 * buckets / width)
             points = places[present].tolist(), values[index, present].tolist()
             chart.draw(chart.signal(*points, marker=plotext.marker("·", ink)).lines())
             marks.append(chart.signal(*points, marker=plotext.marker(symbol, ink)))
     for signal in marks:  # Last, so that no line hides them.
         chart.draw(signal)
-    top = round(np.nan_to_num(values).max(), 6)
-    step = next((step for step in TICK_STEPS if 5 * step >= top), math.ceil(top / 5))
-    ticks = [step * count for count in range(6)]
-    chart.ruler("y").lim(0, ticks[-1]).ticks(ticks, [f"{tick:g}" for tick in ticks])
+    ticks = _terminal_ticks(values, measure in curves.signed)
+    chart.ruler("y").lim(ticks[0], ticks[-1]).ticks(ticks, [f"{tick:g}" for tick in ticks])
     chart.ruler("x").lim(-0.5, buckets - 0.5).ticks(list(range(buckets)), curves.labels)
     chart.label(f"{measure} by source length ({curves.unit})")
     lines = [line.rstrip() for line in chart.build().string(not color).splitlines()]
@@ -117,63 +111,87 @@ def terminal_chart(curves: LengthCurves, measure: str, width: int, color: bool =
     return "\n".join([*lines, *(f"    {entry}" for entry in legend)])
 
 
+def _terminal_ticks(values: np.ndarray, is_signed: bool) -> list[float]:
+    if is_signed and not np.isnan(values).all():
+        lowest, highest = np.nanmin(values), np.nanmax(values)
+        margin = 0.01 * max(abs(highest), 1) if lowest == highest else 0
+        return list(np.round(MaxNLocator(5).tick_values(lowest - margin, highest + margin), 12))
+    top = round(np.nan_to_num(values).max(), 6)
+    step = next((step for step in TICK_STEPS if 5 * step >= top), math.ceil(top / 5))
+    return [step * count for count in range(6)]
+
+
+def _places(system: int, systems: int, points: int, gap: float) -> np.ndarray:
+    """Returns a system's x at each point. Systems are up to `gap` apart, so that their markers do not overlap."""
+    return np.arange(points) + (system - (systems - 1) / 2) * min(gap, 0.6 / systems)
+
+
 def _logged(log: Sequence[Mapping[str, float]], key: str) -> list[tuple[float, float]]:
     points = [(row.get("target_tokens"), row.get(key)) for row in log]
     return [(x, y) for x, y in points if isinstance(x, int | float) and isinstance(y, int | float)]
 
 
-def _draw_measure(axes: Axes, curves: LengthCurves, measure: str) -> None:
-    is_ratio = curves.measures[measure].shape[1] == 1
-    for index, (values, *bounds) in enumerate(curves.measures[measure]):
-        places, style = curves.places(index, 0.07), line_style(index)
-        if not is_ratio:
+def draw_points(axes: Axes, figures: np.ndarray, thin: np.ndarray) -> None:
+    """Draws each system's curve from `figures` (systems, 3 or 1, points). The `thin` (points,) are hollow."""
+    for index, (values, *bounds) in enumerate(figures):
+        places, style = _places(index, len(figures), len(values), 0.07), line_style(index)
+        if bounds:
             middle, reach = np.mean(bounds, axis=0), np.ptp(bounds, axis=0) / 2
             axes.errorbar(places, middle, reach, fmt="none", color=style["color"], lw=1, capsize=2)
         style |= {"clip_on": False, "in_layout": False, "zorder": 3}  # A score of zero lies on the axis.
         axes.plot(places, values, **style, linewidth=1.5)
-        axes.plot(places[curves.thin], values[curves.thin], **style, **HOLLOW)
+        axes.plot(places[thin], values[thin], **style, **HOLLOW)
+    axes.grid(axis="y")
+    axes.tick_params(axis="x", length=0)
+
+
+def _draw_measure(axes: Axes, curves: LengthCurves, measure: str) -> None:
+    draw_points(axes, curves.measures[measure], curves.thin)
+    is_ratio = curves.measures[measure].shape[1] == 1
     if is_ratio:
         axes.axhline(1, color="0.45", linewidth=0.8, zorder=1)
         axes.update_datalim([(0, 0.9), (0, 1.1)])
         axes.autoscale_view()
-    else:
+    elif measure not in curves.signed:
         axes.set_ylim(0, max(1, 1.04 * axes.dataLim.ymax))
     axes.set_ylabel("output / reference length" if is_ratio else f"{measure} (95% interval)")
-    axes.grid(axis="y")
-    axes.tick_params(axis="x", length=0)
 
 
 def _draw_caps(panels: Sequence[Axes], curves: LengthCurves) -> None:
     """Draws a dashed line at each training cap. The lines share one label, since they may lie close together."""
     places = sorted(set(curves.caps.values()))
     for axes, place in product(panels, places):
-        axes.axvline(place, color="0.45", linestyle=(0, (4, 3)), linewidth=0.9, zorder=1)
+        axes.axvline(place, **CAP_LINE)
     text = f"training cap: {', '.join(map(str, sorted(curves.caps)))}"
     middle = (places[0] + places[-1]) / 2
     side = "right" if middle > len(curves.labels) - 1 else "center"
     label = panels[0].annotate(text, (middle, 1), (0, 3), ("data", "axes fraction"), "offset points")
-    label.set(ha=side, color="0.35", fontsize=8)
+    label.set(ha=side, color="0.35", fontsize="small")
 
 
 def _draw_counts(axes: Axes, curves: LengthCurves) -> None:
     places, fills = range(len(curves.counts)), ["white" if thin else "0.8" for thin in curves.thin]
     bars = axes.bar(places, curves.counts, width=0.6, color=fills, edgecolor="0.7", linewidth=0.6)
-    axes.bar_label(bars, [f"{count:,}" for count in curves.counts], fontsize=7.5, color="0.3", padding=1)
+    axes.bar_label(bars, [f"{count:,}" for count in curves.counts], fontsize="small", color="0.3", padding=1)
     axes.set_xticks(places, [label.replace("-", "–") for label in curves.labels])
     axes.set(xlabel=f"source length ({curves.unit})", xlim=(-0.55, len(places) - 0.45))
     axes.set(yticks=[], ylim=(0, 1.5 * max(curves.counts)))
-    axes.set_ylabel("sentences", fontsize=7.5, color="0.3")
+    axes.set_ylabel("sentences", fontsize="small", color="0.3")
     axes.spines["left"].set_visible(False)
 
 
-def _add_legend(figure: Figure, systems: Mapping[int, str], hollow_means: str | None = None) -> None:
+def add_legend(
+    figure: Figure, systems: Mapping[int, str], hollow_means: str | None = None, dashed_means: str | None = None
+) -> None:
     """Adds a legend of the `systems`, whose keys choose their colours and markers."""
     handles, names = [Line2D([], [], **line_style(index)) for index in systems], list(systems.values())
     if hollow_means:
         hollow = Line2D([], [], color="0.35", marker="o", markersize=4.5, **HOLLOW)
         handles, names = [*handles, hollow], [*names, hollow_means]
+    if dashed_means:
+        handles, names = [*handles, Line2D([], [], **CAP_LINE)], [*names, dashed_means]
     names = list(map(shortened, names))
     widths = [len(name) + 7 for name in names]
-    room = int(LEGEND_CHARACTERS_PER_INCH * figure.get_figwidth())
+    room = int(characters_per_inch() * figure.get_figwidth())
     columns = len(names) if sum(widths) <= room else max(1, room // max(widths))
     figure.legend(handles, names, loc="outside upper center", ncols=columns, columnspacing=1.4)

@@ -14,7 +14,7 @@ from nmt.display.tables import Table, draw_grid
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_INTERVAL = re.compile(r"\([\d.]+-[\d.]+\)")
+_INTERVAL = re.compile(r"\(-?[\d.]+(-| to -?)[\d.]+\)")
 
 
 def asset(package: str, name: str) -> str:

@@ -64,6 +64,14 @@ def split_by_length(lengths: Sequence[int], edges: Sequence[int]) -> list[Bucket
     ]
 
 
+def short_and_long(lengths: Sequence[int]) -> list[Bucket]:
+    """Returns the shortest and the longest quarter of the sentences. Sentences of one length stay together."""
+    lower, upper = np.quantile(lengths, [0.25, 0.75], method="inverted_cdf").tolist()
+    longest_short = max(lower, 1)
+    short, _, long = split_by_length(lengths, [longest_short, max(upper - 1, longest_short)])
+    return [short, long]
+
+
 def consecutive(counts: Sequence[int]) -> list[Bucket]:
     """Returns buckets labelled 1, 2, ...: the first `counts[0]` lines, the next `counts[1]` lines, and so on."""
     bounds = pairwise(np.cumsum([0, *counts]))

@@ -1,29 +1,29 @@
 """`evaluate()`, which collects the systems and the test set from runs and files, and scores the systems."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges
+from nmt.evaluation.frequencies import Frequencies, find_frequencies
+from nmt.evaluation.given_scores import GivenScores, given_tallies
+from nmt.evaluation.groups import Group, default_models, expand_folders, group_by_seed, grouped
 from nmt.evaluation.labels import Location, Locations, as_strings, label_systems
-from nmt.evaluation.report import EvaluationReport, build_report
+from nmt.evaluation.measures import BLEU, USUAL_KEYS, Tally
+from nmt.evaluation.metrics import TER, ter_tally
+from nmt.evaluation.report import build_report
+from nmt.evaluation.result import Evaluation
+from nmt.evaluation.similarity import SIMILARITY, open_encoder, similarity_tally
 from nmt.evaluation.systems import CachedTranslator, System
 from nmt.evaluation.texts import read_texts
 from nmt.evaluation.tokenizers import load_bleu
-from nmt.runs.folder import Run, search_settings
-from nmt.runs.listing import find_runs
-from nmt.support.console import note, warn
-from nmt.support.errors import NmtError, UsageError
-from nmt.support.languages import same_languages
+from nmt.evaluation.words import WordCounter, reference_words
+from nmt.runs.folder import search_settings
+from nmt.support.errors import UsageError
 
-
-class DisplayedReport(EvaluationReport):
-    """A report that Jupyter shows as tables and a plot."""
-
-    def _repr_html_(self) -> str:
-        from nmt.evaluation.notebook import report_html  # It imports matplotlib, which is slow.
-
-        return report_html(self)
+MEASURE_KEYS = [*USUAL_KEYS, TER.key, SIMILARITY.key]
 
 
 def evaluate(
@@ -35,67 +35,105 @@ def evaluate(
     references: Locations = (),
     langs: str | None = None,
     tokenize: str | None = None,
+    lowercase: bool = False,
+    measures: str | Sequence[str] = (),
+    encoder: Location | None = None,
+    scores: GivenScores | None = None,
     by_length: bool = False,
     buckets: Sequence[int] | None = None,
+    errors: bool = False,
+    by_position: bool = False,
+    by_frequency: bool = False,
+    training_text: Location | None = None,
     baseline: str | None = None,
     columns: str | None = None,
     encoding: str | None = None,
     device: str = "auto",
     threads: int | None = None,
     **search: Any,
-) -> EvaluationReport:
+) -> Evaluation:
     """Scores run folders and files of translations, as `nmt eval` does.
 
     The result's `as_dict()` is what `nmt eval --json` prints. Other keyword arguments override the runs' search
     settings, such as `beam=1`.
     """
-    search_settings([], search)  # Refuses a mistyped keyword argument, even if there is no model to search with.
-    model_labels, hypothesis_labels, reference_paths = map(as_strings, (models, hypotheses, references))
-    edges = buckets
-    if edges is None and by_length:
-        edges = DEFAULT_EDGES
-    if edges is not None:
-        check_edges(edges)
+    # Whatever can be refused is refused before anything is translated.
+    search_settings([], search)
+    chosen = _measure_keys(measures, encoder)
+    by_length = by_length or buckets is not None
+    by_frequency = by_frequency or training_text is not None
+    if buckets is not None:
+        check_edges(buckets)
     if tokenize is not None:
-        load_bleu(tokenize)  # Refuses a tokenizer that is unknown or not installed, before anything is translated.
-    if not model_labels and not hypothesis_labels:
-        model_labels = [str(run.path) for run in _comparable_runs()]
-    labelled = label_systems(model_labels, hypothesis_labels)
+        load_bleu(tokenize)
+    hypothesis_specs, reference_paths = as_strings(hypotheses), as_strings(references)
+    found = expand_folders(as_strings(models), by_test_set=data is None and not reference_paths)
+    if not found and not hypothesis_specs:
+        found = default_models()
+    labelled = label_systems([model.spec for model in found], hypothesis_specs)
     names, paths = list(labelled), list(labelled.values())
-    opened = [CachedTranslator.open(path, search, device, threads, langs) for path in paths[: len(model_labels)]]
-    files = paths[len(opened) :]
-    baseline_index = _find_baseline(baseline, names, paths)
+    opened = [CachedTranslator.open(path, search, device, threads, langs) for path in paths[: len(found)]]
+    groups = group_by_seed(found, [model.runs for model in opened], names)
+    baseline_index = _find_baseline(baseline, names, paths, groups)
 
     runs = [run for model in opened for run in model.runs]
-    test_set, outputs = read_texts(runs, files, data, source, reference_paths, langs, encoding, columns)
-    if test_set.sources is None and (opened or edges):
+    test_set, files = read_texts(runs, paths[len(opened) :], data, source, reference_paths, langs, encoding, columns)
+    if test_set.sources is None and (opened or by_length):
         raise UsageError(f"{'translating' if opened else 'scoring by length'} needs the source text: give --src FILE")
+    given = given_tallies(scores or {}, names, len(test_set.references[0]), encoding)
+    wanted = reference_words(test_set.references) if errors or by_position or by_frequency else []
+    frequencies = None
+    if by_frequency:
+        text_path = None if training_text is None else os.fspath(training_text)
+        frequencies = find_frequencies(text_path, runs, wanted, encoding, threads)
+    sentence_encoder = open_encoder(encoder) if SIMILARITY.key in chosen else None
+
     systems = [model.system(name, test_set.sources or []) for name, model in zip(names, opened, strict=False)]
-    systems += map(System, names[len(opened) :], outputs)
-    return DisplayedReport(**vars(build_report(test_set, systems, edges, baseline_index, tokenize)))
+    systems += map(System, names[len(opened) :], files)
+    outputs = [system.outputs for system in systems]
+    tallies = [ter_tally(test_set.references, outputs, test_set.target_language)] if TER.key in chosen else []
+    if sentence_encoder:
+        tallies.append(similarity_tally(sentence_encoder, test_set.references, outputs, device, threads))
+    tallies += given
+    if wanted:
+        tallies += _word_tallies(WordCounter(wanted, outputs), errors, by_position, frequencies)
+
+    shows_lengths = test_set.sources is not None and bool(by_length or chosen)
+    has_buckets = shows_lengths or (errors and test_set.sources is not None)
+    edges = (DEFAULT_EDGES if buckets is None else buckets) if has_buckets else None
+    each = build_report(test_set, systems, edges, baseline_index, tokenize, lowercase, tallies)
+    shown = [*(chosen or [BLEU.key]), *(tally.measure.key for tally in given)] if shows_lengths else []
+    each = replace(each, shown=shown, frequency_source=frequencies and frequencies.source)
+    report = grouped(each, groups, baseline_index) if [group.name for group in groups] != names else each
+    return Evaluation(**vars(report), each=each, groups=groups)
 
 
-def _comparable_runs() -> list[Run]:
-    """Returns the newest run and all runs with the same languages and test set, oldest first."""
-    *older, newest = find_runs()
-    wanted, runs = newest.test_digests, []
-    for run in older:
-        try:
-            if same_languages(run.languages, newest.languages) and run.test_digests == wanted:
-                runs.append(run)
-            else:
-                note(f"Leaving out {run.path}: its test set is not that of the newest run, {newest.path}.")
-        except NmtError as error:
-            warn(f"skipping {run.path}: {error}")
-    return [*runs, newest]
+def _measure_keys(measures: str | Sequence[str], encoder: Location | None) -> list[str]:
+    """Returns the key of each measure that is asked for. Naming an encoder asks for the similarity."""
+    keys = [str(name).replace("-", "_") for name in ([measures] if isinstance(measures, str) else measures)]
+    for key in keys:
+        if key not in MEASURE_KEYS:
+            raise UsageError(f"unknown measure {key[:40]!r}. There are {', '.join(MEASURE_KEYS)}.")
+    return list(dict.fromkeys(keys if encoder is None else [*keys, SIMILARITY.key]))
 
 
-def _find_baseline(baseline: str | None, names: Sequence[str], paths: Sequence[str]) -> int:
-    """Returns the index of the system that `baseline` gives by name or by path. The default is the first."""
+def _word_tallies(counter: WordCounter, errors: bool, positions: bool, frequencies: Frequencies | None) -> list[Tally]:
+    tallies = [*(counter.errors() if errors else []), *(counter.by_position() if positions else [])]
+    if frequencies:
+        first, *others = counter.by_frequency(frequencies.counts)
+        tallies += [replace(first, notes=frequencies.notes), *others]
+    return tallies
+
+
+def _find_baseline(baseline: str | None, names: Sequence[str], paths: Sequence[str], groups: Sequence[Group]) -> int:
+    """Returns the index of the system that `baseline` gives by name, by path or by group. The default is the first."""
     if baseline is None:
         return 0
     if baseline in names:
         return names.index(baseline)
     if Path(baseline) in (places := [Path(path) for path in paths]):
         return places.index(Path(baseline))
-    raise UsageError(f"--baseline {baseline} is not one of the systems: {', '.join(names)}")
+    for group in groups:
+        if group.name == baseline:
+            return group.systems[0]
+    raise UsageError(f"--baseline {baseline} is not one of the systems: {', '.join(group.name for group in groups)}")

@@ -1,7 +1,7 @@
 """Chooses the names under which a command shows its systems."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from nmt.display.names import shortened
@@ -20,20 +20,24 @@ def label_systems(runs: Sequence[str] = (), files: Sequence[str] = ()) -> dict[s
     Without a NAME, the name is that of the folder or file, or the whole path if two paths end alike. A name that is
     already taken gets a number.
     """
-    given = [_split_label(text) for text in (*runs, *files)]
+    given = [split_label(text) for text in (*runs, *files)]
     paths = [path for _, path in given]
     short_names = [*map(_run_name, paths[: len(runs)]), *(Path(path).name for path in paths[len(runs) :])]
     labelled: dict[str, str] = {}
     for (label, path), short in zip(given, short_names, strict=True):
         namesakes = {other for other, name in zip(paths, short_names, strict=True) if name == short}
         default = path if len(namesakes) > 1 else short
-        name = wanted = shortened(printable(label or default), MAX_NAME_CHARACTERS)
-        copies = 1
-        while name in labelled:
-            copies += 1
-            name = f"{wanted} ({copies})"
-        labelled[name] = path
+        labelled[unused_name(shortened(printable(label or default), MAX_NAME_CHARACTERS), labelled)] = path
     return labelled
+
+
+def unused_name(wanted: str, taken: Collection[str]) -> str:
+    """Returns `wanted`, with a number after it if it is taken."""
+    name, copies = wanted, 1
+    while name in taken:
+        copies += 1
+        name = f"{wanted} ({copies})"
+    return name
 
 
 def as_strings(locations: Locations) -> list[str]:
@@ -45,7 +49,7 @@ def ensemble_members(path: str) -> list[str]:
     return [path] if os.path.exists(path) else path.split("+")
 
 
-def _split_label(text: str) -> tuple[str | None, str]:
+def split_label(text: str) -> tuple[str | None, str]:
     """Splits `[NAME=]PATH`. A path that exists is not split, since a sweep may name a run `lr=0.1`."""
     label, _, path = text.partition("=")
     if not (label and path) or all(map(os.path.exists, ensemble_members(text))):

@@ -1,41 +1,65 @@
-"""Computes sacreBLEU's BLEU and chrF in two steps: n-gram counts for each sentence, then a score from their sum.
+"""Computes sacreBLEU's BLEU, chrF and TER in two steps: counts for each sentence, then a score from their sum.
 
-So each sentence is counted once, and a length bucket or a bootstrap resample costs only a sum. sacreBLEU has no public
-function for either step. This is the only file that calls its private ones.
+sacreBLEU has no public function for either step. This is the only file that calls its private ones.
 """
 
+import copy
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from sacrebleu.metrics import BLEU, CHRF
+import sacrebleu.metrics as sacrebleu
 
-# A sentence's statistics are one row of 28 counts.
+from nmt.evaluation.measures import BLEU, CHRF, LENGTH_RATIO, USUAL_MEASURES, Measure, Tally, share_measure
+from nmt.evaluation.tokenizers import lacks_word_breaks
+from nmt.support.console import progress
+from nmt.support.errors import NmtError
+from nmt.support.languages import LOGOGRAPHIC_SCRIPTS, script_of
+from nmt.text.words import shown_words
+
+# A sentence's statistics are one row of counts: 28 of BLEU and chrF, and then two for each tally.
 BLEU_COLUMNS = slice(0, 10)  # Output length, reference length, matching 1- to 4-grams, all the output's 1- to 4-grams.
 CHRF_COLUMNS = slice(10, 28)  # For character 1- to 6-grams: the output's, the reference's, and the matches.
 OUTPUT_LENGTH, REFERENCE_LENGTH, FOUR_GRAMS = 0, 1, 9  # Single columns of BLEU's.
 
+PRECISIONS = [share_measure(f"precision_{order}", f"{order}-gram precision") for order in (1, 2, 3, 4)]
+TER = Measure("ter", "TER", "lowest", (0.0, math.inf), meaning="edits for each 100 words of the reference")
+MOST_TER_WORDS = 1000  # The search for shifts takes minutes on a line much longer.
+
 
 class Scorer:
-    """Scores systems' outputs against one or more references. Each reference is a list of lines."""
+    """Scores systems' outputs against one or more references. Each reference is a list of lines.
 
-    def __init__(self, references: Sequence[Sequence[str]], bleu: BLEU) -> None:
-        self._references: list[list[str]] = []  # For each sentence, all its references.
-        for lines in zip(*references, strict=True):
-            # A blank reference is left out. With its length of zero, a short output would escape the brevity penalty.
-            present = [line for line in lines if line.strip()]
-            self._references.append(present or [""])
-        self._bleu, self._chrf = bleu, CHRF()
-        counts = {len(lines) for lines in self._references}
-        num_refs = counts.pop() if len(counts) == 1 else -1  # To sacreBLEU's signature, -1 means "it varies".
-        self._bleu.num_refs = self._chrf.num_refs = num_refs
+    Beside BLEU, chrF and the length ratio, it scores the `tallies`, and BLEU's four `precisions` if asked to.
+    """
+
+    def __init__(
+        self,
+        references: Sequence[Sequence[str]],
+        bleu: sacrebleu.BLEU,
+        tallies: Sequence[Tally] = (),
+        precisions: bool = False,
+    ) -> None:
+        self._references, self._tallies = present_references(references), tallies
+        self._bleu, self._chrf = bleu, sacrebleu.CHRF(lowercase=bleu.lowercase)
+        self._bleu.num_refs = self._chrf.num_refs = _reference_count(self._references)
+        # The columns of the numerator and the denominator of each measure that is a ratio.
+        self._ratios = {LENGTH_RATIO: (OUTPUT_LENGTH, REFERENCE_LENGTH)}
+        for index, tally in enumerate(tallies):
+            first = CHRF_COLUMNS.stop + 2 * index
+            self._ratios[tally.measure] = (first, first + 1)
+        for index, measure in enumerate(PRECISIONS if precisions else []):
+            self._ratios[measure] = (2 + index, 6 + index)
+        self.measures = {measure.key: measure for measure in (*USUAL_MEASURES, *self._ratios)}
 
     @property
     def signatures(self) -> dict[str, str]:
-        """sacreBLEU's signature of each metric, which records the settings behind a score."""
-        return {"bleu": str(self._bleu.get_signature()), "chrf": str(self._chrf.get_signature())}
+        """The signature of each metric, which records the settings behind a score."""
+        own = {BLEU.key: str(self._bleu.get_signature()), CHRF.key: str(self._chrf.get_signature())}
+        return own | {tally.measure.key: tally.signature for tally in self._tallies if tally.signature}
 
     def statistics(self, outputs: Sequence[Sequence[str]]) -> np.ndarray:
-        """Returns the counts (sentences, systems, 28), given a list of output lines for each system.
+        """Returns the counts (sentences, systems, columns), given a list of output lines for each system.
 
         The n-grams of the references are extracted once for all systems.
         """
@@ -45,13 +69,77 @@ class Scorer:
             for row, references, *lines in zip(table, self._references, *outputs, strict=True):
                 ngrams = metric._extract_reference_info([prepare(line) for line in references])
                 row[:, columns] = [metric._compute_segment_statistics(prepare(line), ngrams) for line in lines]
-        return table
+        return np.concatenate([table, *(tally.counts for tally in self._tallies)], axis=-1)
+
+    def score(self, measure: Measure, sums: np.ndarray) -> np.ndarray:
+        """Returns a score (N,) for each row of `sums` (N, columns). It is NaN where there was nothing to count."""
+        if measure not in self._ratios:
+            return self.bleu(sums) if measure == BLEU else self.chrf(sums)
+        above, below = sums[:, self._ratios[measure]].T
+        return np.divide(above, below, out=np.full(len(sums), np.nan), where=below > 0)
+
+    def denominators(self, measure: Measure, statistics: np.ndarray) -> np.ndarray:
+        """Returns what each sentence (N,) adds to a ratio's denominator. To BLEU and chrF, each counts as 1."""
+        return statistics[:, self._ratios[measure][1]] if measure in self._ratios else np.ones(len(statistics))
 
     def bleu(self, sums: np.ndarray) -> np.ndarray:
-        """Returns a corpus BLEU (N,) for each row of `sums` (N, 28), which are statistics summed over sentences."""
-        rows = sums[:, BLEU_COLUMNS].tolist()
-        return np.array([self._bleu._compute_score_from_stats(row).score for row in rows])
+        """Returns a corpus BLEU (N,) for each row of `sums`, which are statistics summed over sentences."""
+        return _bleu_scores(self._bleu, sums)
+
+    def sentence_bleu(self, statistics: np.ndarray) -> np.ndarray:
+        """Returns each sentence's BLEU (N,) as `sacrebleu -sl` does, which skips the n-grams that a short one lacks."""
+        lenient = copy.copy(self._bleu)
+        lenient.effective_order = True
+        return _bleu_scores(lenient, statistics)
 
     def chrf(self, sums: np.ndarray) -> np.ndarray:
-        """Returns a corpus chrF (N,) for each row of `sums` (N, 28), which are statistics summed over sentences."""
+        """Returns a corpus chrF (N,) for each row of `sums`, which are statistics summed over sentences."""
         return np.array([self._chrf._compute_f_score(row) for row in sums[:, CHRF_COLUMNS].tolist()])
+
+
+def present_references(references: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Returns each sentence's references without the blank ones, or else one empty reference.
+
+    With a blank reference's length of zero, a short output would escape the brevity penalty.
+    """
+    return [[line for line in lines if line.strip()] or [""] for lines in zip(*references, strict=True)]
+
+
+def ter_tally(references: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]], language: str) -> Tally:
+    """Counts the edits of the translation edit rate (Snover et al. 2006).
+
+    Chinese and Japanese get sacreBLEU's options for them. Any other text without spaces is cut into characters.
+    """
+    is_unspaced = lacks_word_breaks(references[0])
+    is_asian = is_unspaced and script_of(language) in LOGOGRAPHIC_SCRIPTS
+    by_characters = is_unspaced and not is_asian
+    metric = sacrebleu.TER(normalized=is_asian, asian_support=is_asian)
+    sentences = present_references(references)
+    metric.num_refs = _reference_count(sentences)
+    metric.tokenizer_signature += "+char" if by_characters else ""
+
+    def prepare(lines: Sequence[str], number: int) -> list[str]:
+        prepared = [metric._preprocess_segment(" ".join(shown_words(one)) if by_characters else one) for one in lines]
+        if any(len(line.split()) > MOST_TER_WORDS for line in prepared):
+            raise NmtError(f"line {number} is too long for TER: the limit is {MOST_TER_WORDS:,} words")
+        return prepared
+
+    rows = enumerate(zip(sentences, *outputs, strict=True), start=1)
+    prepared = [(prepare(wanted, number), prepare(written, number)) for number, (wanted, *written) in rows]
+    counts = np.zeros((len(sentences), len(outputs), 2))
+    with progress("Computing TER", len(sentences)) as update:
+        for index, (wanted, written) in enumerate(prepared):
+            words = metric._extract_reference_info(wanted)
+            edits = {line: metric._compute_segment_statistics(line, words) for line in set(written)}
+            counts[index] = [edits[line] for line in written]
+            update(index + 1)
+    return Tally(TER, counts * [100, 1], str(metric.get_signature()))
+
+
+def _reference_count(sentences: Sequence[Sequence[str]]) -> int:
+    counts = set(map(len, sentences))
+    return counts.pop() if len(counts) == 1 else -1  # To sacreBLEU's signature, -1 means "it varies".
+
+
+def _bleu_scores(metric: sacrebleu.BLEU, sums: np.ndarray) -> np.ndarray:
+    return np.array([metric._compute_score_from_stats(row).score for row in sums[:, BLEU_COLUMNS].tolist()])

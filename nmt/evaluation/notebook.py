@@ -6,8 +6,9 @@ from typing import Any
 from nmt.display.curves import draw_training
 from nmt.display.page import html_table, image, remark
 from nmt.display.pictures import picture_bytes, picture_style
-from nmt.evaluation.curves import length_figure
+from nmt.evaluation.curves import FIGURES, description
 from nmt.evaluation.labels import Locations, as_strings, label_systems
+from nmt.evaluation.page import diagnosis_parts
 from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.tables import report_tables, signature_lines
 from nmt.runs.folder import Run
@@ -15,13 +16,12 @@ from nmt.runs.listing import find_runs
 
 
 def report_html(report: EvaluationReport) -> str:
-    overall, *by_length = map(html_table, report_tables(report))
-    parts = [overall, *map(remark, report.notes + signature_lines(report))]
-    if by_length:
-        with picture_style():
-            parts += [image(length_figure(report), "BLEU by source length"), *by_length]
+    overall, *others = map(html_table, report_tables(report))
+    parts = [overall, *map(remark, report.notes + signature_lines(report)), *diagnosis_parts(report)]
+    with picture_style():
+        parts += [image(FIGURES[kind](report, None), description(report, kind)) for kind in report.pictures]
     # These classes keep MathJax 2 and MathJax 3 from taking dollar signs in a system's name for a formula.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join([*parts, *others])}</div>'
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-// The report's sentences, their filter by length, and the signs that a table or a picture scrolls.
+// The report's sentences, their marks, their filter by length, and the signs that a table or a picture scrolls.
 
 function sentenceView({line, source, references, outputs}) {
   const written = references.map(text => ({label: "reference", words: [text]}));
@@ -8,7 +8,24 @@ function sentenceView({line, source, references, outputs}) {
     words,
     attention,
   }));
-  return attentionView({label: `source, line ${line}`, words: source}, [...written, ...translated]);
+  const view = attentionView({label: `source, line ${line}`, words: source}, [...written, ...translated]);
+  const blocks = [...view.querySelectorAll(".translation")].slice(written.length);
+  outputs.forEach((output, index) => addMarks(blocks[index], output));
+  return view;
+}
+
+// Marks a translation's surplus words, and adds the reference with the words that this translation lacks.
+function addMarks(block, {surplus, missing}) {
+  const nodes = pieces => pieces.map(([text, kind]) => kind ? element("mark", kind, text) : text);
+  const words = block.querySelectorAll(".word");
+  for (const [at, pieces] of Object.entries(surplus)) words[at].replaceChildren(...nodes(pieces));
+  if (!missing.some(([, kind]) => kind)) return;
+  const reference = Object.assign(element("div", "", ...nodes(missing)), {dir: "auto"});
+  block.append(element("div", "remark lacks", "what it lacks of the reference", reference));
+}
+
+function showMarks() {
+  byId("sentences").classList.toggle("unmarked", !byId("marks").checked);
 }
 
 function filter() {
@@ -32,4 +49,6 @@ for (const box of document.querySelectorAll(".scrolls")) {
 }
 byId("length").append(...data.buckets.map(bucket => new Option(`${bucket} ${data.unit}`, bucket)));
 byId("length").addEventListener("change", filter);
+byId("marks").addEventListener("change", showMarks);
+addEventListener("pageshow", showMarks);
 addEventListener("pageshow", filter); // After Back, the browser has restored the choice only by now.

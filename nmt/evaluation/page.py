@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import chain, compress, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,30 @@ from nmt.display.heatmaps import MAX_WORDS
 from nmt.display.page import asset, element, html_table, image, remark, side_by_side, whole_page
 from nmt.display.pictures import COLORS, picture_style
 from nmt.display.tables import Table
-from nmt.evaluation.curves import length_curves
-from nmt.evaluation.report import MEASURES, EvaluationReport, SystemResult
+from nmt.evaluation.curves import FIGURES, description, length_curves
+from nmt.evaluation.diagnosis import TITLE, diagnoses
+from nmt.evaluation.matching import INVENTED, MISSING, REPEATED, marked
+from nmt.evaluation.metrics import present_references
+from nmt.evaluation.report import EvaluationReport, SystemResult
 from nmt.evaluation.systems import System, Weights
-from nmt.evaluation.tables import length_table, overall_table, signature_lines
+from nmt.evaluation.tables import (
+    error_tables,
+    frequency_table,
+    length_table,
+    overall_table,
+    position_tables,
+    precision_tables,
+    signature_lines,
+)
 from nmt.text.words import shown_words, spaced_words
 
 SENTENCES_PER_BUCKET = 20
 CURVES_INCHES = 4.4  # Narrow enough that a phone shows the labels at nearly their size.
-LENGTH_FILTER = '<p><label>Source length <select id="length"><option value="">any</option></select></label></p>'
+HEADINGS = {"errors": "Kinds of error", "position": "Along the sentence", "frequency": "By frequency"}
+LENGTH_FILTER = '<label>Source length <select id="length"><option value="">any</option></select></label>'
+MARKS_SWITCH = '<label><input type="checkbox" id="marks" checked> Mark words that are {}, {} or {}</label>'.format(
+    *(element("mark", kind, f' class="{kind}"') for kind in (MISSING, REPEATED, INVENTED))
+)
 
 
 def render_page(
@@ -39,12 +55,17 @@ def render_page(
     with picture_style():
         parts = [side_by_side(_lead_part(block)) for block in lead]
         parts += [html_table(overall_table(report)), *map(remark, report.notes + signature_lines(report))]
+        parts += diagnosis_parts(report)
         parts.append(element("h2", "By length"))
         parts += map(remark, _cap_remarks(drawn))
-        for measure, name in MEASURES.items():
-            figure = draw_lengths(length_curves(drawn, [measure]), CURVES_INCHES)
-            picture = image(figure, f"{name} by source length")
-            parts.append(side_by_side(picture, html_table(length_table(report, measure))))
+        for measure in report.metrics:
+            figure = draw_lengths(length_curves(drawn, [measure.key]), CURVES_INCHES)
+            picture = image(figure, f"{measure.title} by source length")
+            parts.append(side_by_side(picture, html_table(length_table(report, measure.key))))
+        for kind in report.analyses:
+            picture = image(FIGURES[kind](report, None), description(report, kind))
+            tables = map(html_table, _analysis_tables(report, kind))
+            parts += [element("h2", HEADINGS[kind]), side_by_side(picture, *tables)]
         if pictures := _training_pictures(single_runs):
             parts += [element("h2", "Training"), side_by_side(*pictures)]
             if unlogged := [result.system.name for result in single_runs.results if not result.system.log]:
@@ -52,6 +73,18 @@ def render_page(
     data = _sentence_data(single_runs)
     parts += _sentences_heading(data)
     return whole_page(title or " vs ".join(report.names), parts, asset("nmt.evaluation", "page.js"), data)
+
+
+def diagnosis_parts(report: EvaluationReport) -> Iterator[str]:
+    for name, sentences in diagnoses(report).items():
+        yield element("h3", f"{TITLE} in {name}")
+        yield f"<ul>{''.join(element('li', sentence) for sentence in sentences)}</ul>"
+
+
+def _analysis_tables(report: EvaluationReport, kind: str) -> list[Table]:
+    if kind == "errors":
+        return [*error_tables(report), *precision_tables(report, in_one=False)]
+    return position_tables(report) if kind == "position" else [frequency_table(report)]
 
 
 def _lead_part(block: Table | Figure) -> str:
@@ -88,7 +121,7 @@ def _sentences_heading(data: dict[str, Any]) -> list[str]:
         )
     if without_attention:
         remarks.append(f"No attention to show: {', '.join(without_attention)}.")
-    return [element("h2", title), *map(remark, remarks), LENGTH_FILTER]
+    return [element("h2", title), *map(remark, remarks), f'<p class="controls">{MARKS_SWITCH}{LENGTH_FILTER}</p>']
 
 
 def _telling_lines(report: EvaluationReport) -> dict[int, str]:
@@ -131,10 +164,19 @@ def _outputs(report: EvaluationReport, result: SystemResult, lines: list[int], s
     system = result.system
     texts, scores = [system.outputs[line] for line in lines], report.scorer.chrf(result.statistics[lines])
     attention = _attention(system, sources, texts)
+    references = present_references(report.test_set.references)
     return [
-        {"words": spaced_words(text), "chrf": round(score, 1), "attention": weights}
-        for text, score, weights in zip(texts, scores, attention, strict=True)
+        {"words": spaced_words(text), "chrf": round(score, 1), "attention": weights} | _marks(references[line][0], text)
+        for line, text, score, weights in zip(lines, texts, scores, attention, strict=True)
     ]
+
+
+def _marks(reference: str, output: str) -> dict[str, Any]:
+    """Returns the pieces of each output word that has a mark, by its place, and the reference in pieces."""
+    wanted, written = marked(spaced_words(reference), [word.rstrip() for word in spaced_words(output)])
+    surplus = {place: pieces for place, pieces in enumerate(written) if any(kind for _, kind in pieces)}
+    by_kind = groupby(chain.from_iterable(wanted), key=itemgetter(1))
+    return {"surplus": surplus, "missing": [("".join(text for text, _ in run), kind) for kind, run in by_kind]}
 
 
 def _attention(system: System, sources: list[str], outputs: list[str]) -> list[Weights | None]:

@@ -1,22 +1,25 @@
 """Scores several systems on one test set. Tables, plots and the HTML page are all made from this report."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from nmt.evaluation import notes
-from nmt.evaluation.buckets import THIN_BELOW, Bucket, split_by_length
-from nmt.evaluation.metrics import FOUR_GRAMS, OUTPUT_LENGTH, REFERENCE_LENGTH, Scorer
+from nmt.evaluation.buckets import THIN_BELOW, Bucket, short_and_long, split_by_length
+from nmt.evaluation.measures import BLEU, Estimate, Measure, MetricScores, Tally
+from nmt.evaluation.metrics import FOUR_GRAMS, PRECISIONS, Scorer
 from nmt.evaluation.significance import interval, p_value, resampled_sums
 from nmt.evaluation.systems import System
 from nmt.evaluation.tokenizers import bleu_metric
+from nmt.evaluation.words import BANDS, ERRORS, FREQUENCIES, POSITIONS, Band
 from nmt.support.console import counted
 from nmt.support.files import JSON_FORMAT
-from nmt.support.languages import length_unit, text_length
+from nmt.support.languages import length_unit, looks_unspaced, text_length
 
-MEASURES = {"bleu": "BLEU", "chrf": "chrF", "length_ratio": "Length ratio"}
+QUARTERS = ("short", "long")
+BAND_MEASURES = {band.measure for bands in BANDS.values() for band in bands}
 
 
 @dataclass(frozen=True)
@@ -28,31 +31,20 @@ class EvaluationSet:
 
     @property
     def lengths(self) -> list[int]:
-        return [text_length(line, self.source_language) for line in self.sources or []]
+        """The length of each source, or of each reference if there are no sources."""
+        if self.sources is None:
+            language = "zh" if self.word_unit == "characters" else ""  # Any language that is counted in characters.
+            return [text_length(line, language) for line in self.references[0]]
+        return [text_length(line, self.source_language) for line in self.sources]
 
+    @property
+    def length_unit(self) -> str:
+        return self.word_unit if self.sources is None else length_unit(self.source_language)
 
-@dataclass(frozen=True)
-class MetricScores:
-    """The scores of one system on a set of sentences. All are None if the set is empty.
-
-    `_low` and `_high` are the bounds of a 95% confidence interval.
-    """
-
-    bleu: float | None = None
-    bleu_low: float | None = None
-    bleu_high: float | None = None
-    bleu_p: float | None = None
-    """The p-value against the baseline. None for the baseline itself, and for too few sentences."""
-    chrf: float | None = None
-    chrf_low: float | None = None
-    chrf_high: float | None = None
-    chrf_p: float | None = None
-    length_ratio: float | None = None  # Output tokens per reference token, as BLEU counts them.
-
-    def figures(self, measure: str) -> list[float | None]:
-        """Returns [value, low, high] for a measure, or only [value] if it has no interval."""
-        names = [measure] if measure == "length_ratio" else [measure, f"{measure}_low", f"{measure}_high"]
-        return [getattr(self, name) for name in names]
+    @property
+    def word_unit(self) -> str:
+        """What is matched between an output and its reference."""
+        return "characters" if looks_unspaced(self.references[0]) else "words"
 
 
 @dataclass(frozen=True)
@@ -60,28 +52,46 @@ class SystemResult:
     system: System
     overall: MetricScores
     by_length: list[MetricScores]  # One for each of the report's buckets.
+    by_quarter: list[MetricScores]  # One for each of the report's quarters.
     statistics: np.ndarray  # A row for each sentence, as `Scorer` counts them.
-    resampled: list[dict[str, np.ndarray]]
-    """Each metric's bootstrap scores: overall, then for each bucket. Empty where there are too few sentences."""
     members: Sequence["SystemResult"] = ()  # For a mean over seeds, each seed's result. `system` is the first seed's.
+
+    @property
+    def parts(self) -> list[MetricScores]:
+        """The scores on each of the report's `parts`."""
+        return [self.overall, *self.by_length, *self.by_quarter]
+
+    def with_parts(self, parts: Sequence[MetricScores]) -> Self:
+        end = 1 + len(self.by_length)
+        return replace(self, overall=parts[0], by_length=list(parts[1:end]), by_quarter=list(parts[end:]))
 
     @property
     def test_name(self) -> str:
         return "t-test over seeds and sentences" if len(self.members) > 1 else "paired bootstrap"
 
-    def tested_against(self, baseline: "SystemResult | None") -> "SystemResult":
+    def tested_against(self, baseline: "SystemResult | None") -> Self:
         """Returns a copy with p-values against `baseline`, or without p-values if that is None.
 
         The baseline must have been scored on the same sentences.
         """
-        scores = [replace(each, bleu_p=None, chrf_p=None) for each in (self.overall, *self.by_length)]
-        if baseline:
-            for place, baseline_scores in enumerate([baseline.overall, *baseline.by_length]):
-                for metric, resampled in self.resampled[place].items():
-                    difference = getattr(scores[place], metric) - getattr(baseline_scores, metric)
-                    p = p_value(difference, resampled - baseline.resampled[place][metric])
-                    scores[place] = replace(scores[place], **{f"{metric}_p": p})
-        return replace(self, overall=scores[0], by_length=scores[1:])
+        parts = []
+        for place, scores in enumerate(self.parts):
+            parts.append(MetricScores())
+            for key, own in scores.items():
+                is_tested = baseline and _can_be_tested(own) and _can_be_tested(baseline.parts[place][key])
+                p = self.p_against(baseline, place, key) if baseline and is_tested else None
+                parts[-1][key] = replace(own, p=p)
+        return self.with_parts(parts)
+
+    def p_against(self, baseline: "SystemResult", place: int, key: str) -> float | None:
+        """Returns the p-value of the difference in one measure, on the part at `place`."""
+        own, other = self.parts[place][key], baseline.parts[place][key]
+        return p_value((own.value or 0) - (other.value or 0), own.resampled - other.resampled)
+
+
+def _can_be_tested(estimate: Estimate) -> bool:
+    """Resamples of a handful of sentences vary too little: any difference would pass the test."""
+    return estimate.low is not None and not estimate.thin
 
 
 @dataclass(frozen=True)
@@ -92,10 +102,55 @@ class EvaluationReport:
     buckets: list[Bucket]  # Empty unless scores by length were asked for.
     scorer: Scorer
     notes: list[str]  # What a reader must know before trusting the figures.
+    quarters: Sequence[Bucket] = ()  # The short and the long sentences, if errors or positions were asked for.
+    shown: Sequence[str] = (BLEU.key,)  # The measures to show by length.
+    frequency_source: str | None = None  # Where words were counted, for recall by frequency.
 
     @property
     def signatures(self) -> dict[str, str]:
         return self.scorer.signatures
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return self.scorer.measures
+
+    @property
+    def metrics(self) -> list[Measure]:
+        """The measures of a translation as a whole, without those that analyse its errors."""
+        of_errors = {*ERRORS, *PRECISIONS, *BAND_MEASURES}
+        return [measure for measure in self.measures.values() if measure not in of_errors]
+
+    @property
+    def has_errors(self) -> bool:
+        return ERRORS[0].key in self.measures
+
+    @property
+    def has_positions(self) -> bool:
+        return POSITIONS[0].measure.key in self.measures
+
+    @property
+    def has_frequencies(self) -> bool:
+        return FREQUENCIES[0].measure.key in self.measures
+
+    @property
+    def has_seeds(self) -> bool:
+        """Whether any result is a mean over several seeds."""
+        return any(len(result.members) > 1 for result in self.results)
+
+    @property
+    def analyses(self) -> list[str]:
+        has = {"errors": self.has_errors, "position": self.has_positions, "frequency": self.has_frequencies}
+        return [kind for kind in has if has[kind]]
+
+    @property
+    def pictures(self) -> list[str]:
+        """The kinds of picture that can be drawn of this report."""
+        return ["length", *self.analyses] if self.buckets and self.shown else self.analyses
+
+    @property
+    def frequency_bands(self) -> list[Band]:
+        """The bands of frequency in which the reference has words."""
+        return [band for band in FREQUENCIES if self.words_in(band)]
 
     @property
     def names(self) -> list[str]:
@@ -106,15 +161,29 @@ class EvaluationReport:
         return len(self.test_set.references[0])
 
     @property
+    def parts(self) -> list[Bucket]:
+        """The sets of sentences that are scored: all of them, each bucket, and each quarter."""
+        return [Bucket(0, None, np.arange(self.sentences)), *self.buckets, *self.quarters]
+
+    @property
     def length_unit(self) -> str:
-        return length_unit(self.test_set.source_language)
+        return self.test_set.length_unit
 
     @property
     def training_caps(self) -> list[int]:
         """The distinct lengths of the longest source sentence that each system was trained on."""
         return sorted({cap for result in self.results if (cap := result.system.max_training_length)})
 
-    def subset(self, results: Sequence[SystemResult], baseline: int = 0) -> "EvaluationReport":
+    def is_thin(self, place: int, measure: Measure) -> bool:
+        """Tells whether any system's score on the part at `place` rests on too few sentences."""
+        return self.parts[place].thin or any(result.parts[place][measure.key].thin for result in self.results)
+
+    def words_in(self, band: Band, part: Bucket | None = None) -> int:
+        """Counts the reference words of a band, in a part or in the whole test set."""
+        counts = self.scorer.denominators(band.measure, self.baseline.statistics)
+        return int(counts[part.lines].sum() if part else counts.sum())
+
+    def subset(self, results: Sequence[SystemResult], baseline: int = 0) -> Self:
         """Returns a report of only these results, tested against the one at index `baseline`.
 
         Nothing is resampled again. The results may come from any report on the same sentences and buckets.
@@ -130,7 +199,9 @@ class EvaluationReport:
         return {
             "format": JSON_FORMAT,
             "signatures": self.signatures,
-            **({"length_unit": self.length_unit} if self.buckets else {}),
+            **({"length_unit": self.length_unit} if self.buckets or self.quarters else {}),
+            **({"word_unit": self.test_set.word_unit} if self.quarters or self.has_frequencies else {}),
+            **({"frequency_source": self.frequency_source} if self.has_frequencies else {}),
             "sentences": self.sentences,
             "baseline": self.baseline.system.name,
             "systems": [self._system_dict(result) for result in self.results],
@@ -140,28 +211,47 @@ class EvaluationReport:
     def records(self) -> list[dict[str, Any]]:
         """Returns the rows of `nmt eval --table FILE.csv`, in a form that `pandas.DataFrame` takes."""
         records = []
+        kinds = ["all", *["bucket"] * len(self.buckets), *QUARTERS]
         for result in self.results:
-            parts = [(None, None, self.sentences), *((one.min, one.max, one.sentences) for one in self.buckets)]
-            for (least, most, sentences), scores in zip(parts, [result.overall, *result.by_length], strict=True):
-                place = {"system": result.system.name, "min": least, "max": most, "sentences": sentences}
-                records.append(place | asdict(scores))
+            for kind, part, scores in zip(kinds, self.parts, result.parts, strict=False):
+                record = {"system": result.system.name, "min": part.min or None, "max": part.max}
+                record["sentences"] = part.sentences
+                for key, measure in self.measures.items():
+                    record |= scores[key].as_dict(measure)
+                records.append(record | ({"part": kind} if self.quarters else {}))
         return records
 
     def __repr__(self) -> str:  # The default would hold every sentence, and a notebook would store it.
         return f"<EvaluationReport of {', '.join(self.names)} on {counted(self.sentences, 'sentence')}>"
 
     def _system_dict(self, result: SystemResult) -> dict[str, Any]:
-        buckets = [
-            {"min": bucket.min, "max": bucket.max, "sentences": bucket.sentences, "thin": bucket.thin, **asdict(scores)}
-            for bucket, scores in zip(self.buckets, result.by_length, strict=True)
+        overall, *scores = map(self._scores_dict, self.parts, result.parts)
+        parts = [
+            {"min": part.min, "max": part.max, "sentences": part.sentences, "thin": part.thin, **found}
+            for part, found in zip(self.parts[1:], scores, strict=True)
         ]
+        buckets, quarters = parts[: len(self.buckets)], parts[len(self.buckets) :]
         return {
             "name": result.system.name,
-            **asdict(result.overall),
+            **overall,
             "search": result.system.search,
             "max_training_length": result.system.max_training_length,
             **({"buckets": buckets} if buckets else {}),
+            **dict(zip(QUARTERS, quarters, strict=False)),
         }
+
+    def _scores_dict(self, part: Bucket, scores: MetricScores) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        for key, measure in self.measures.items():
+            if measure not in BAND_MEASURES:
+                found |= scores[key].as_dict(measure)
+        for name, bands in BANDS.items():
+            if bands[0].measure.key in self.measures:
+                found[name] = [self._band_dict(band, part, scores[band.measure.key]) for band in bands]
+        return found
+
+    def _band_dict(self, band: Band, part: Bucket, recall: Estimate) -> dict[str, Any]:
+        return band.limits | {"words": self.words_in(band, part)} | recall.as_dict(replace(band.measure, key="recall"))
 
 
 def build_report(
@@ -170,54 +260,73 @@ def build_report(
     edges: Sequence[int] | None = None,
     baseline: int = 0,
     tokenize: str | None = None,
+    lowercase: bool = False,
+    tallies: Sequence[Tally] = (),
 ) -> EvaluationReport:
-    """Scores the systems overall and, given bucket `edges`, by source length. `baseline` is an index into `systems`."""
+    """Scores the systems overall and, given bucket `edges`, by source length. `baseline` is an index into `systems`.
+
+    Tallies of errors bring BLEU's precisions with them. They and those of positions bring the short and long quarter.
+    """
     bleu = bleu_metric(test_set.target_language, test_set.references[0], tokenize)
-    scorer = Scorer(test_set.references, bleu)
+    bleu.lowercase = lowercase
+    tallied = {tally.measure for tally in tallies}
+    scorer = Scorer(test_set.references, bleu, tallies, precisions=ERRORS[0] in tallied)
     statistics = scorer.statistics([system.outputs for system in systems])
     buckets = split_by_length(test_set.lengths, edges) if edges else []
-    results = _results(scorer, systems, statistics, buckets)
-    remarks = list(_notes(test_set, results, buckets, tokenize))
-    untested = EvaluationReport(test_set, results, results[baseline], buckets, scorer, remarks)
+    quarters = short_and_long(test_set.lengths) if tallied & {ERRORS[0], POSITIONS[0].measure} else []
+    results = _results(scorer, systems, statistics, buckets, quarters)
+    remarks = [*_notes(test_set, results, buckets, tokenize), *(text for tally in tallies for text in tally.notes)]
+    untested = EvaluationReport(test_set, results, results[baseline], buckets, scorer, remarks, quarters)
     return untested.subset(results, baseline)
 
 
 def with_buckets(report: EvaluationReport, buckets: list[Bucket]) -> EvaluationReport:
     """Returns a report of the same systems, with the sentences grouped into other buckets."""
     statistics = np.stack([result.statistics for result in report.results], axis=1)
-    results = _results(report.scorer, [result.system for result in report.results], statistics, buckets)
+    systems = [result.system for result in report.results]
+    results = _results(report.scorer, systems, statistics, buckets, report.quarters)
     return replace(report, buckets=buckets).subset(results)
 
 
 def _results(
-    scorer: Scorer, systems: Sequence[System], statistics: np.ndarray, buckets: Sequence[Bucket]
+    scorer: Scorer,
+    systems: Sequence[System],
+    statistics: np.ndarray,
+    buckets: Sequence[Bucket],
+    quarters: Sequence[Bucket],
 ) -> list[SystemResult]:
-    """Returns each system's scores, overall and in each bucket, still without p-values."""
-    parts = [_score(scorer, statistics), *(_score(scorer, statistics[bucket.lines]) for bucket in buckets)]
+    """Returns each system's scores, overall and in each bucket and quarter, still without p-values."""
+    parts = [_score(scorer, statistics), *(_score(scorer, statistics[part.lines]) for part in (*buckets, *quarters))]
     results = []
     for index, system in enumerate(systems):
-        (overall, *by_length), resampled = zip(*(part[index] for part in parts), strict=True)
-        results.append(SystemResult(system, overall, by_length, statistics[:, index], list(resampled)))
+        overall, *others = (part[index] for part in parts)
+        by_length, by_quarter = others[: len(buckets)], others[len(buckets) :]
+        results.append(SystemResult(system, overall, by_length, by_quarter, statistics[:, index]))
     return results
 
 
-def _score(scorer: Scorer, statistics: np.ndarray) -> list[tuple[MetricScores, dict[str, np.ndarray]]]:
-    """Returns each system's scores and its bootstrap scores, given `statistics` (sentences, systems, 28)."""
+def _score(scorer: Scorer, statistics: np.ndarray) -> list[MetricScores]:
+    """Returns each system's scores, given `statistics` (sentences, systems, columns)."""
     sentences, systems, _ = statistics.shape
     if not sentences:
-        return [(MetricScores(), {})] * systems
-    found = []
-    for sums, resamples in zip(statistics.sum(0), resampled_sums(statistics).swapaxes(0, 1), strict=True):
-        scores, resampled = {}, {}
-        for name, metric in (("bleu", scorer.bleu), ("chrf", scorer.chrf)):
-            scores[name] = metric(sums[None]).item()
-            resampled[name] = metric(resamples)
-            scores[f"{name}_low"], scores[f"{name}_high"] = interval(resampled[name])
-        if sums[REFERENCE_LENGTH]:
-            scores["length_ratio"] = float(sums[OUTPUT_LENGTH] / sums[REFERENCE_LENGTH])
-        # Resamples of a handful of sentences vary too little: any difference would pass the test.
-        found.append((MetricScores(**scores), resampled if sentences >= THIN_BELOW else {}))
-    return found
+        return [MetricScores()] * systems
+    by_system = zip(statistics.swapaxes(0, 1), resampled_sums(statistics).swapaxes(0, 1), strict=True)
+    return [
+        MetricScores({key: _estimate(scorer, measure, own, resamples) for key, measure in scorer.measures.items()})
+        for own, resamples in by_system
+    ]
+
+
+def _estimate(scorer: Scorer, measure: Measure, statistics: np.ndarray, resamples: np.ndarray) -> Estimate:
+    """Scores one system, given its `statistics` (sentences, columns) and their sums (RESAMPLES, columns)."""
+    counted_sentences = np.count_nonzero(scorer.denominators(measure, statistics))
+    if not counted_sentences:
+        return Estimate()
+    value = scorer.score(measure, statistics.sum(0)[None]).item()
+    if not measure.has_interval:
+        return Estimate(value)
+    resampled = np.nan_to_num(scorer.score(measure, resamples), nan=value)  # A resample may have nothing to count.
+    return Estimate(value, *interval(resampled), thin=bool(counted_sentences < THIN_BELOW), resampled=resampled)
 
 
 def _notes(

@@ -6,18 +6,16 @@ with Satterthwaite's degrees of freedom. If the sentences add no variance, this 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Self
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from nmt.evaluation.report import EvaluationReport, MetricScores, SystemResult
-from nmt.evaluation.significance import SIGNIFICANCE_LEVEL, resampled_sums
-
-METRICS = ("bleu", "chrf")
+from nmt.evaluation.measures import Estimate, Measure, MetricScores
+from nmt.evaluation.report import EvaluationReport, SystemResult
+from nmt.evaluation.significance import SIGNIFICANCE_LEVEL
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,32 +74,26 @@ def _standard_error(parts: Sequence[SeedSample]) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class VariantResult(SystemResult):
-    """The mean scores of one variant of a study over its seeds, whose results are its `members`.
+    """The mean scores of runs that differ only in their seed, whose results are its `members`.
 
     With one seed, these are that run's own scores.
     """
 
-    samples: Sequence[dict[str, SeedSample]] = ()  # Overall, then for each bucket. Empty for one seed.
     runs: Sequence[set[str]] = ()  # For each seed, the trained runs that wrote its outputs.
 
-    def tested_against(self, baseline: SystemResult | None) -> SystemResult:
-        """Returns a copy with p-values against `baseline`.
+    def p_against(self, baseline: SystemResult, place: int, key: str) -> float | None:
+        """One seed against several gets no p-value, because the single seed's variance is unknown."""
+        own, other = (_sample(result.members, place, key) for result in (self, baseline))
+        if not (own or other):
+            return super().p_against(baseline, place, key)
+        if not (own and other and isinstance(baseline, VariantResult)):
+            return None
+        paired = len(self.runs) == len(baseline.runs) > 0 and all(map(set.intersection, self.runs, baseline.runs))
+        return own.p_value(other, paired)
 
-        One seed against several gets none, because the single seed's variance is unknown.
-        """
-        if not isinstance(baseline, VariantResult) or not (self.samples or baseline.samples):
-            return super().tested_against(baseline)
-        scores = [replace(each, bleu_p=None, chrf_p=None) for each in (self.overall, *self.by_length)]
-        paired = len(self.runs) == len(baseline.runs) and all(map(set.intersection, self.runs, baseline.runs))
-        for place, baseline_samples in enumerate(baseline.samples if self.samples else []):
-            for metric in self.resampled[place]:  # Empty where there are too few sentences to test.
-                p = self.samples[place][metric].p_value(baseline_samples[metric], paired)
-                scores[place] = replace(scores[place], **{f"{metric}_p": p})
-        return replace(self, overall=scores[0], by_length=scores[1:])
-
-    def spread(self, metric: str, place: int = 0) -> float | None:
+    def spread(self, key: str, place: int = 0) -> float | None:
         """Returns the standard deviation between seeds: overall if `place` is 0, or else in bucket number `place`."""
-        sample = self.samples[place].get(metric) if self.samples else None
+        sample = _sample(self.members, place, key)
         return float(sample.values.std(ddof=1)) if sample else None
 
 
@@ -111,38 +103,29 @@ def over_seeds(
     """Returns the mean of some of `report`'s results, still without p-values. Its outputs are the first seed's."""
     first = seeds[0].tested_against(None)
     system = replace(first.system, name=name)
-    single = VariantResult(system, first.overall, first.by_length, first.statistics, first.resampled, seeds, runs=runs)
+    single = VariantResult(system, first.overall, first.by_length, first.by_quarter, first.statistics, seeds, runs)
     if len(seeds) == 1:
         return single
-    samples = list(_samples(report, seeds))
-    by_place = zip(*([seed.overall, *seed.by_length] for seed in seeds), strict=True)
-    overall, *by_length = map(_mean_scores, by_place, samples)
-    return replace(single, overall=overall, by_length=by_length, samples=samples)
+    means = [
+        MetricScores({key: _mean(seeds, place, report.measures[key]) for key in scores})
+        for place, scores in enumerate(first.parts)
+    ]
+    return single.with_parts(means)
 
 
-def _samples(report: EvaluationReport, seeds: Sequence[SystemResult]) -> Iterator[dict[str, SeedSample]]:
-    """Yields each metric's scores by seed: overall, then for each bucket."""
-    statistics = np.stack([seed.statistics for seed in seeds], axis=1)
-    for place, part in enumerate([statistics, *(statistics[bucket.lines] for bucket in report.buckets)]):
-        if not len(part):
-            yield {}
-            continue
-        scorers = {metric: getattr(report.scorer, metric) for metric in METRICS}
-        resampled = [seed.resampled[place] for seed in seeds]
-        if not resampled[0]:  # A result keeps no bootstrap scores for a thin bucket.
-            by_seed = resampled_sums(part).swapaxes(0, 1)
-            resampled = [{metric: score(sums) for metric, score in scorers.items()} for sums in by_seed]
-        yield {
-            metric: SeedSample(score(part.sum(0)), np.array([seed[metric] for seed in resampled]), (0.0, 100.0))
-            for metric, score in scorers.items()
-        }
+def _sample(seeds: Sequence[SystemResult], place: int, key: str) -> SeedSample | None:
+    """Returns a measure's scores by seed on one part, or None unless there are several seeds and each has a score."""
+    estimates = [seed.parts[place][key] for seed in seeds]
+    if len(estimates) < 2 or any(estimate.value is None for estimate in estimates):
+        return None
+    return SeedSample(np.array([one.value for one in estimates]), np.array([one.resampled for one in estimates]))
 
 
-def _mean_scores(seeds: Sequence[MetricScores], samples: dict[str, SeedSample]) -> MetricScores:
-    scores = {}
-    for metric, sample in samples.items():
-        scores[metric] = sample.value
-        scores[f"{metric}_low"], scores[f"{metric}_high"] = sample.interval
-    if ratios := [seed.length_ratio for seed in seeds if seed.length_ratio is not None]:
-        scores["length_ratio"] = fmean(ratios)
-    return MetricScores(**scores)
+def _mean(seeds: Sequence[SystemResult], place: int, measure: Measure) -> Estimate:
+    if not (sample := _sample(seeds, place, measure.key)):
+        return Estimate()
+    if not measure.has_interval:
+        return Estimate(sample.value)
+    is_thin = any(seed.parts[place][measure.key].thin for seed in seeds)
+    low, high = replace(sample, bounds=measure.bounds).interval
+    return Estimate(sample.value, low, high, thin=is_thin, resampled=sample.resampled.mean(0))

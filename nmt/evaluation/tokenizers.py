@@ -1,14 +1,17 @@
 """Chooses BLEU's tokenizer. Split at spaces, a language written without them would score 0 whatever the output."""
 
 from collections.abc import Sequence
+from functools import partial
+from importlib.metadata import version
 
 from sacrebleu.metrics import BLEU
 
 from nmt.support.console import warn
 from nmt.support.errors import NmtError, UsageError
-from nmt.support.languages import length_unit, looks_unspaced, script_of
+from nmt.support.languages import base_language, canonical, length_unit, looks_unspaced, script_of
 
 DEFAULT_TOKENIZER = "13a"
+MOSES = "moses"
 SCRIPT_TOKENIZERS = {
     **dict.fromkeys(("Hani", "Hans", "Hant"), "zh"),
     **dict.fromkeys(("Jpan", "Hira", "Kana"), "ja-mecab"),
@@ -19,6 +22,8 @@ LONGEST_MEAN_WORD = 7  # In characters. Longer stretches between spaces are phra
 
 def bleu_metric(language: str | None, references: Sequence[str] = (), tokenize: str | None = None) -> BLEU:
     """Returns BLEU with the tokenizer `tokenize`, or else with one that fits the language and its references."""
+    if tokenize == MOSES:
+        return _moses_bleu(language, references)
     if tokenize is not None:
         return load_bleu(tokenize)
     fitting = SCRIPT_TOKENIZERS.get(script_of(language) or "")
@@ -33,8 +38,10 @@ def bleu_metric(language: str | None, references: Sequence[str] = (), tokenize: 
 
 
 def load_bleu(tokenizer: str) -> BLEU:
+    if tokenizer == MOSES:
+        return _moses_bleu("en")
     if tokenizer not in BLEU.TOKENIZERS:
-        raise UsageError(f"unknown tokenizer {tokenizer[:40]!r}. sacreBLEU has {', '.join(BLEU.TOKENIZERS)}.")
+        raise UsageError(f"unknown tokenizer {tokenizer[:40]!r}. There are {', '.join([MOSES, *BLEU.TOKENIZERS])}.")
     try:
         return BLEU(tokenize=tokenizer, force=True)
     except (RuntimeError, OSError, SystemExit) as error:  # sacreBLEU exits if a download's certificate fails.
@@ -43,6 +50,22 @@ def load_bleu(tokenizer: str) -> BLEU:
         else:
             cause = f"needs a model that sacreBLEU could not download or read ({error})"
         raise NmtError(f"the tokenizer {tokenizer} {cause}") from error
+
+
+def _moses_bleu(language: str | None, references: Sequence[str] = ()) -> BLEU:
+    """Returns BLEU on Moses's tokens. Its rules differ by language, so an unnamed one is told from the references."""
+    from sacremoses import MosesTokenizer
+
+    from nmt.corpora.identify import other_language
+
+    named = language and canonical(language)
+    if not (found := named or other_language(references, None)):
+        warn("the references' language is not known, so Moses's rules for English are used: give --langs")
+    code = base_language(found or "en")
+    metric = BLEU(tokenize="none", force=True)
+    metric.tokenizer = partial(MosesTokenizer(code).tokenize, return_str=True, escape=False)
+    metric.tokenizer_signature = f"{MOSES}-{code}-{version('sacremoses')}"
+    return metric
 
 
 def lacks_word_breaks(lines: Sequence[str]) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+from nmt.pretrained.encoder_layout import EncoderLayout, is_description_file
 from nmt.pretrained.families import (
     CARD_FILE,
     CONFIG_FILE,
@@ -45,10 +46,7 @@ def fetch(name: str) -> Path:
     A run or an export is updated, unless the hub does not answer. Of a pretrained translator, only the small files that
     describe it are fetched, once: `fetch_weights` fetches the rest.
     """
-    if not (parts := _NAME.fullmatch(name)):
-        raise NmtError(f"a model on a hub is named hf:OWNER/NAME or hf:OWNER/NAME@REVISION, not {name}")
-    repository, revision = parts.groups()
-    place = f"{repository}@{quote(revision, safe='')}" if revision else repository
+    repository, revision, place = _parse(name)
     folder, pretrained_folder = cache_folder() / "models" / place, cache_folder() / "pretrained" / place
     if read_listing(pretrained_folder) and (pretrained_folder / CONFIG_FILE).exists():
         return pretrained_folder
@@ -69,7 +67,7 @@ def fetch(name: str) -> Path:
 
 
 def read_listing(folder: Path) -> Listing | None:
-    """Returns the origin of a pretrained translator's folder, or None if `fetch` did not make that folder."""
+    """Returns the origin of a pretrained model's folder, or None if it was not fetched from the hub."""
     with suppress(OSError, ValueError, TypeError):
         if folder.resolve().is_relative_to(cache_folder().resolve()):  # No folder from elsewhere may start a download.
             return Listing(*json.loads((folder / LISTING_FILE).read_bytes()))
@@ -80,10 +78,47 @@ def fetch_weights(folder: Path) -> None:
     """Fetches what a pretrained translator's copy still lacks. A folder of the user's own is left as it is."""
     if not (listing := read_listing(folder)):
         return
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
     name = PREFIX + listing.repository
     needed = [*(file for file in TOKENIZER_FILES if file in listing.files), *weight_files(listing.files, name)]
+    _download_absent(folder, listing, needed, name)
+
+
+def fetch_encoder(name: str) -> Path:
+    """Returns the folder of a sentence encoder's copy in the cache. Once that is whole, the hub is not asked again."""
+    if folder := cached_encoder(name):
+        return folder
+    repository, revision, place = _parse(name)
+    folder = cache_folder() / "encoders" / place
+    with _hub_errors(name):
+        listing = _listing(repository, revision, PATIENT_SECONDS)
+        _download(folder, listing, filter(is_description_file, listing.files))
+    _download_absent(folder, listing, EncoderLayout(folder, name).large_files(listing.files), name)
+    write_atomic(folder / LISTING_FILE, json.dumps(listing))
+    return folder
+
+
+def cached_encoder(name: str) -> Path | None:
+    """Returns the folder of a sentence encoder's copy in the cache, or None unless it has all of its files."""
+    folder = cache_folder() / "encoders" / _parse(name)[2]
+    with suppress(NmtError):
+        if listing := read_listing(folder):
+            needed = EncoderLayout(folder, name).large_files(listing.files)
+            return folder if all((folder / file).is_file() for file in needed) else None
+    return None
+
+
+def _parse(name: str) -> tuple[str, str | None, str]:
+    """Returns a model's repository, its revision, and its place within the cache."""
+    if not (parts := _NAME.fullmatch(name)):
+        raise NmtError(f"a model on a hub is named hf:OWNER/NAME or hf:OWNER/NAME@REVISION, not {name}")
+    repository, revision = parts.groups()
+    return repository, revision, f"{repository}@{quote(revision, safe='')}" if revision else repository
+
+
+def _download_absent(folder: Path, listing: Listing, needed: Iterable[str], name: str) -> None:
+    """Downloads the large files that the folder lacks, after a note of their size."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
     if absent := [file for file in needed if not (folder / file).exists()]:
         with _hub_errors(name):
             urls = [hf_hub_url(listing.repository, file, revision=listing.commit) for file in absent]

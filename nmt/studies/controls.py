@@ -76,7 +76,7 @@ def _ratios_by_bucket(
     """Yields the ratio of two systems' BLEU in each bucket, or None where it is undefined."""
 
     def resampled_bleu(result: SystemResult, place: int) -> BleuRatio:
-        return BleuRatio(result.by_length[place].bleu or 0.0, result.resampled[1 + place]["bleu"])
+        return BleuRatio(result.by_length[place].bleu or 0.0, result.by_length[place]["bleu"].resampled)
 
     for place, bucket in enumerate(report.buckets):
         if brevity_penalty and bucket.sentences >= THIN_BELOW:  # The report has resampled these already.

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from nmt.display.pictures import picture_style, save_picture
 from nmt.display.tables import Table, as_text, write_tables
 from nmt.evaluation.curves import length_figure
+from nmt.evaluation.measures import USUAL_KEYS
 from nmt.evaluation.page import render_page
-from nmt.evaluation.report import MEASURES, EvaluationReport
+from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.tables import length_table, report_tables
 from nmt.studies.controls import Panel, controls_figure
 from nmt.studies.scores import csv_rows
@@ -59,7 +60,7 @@ class Findings:
             for name, figure in figures.items():
                 for suffix in ("png", "pdf"):
                     save_picture(figure, folder / f"{name}.{suffix}")
-        tables = [self.summary, *self.control_tables, *report_tables(self.variants, list(MEASURES))]
+        tables = [self.summary, *self.control_tables, *report_tables(self.variants, USUAL_KEYS)]
         for name in ("tables.md", "tables.tex", "scores.csv"):
             write_tables(folder / name, tables, csv_rows(self.scores))
         write_atomic(folder / "scores.json", json.dumps(self.scores, ensure_ascii=False) + "\n")

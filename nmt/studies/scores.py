@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, fields
 from statistics import fmean
 from typing import Any, Self
 
-from nmt.evaluation.report import EvaluationReport, MetricScores
-from nmt.evaluation.seeds import METRICS, VariantResult
+from nmt.evaluation.measures import USUAL_MEASURES
+from nmt.evaluation.report import EvaluationReport
+from nmt.evaluation.seeds import VariantResult
 from nmt.model.build import build_model
 from nmt.model.interface import Held
 from nmt.runs.folder import Run
@@ -53,8 +54,9 @@ def _held(settings: ModelSettings) -> Held:
     return build_model(settings, vocabulary_size=1).held()
 
 
+METRICS = [measure.key for measure in USUAL_MEASURES if measure.has_interval]
 COSTS = [field.name for field in fields(Cost)]
-COLUMNS = ["system", "min", "max", "sentences", *(field.name for field in fields(MetricScores))]
+COLUMNS = ["system", "min", "max", "sentences", *(field for measure in USUAL_MEASURES for field in measure.fields)]
 COLUMNS += ["variant", "seed", "seeds", *(f"{metric}_sd" for metric in METRICS), *COSTS]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nmt.display.tables import Table
+from nmt.evaluation.measures import BLEU
 from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.tables import score_cell
 from nmt.studies.controls import FLOOR
@@ -28,7 +29,7 @@ def summary_table(
                 "tokens/s": f"{mean['tokens_per_second']:,.0f}" if mean["seconds"] else "",
                 "time": duration(mean["seconds"]) if mean["seconds"] else "",
                 "search, lines/s": f"{searched:,.1f}" if searched else "",
-                "BLEU": score_cell(result.overall, "bleu"),
+                "BLEU": score_cell(result.overall, BLEU),
                 "sd": "" if spread is None else f"{spread:.1f}",
                 "by seed": "" if spread is None else by_seed,
                 "published": "" if published is None else str(published),

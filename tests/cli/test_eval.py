@@ -162,7 +162,7 @@ def test_other_forms_of_a_file_give_the_same_score(name, encode, encoding):
         ({"data": "demo"}, UsageError, "either --data"),
         ({"data": "demo", "references": ()}, NmtError, "the test set has .*hyp.fr has 3"),
         ({"hypotheses": "n" * 20_000 + "=hyp.fr"}, UsageError, "^the name n{30}… is over the limit of 200 characters$"),
-        ({"hypotheses": "missing", "tokenize": "moses"}, UsageError, "unknown tokenizer 'moses'.*13a"),
+        ({"hypotheses": "missing", "tokenize": "noses"}, UsageError, "unknown tokenizer 'noses'.*moses.*13a"),
         ({"baseline": "nobody"}, UsageError, "one of the systems: hyp.fr"),
     ],
 )

@@ -21,7 +21,8 @@ from nmt.display.tables import Table, as_csv, as_latex, as_markdown, as_text
 from nmt.evaluation.curves import length_curves, length_figure, save_length_plot
 from nmt.evaluation.page import render_page
 from nmt.evaluation.report import EvaluationSet, System, build_report
-from nmt.evaluation.tables import length_table, score_records
+from nmt.evaluation.result import csv_rows
+from nmt.evaluation.tables import length_table
 from nmt.support.errors import NmtError
 
 NAME = "_[bold]$x^$ <b>&|"
@@ -67,7 +68,7 @@ def test_the_table_marks_thin_and_empty_buckets_and_real_differences(report):
 
 
 def test_csv_holds_the_unrounded_figures_and_no_formula(report):
-    rows = list(csv.DictReader(io.StringIO(as_csv(score_records(report)))))
+    rows = list(csv.DictReader(io.StringIO(as_csv(csv_rows(report.records())))))
     assert [row["system"] for row in rows] == [NAME] * 5 + ["'=perfect"] * 5
     assert [row["sentences"] for row in rows[:5]] == ["43", "40", "0", "3", "0"]
     assert float(rows[3]["bleu"]) == report.results[0].by_length[2].bleu
@@ -86,7 +87,7 @@ def test_text_tables_align_wide_letters_and_leave_figures_as_written():
 
 
 def test_latex_escapes_every_special_character():
-    latex = as_latex(Table("95%", ["a", "b"], [[r"[x]_$&#\{~^<", "*1"]]))
+    latex = as_latex(Table("95%", ["a", "b"], [[r"[x]_$&#\{~^<", "*1"]]), "tab:a")
     expected = r"{[}x{]}\_\$\&\#\textbackslash{}\{\textasciitilde{}\textasciicircum{}\textless{} & {*}1 \\"
     assert expected in map(str.strip, latex.splitlines())
     assert r"\caption{95\%.}" in latex
@@ -99,7 +100,7 @@ def test_the_figure_shows_scores_intervals_counts_thin_buckets_and_the_cap(repor
     curve, hollow = (line for line in panel.lines if line.get_marker() == "o")
     np.testing.assert_array_equal(curve.get_ydata(), [first.bleu, np.nan, thin.bleu])
     assert (hollow.get_markerfacecolor(), list(hollow.get_ydata())) == ("white", [thin.bleu])
-    assert panel.collections[0].get_segments()[2][:, 1] == pytest.approx([thin.bleu_low, thin.bleu_high])
+    assert panel.collections[0].get_segments()[2][:, 1] == pytest.approx([thin["bleu"].low, thin["bleu"].high])
     assert [(text.get_text(), text.xy[0]) for text in panel.texts] == [("training cap: 10", 1.5)]
     assert [text.get_text() for text in counts.texts] == ["40", "0", "3"]
     assert counts.get_xlabel() == "source length (words)"

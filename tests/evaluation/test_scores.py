@@ -16,7 +16,8 @@ from sacrebleu.significance import PairedTest
 from nmt.evaluation import significance
 from nmt.evaluation.buckets import check_edges, parse_edges, split_by_length
 from nmt.evaluation.comparison import evaluate
-from nmt.evaluation.report import EvaluationSet, MetricScores, System, build_report
+from nmt.evaluation.measures import MetricScores
+from nmt.evaluation.report import EvaluationSet, System, build_report
 from nmt.support.errors import UsageError
 from nmt.support.text import read_lines
 
@@ -87,9 +88,9 @@ def test_p_values_and_intervals_equal_sacrebleus_where_wmt22_systems_are_close(w
     _, theirs = PairedTest(systems, {"BLEU": BLEU(), "chrF2": CHRF()}, references, test_type="bs", n_samples=1000)()
     ours, bleu, chrf = report.results[1].by_length[place], theirs["BLEU"][1], theirs["chrF2"][1]
     assert 0.05 < bleu.p_value < 0.5
-    assert (ours.bleu_p, ours.chrf_p) == pytest.approx((bleu.p_value, chrf.p_value), abs=0.002)
-    assert (ours.bleu_high - ours.bleu_low) / 2 == pytest.approx(bleu.ci, abs=1e-3)
-    assert (ours.chrf_high - ours.chrf_low) / 2 == pytest.approx(chrf.ci, abs=1e-3)
+    assert (ours["bleu"].p, ours["chrf"].p) == pytest.approx((bleu.p_value, chrf.p_value), abs=0.002)
+    assert (ours["bleu"].high - ours["bleu"].low) / 2 == pytest.approx(bleu.ci, abs=1e-3)
+    assert (ours["chrf"].high - ours["chrf"].low) / 2 == pytest.approx(chrf.ci, abs=1e-3)
 
 
 @settings(max_examples=25)
@@ -106,7 +107,7 @@ def test_every_bucket_equals_sacrebleu_on_its_lines(rows):
             continue
         texts = [row[3] for row in kept], [[row[1] for row in kept], [row[2] or None for row in kept]]
         bleu = sacrebleu.corpus_bleu(*texts)
-        assert (scores.bleu, scores.length_ratio) == (bleu.score, bleu.ratio)
+        assert (scores.bleu, scores["length_ratio"].value) == (bleu.score, bleu.ratio)
         assert scores.chrf == sacrebleu.corpus_chrf(*texts).score
 
 
@@ -134,15 +135,15 @@ def test_a_system_differs_from_a_worse_one_and_not_from_itself():
     )
     report = report_on([references], bad, good, good, sources=["a"] * 40 + ["a b"] * 5, edges=[1], baseline=1)
     worse, baseline, same = report.results
-    assert (same.overall.bleu_p, same.overall.chrf_p, same.by_length[0].bleu_p) == (1, 1, 1)
-    assert worse.overall.bleu_p == worse.by_length[0].chrf_p == 1 / 1001
-    assert baseline.overall.bleu_p is None
-    assert report.buckets[1].thin and worse.by_length[1].bleu_p is None
+    assert (same.overall["bleu"].p, same.overall["chrf"].p, same.by_length[0]["bleu"].p) == (1, 1, 1)
+    assert worse.overall["bleu"].p == worse.by_length[0]["chrf"].p == 1 / 1001
+    assert baseline.overall["bleu"].p is None
+    assert report.buckets[1].thin and worse.by_length[1]["bleu"].p is None
 
 
 def test_a_blank_second_reference_is_absent_and_not_of_length_zero():
     report = report_on([["a b c d e f g h i j", "k l m n"], [" ", "k l m n"]], ["a b c d", "k l m n"])
-    assert report.results[0].overall.length_ratio == 8 / 14
+    assert report.results[0].overall["length_ratio"].value == 8 / 14
     assert report.signatures["bleu"].startswith("nrefs:var|")
     assert report.notes == ["reference 2 is blank on 1 of 2 lines, and counts as absent there"]
 
@@ -180,4 +181,4 @@ def test_a_subset_equals_a_report_on_those_systems_and_resamples_nothing(monkeyp
     whole, alone = (build_report(test_set, some, [1, 2]) for some in (systems, [systems[2], systems[0]]))
     monkeypatch.setattr("nmt.evaluation.report.resampled_sums", None)
     assert whole.subset([whole.results[2], whole.results[0]]).as_dict() == alone.as_dict()
-    assert 0.001 < alone.results[1].by_length[0].bleu_p < 1
+    assert 0.001 < alone.results[1].by_length[0]["bleu"].p < 1

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from nmt.evaluation.measures import BLEU
 from nmt.evaluation.report import EvaluationSet, System, build_report
 from nmt.evaluation.seeds import SeedSample, over_seeds
 from nmt.evaluation.significance import p_value
@@ -81,18 +82,18 @@ def test_a_variant_has_the_mean_and_spread_of_its_seeds_sacrebleu(report):
         wanted = [sacrebleu.corpus_bleu(seed.system.outputs[lines], references).score for seed in seeds]
         scores = [mean.overall, *mean.by_length][place]
         assert (scores.bleu, mean.spread("bleu", place)) == pytest.approx((np.mean(wanted), np.std(wanted, ddof=1)))
-        assert 0 <= scores.bleu_low < min(wanted) and max(wanted) < scores.bleu_high <= 100
+        assert 0 <= scores["bleu"].low < min(wanted) and max(wanted) < scores["bleu"].high <= 100
     assert mean.by_length[2].bleu is None and mean.spread("bleu", 3) is None
 
 
 def test_a_repeated_seed_narrows_nothing_and_one_seed_is_its_run(report):
     first, second = report.results[:2]
     twice = over_seeds(report, "twice", [first, first])
-    assert twice.overall.figures("bleu") == pytest.approx(first.overall.figures("bleu"), abs=0.7)
-    assert report.subset([twice, twice]).results[1].overall.bleu_p == 1
+    assert twice.overall["bleu"].as_dict(BLEU) == pytest.approx(first.overall["bleu"].as_dict(BLEU), abs=0.7)
+    assert report.subset([twice, twice]).results[1].overall["bleu"].p == 1
     singles = report.subset([over_seeds(report, "a", [first]), over_seeds(report, "b", [second])])
     assert singles.results[1].overall == second.overall and singles.results[1].spread("bleu") is None
-    assert report.subset([twice, singles.results[1]]).results[1].overall.bleu_p is None
+    assert report.subset([twice, singles.results[1]]).results[1].overall["bleu"].p is None
 
 
 def test_seeds_are_paired_only_where_variants_share_their_runs(report):
@@ -104,8 +105,8 @@ def test_seeds_are_paired_only_where_variants_share_their_runs(report):
     # Here the seeds far outweigh the sentences.
     by_seed = np.reshape([result.overall.chrf for result in report.results], (2, 3))
     wanted = stats.ttest_rel(*by_seed).pvalue, stats.ttest_ind(*by_seed, equal_var=False).pvalue
-    assert [one.results[1].overall.chrf_p for one in (shared, apart)] == pytest.approx(wanted, rel=0.05)
+    assert [one.results[1].overall["chrf"].p for one in (shared, apart)] == pytest.approx(wanted, rel=0.05)
     assert wanted[0] < wanted[1] / 5
-    assert shared.results[1].by_length[1].bleu_p is None  # A thin bucket is not tested.
+    assert shared.results[1].by_length[1]["bleu"].p is None  # A thin bucket is not tested.
     far_apart = report.subset([over_seeds(report, "", [report.results[place]] * 2) for place in (0, -1)])
     assert "t-test over seeds and sentences" in overall_table(far_apart).footnotes[0]

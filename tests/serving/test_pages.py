@@ -101,6 +101,17 @@ def test_the_report_by_mouse_and_keyboard(browser, report):
         expect(page.locator("article")).to_have_count(20)
 
 
+def test_the_report_marks_surplus_and_missing_words_until_told_not_to(browser, report):
+    with visit(browser, report) as page:
+        weak = page.locator("article").first.locator(".translation").nth(1)
+        expect(weak.locator(".word mark.invented").first).to_have_text("xargex0")
+        expect(weak.locator(".lacks mark.missing").first).to_have_text("target0")
+        expect(page.locator("article").first.locator(".lacks")).to_have_count(1)
+        page.uncheck("#marks")
+        expect(weak.locator(".lacks")).to_be_hidden()
+        expect(weak.locator("mark").first).to_have_css("text-decoration-line", "none")
+
+
 def test_the_report_on_a_dark_phone(browser, report):
     with visit(browser, report, color_scheme="dark", **PHONE) as page:
         expect(page.locator("body")).to_have_css("background-color", "rgb(26, 26, 26)")
