@@ -48,7 +48,9 @@ def command(
     hyp: Annotated[
         list[str] | None, Option(metavar="[NAME=]FILE", help="A file of translations by any system. Repeatable.")
     ] = None,
-    data: Annotated[str | None, Option(metavar="SOURCE", help="Use this corpus's test set.")] = None,
+    data: Annotated[
+        str | None, Option(metavar="SOURCE", help="A corpus's test set, newstest2014 or the like, or sacrebleu:NAME.")
+    ] = None,
     src: Annotated[str | None, Option(metavar="FILE", help="The source text of --ref.")] = None,
     ref: Annotated[list[str] | None, Option(metavar="FILE", help="A reference translation. Repeatable.")] = None,
     langs: Langs = None,
