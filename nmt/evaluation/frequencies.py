@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from nmt.corpora.formats.segments import read_segments
 from nmt.evaluation.matching import words_of
+from nmt.runs import hub
 from nmt.runs.folder import Run
 from nmt.runs.lineage import public_name
 from nmt.settings.keys import shaping_settings
@@ -43,7 +44,7 @@ def find_frequencies(
     for run in runs:
         try:
             counts = _training_counts(run, threads)
-        except NmtError as error:
+        except (NmtError, OSError) as error:
             notes.append(f"the training text of {_name(run)} is not at hand: {error}")
             continue
         if others := [_name(other) for other in runs if _data_key(other) != _data_key(run)]:
@@ -75,19 +76,22 @@ def _checked(counts: Mapping[str, int], source: str, wanted: list[list[str]], no
 
 def _training_counts(run: Run, threads: int | None) -> Mapping[str, int]:
     """Counts the target words of the pairs that a run trained on: without those held out, dropped or not drawn."""
-    from nmt.corpora.corpus import open_corpus
     from nmt.corpora.selection import select
+    from nmt.corpora.teacher import open_training_corpus
     from nmt.data.prepare import is_prepared
 
     if run.is_pretrained or run.is_export:
         raise NmtError("only a run records its corpus")
     data = run.config.data
-    corpus = open_corpus(data.sources, data.langs, data.encoding, data.columns)
+    if data.teacher and data.teacher.startswith(hub.PREFIX) and not hub.is_fetched(data.teacher):
+        raise NmtError(f"the translations by {data.teacher} are not in the cache")
+    corpus = open_training_corpus(data)
     key = [dependency_digest(__name__), corpus.key, corpus.stamp(), shaping_settings(data)]
     path = cache_folder() / "frequencies" / f"{value_digest(key[1::2])}.json"
     if (counts := load_result(path, key)) is not None:
         return counts
-    if not all(reader.files for reader in corpus.splits["train"]) and not is_prepared(corpus, data, None):
+    is_local = all(reader.files or reader.is_synthetic for reader in corpus.splits["train"])
+    if not is_local and not is_prepared(corpus, data, None):
         raise NmtError(f"{corpus.name} would have to be downloaded")
     note(f"Counting the words that {run.name} trained on. This is done once.")
     counts = count_words(target for _, target in select(corpus, data, 0, threads).training_pairs(corpus))
@@ -97,7 +101,8 @@ def _training_counts(run: Run, threads: int | None) -> Mapping[str, int]:
 
 
 def _data_key(run: Run) -> list[object]:
-    return [run.config.data.sources, shaping_settings(run.config.data)]
+    data = run.config.data
+    return [data.sources, data.teacher, data.texts, shaping_settings(data)]
 
 
 def _name(run: Run) -> str:

@@ -66,6 +66,11 @@ def fetch(name: str) -> Path:
         return folder
 
 
+def is_fetched(name: str) -> bool:
+    """Tells whether `fetch` has made a copy of this model."""
+    return any((cache_folder() / kind / _parse(name)[2]).is_dir() for kind in ("models", "pretrained"))
+
+
 def read_listing(folder: Path) -> Listing | None:
     """Returns the origin of a pretrained model's folder, or None if it was not fetched from the hub."""
     with suppress(OSError, ValueError, TypeError):

@@ -10,6 +10,8 @@ from stored import FIXTURES
 
 from nmt import NmtError
 from nmt.corpora import selection
+from nmt.corpora.teacher import Teacher, open_real_pairs
+from nmt.corpora.translations import Output
 from nmt.evaluation.frequencies import find_frequencies
 from nmt.runs.folder import Run
 from nmt.runs.opening import open_translator
@@ -50,6 +52,13 @@ def test_a_runs_counts_are_of_the_pairs_it_trained_on_and_are_cached_outside_it(
     assert frequencies(run).counts == {"un": 2, "chat": 2}
 
 
+def test_a_students_counts_include_its_teachers_translations():
+    run = run_on("student", "corpus", teacher=str(FIXTURES / "format-1"))
+    teacher = Teacher.of(run.config.data, open_real_pairs(run.config.data))
+    teacher.cache.add(["a cat", "a dog"], [Output("un minou"), Output("un chien")])
+    assert frequencies(run).counts == {"un": 4, "chat": 1, "minou": 1, "chien": 2}
+
+
 def test_all_systems_share_the_counts_of_the_first_run_whose_corpus_is_there():
     found = frequencies(run_on("gone", "elsewhere"), run_on("here", "corpus"), run_on("same", "corpus"))
     assert found.notes == ["words are counted in the training text of here, which is not that of gone"]
@@ -59,6 +68,8 @@ def test_without_a_corpus_the_reference_is_counted_and_nothing_is_downloaded(mon
     monkeypatch.setattr("nmt.corpora.formats.hub.load_remote", None)
     export = open_translator(FIXTURES / "exports-0.2.0/int8")
     causes = {"no such file": run_on("a", "gone"), "downloaded": run_on("b", "wmt14"), "only a run": export}
+    causes["by hf:owner/name are not in the cache"] = run_on("c", "corpus", teacher="hf:owner/name")
+    causes["gone.txt"] = run_on("d", "corpus", teacher=str(FIXTURES / "format-1"), texts=["gone.txt"])
     for cause, run in causes.items():
         counts, source, (why, advice) = frequencies(run)
         assert (counts, source) == ({"un": 2, "chat": 1}, "the reference")
