@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -49,9 +51,10 @@ def _draw_panel(axes: Axes, panel: Panel, inches: float) -> None:
         axes.axvline(place, **CAP_LINE)
     labels = [label.replace("-", "–") for label in panel.labels]
     room = characters_per_inch() * inches
-    widest = max((len(line) for label in labels for line in label.split("\n")), default=0)
+    widths = [max(map(len, label.split("\n"))) for label in labels]
+    spacing = 1 + max(map(fmean, pairwise(widths)), default=0)  # The characters between two neighbours' centres.
     step = math.ceil(3 * len(labels) / room) or 1  # Even a slanted label is about three characters wide.
-    is_crowded = (widest + 2) * len(labels) > room
+    is_crowded = spacing * len(labels) > room
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     axes.set_xticks(range(0, len(labels), step), labels[::step], **slant)
     axes.set(xlabel=panel.x_label, xlim=(-0.5, max(len(labels), 1) - 0.5))

@@ -32,7 +32,7 @@ _BOOKTABS = tabulate.simple_separated_format("")._replace(
 _LATEX_ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", DIFFERS: "{*}", THIN: r"\dag{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "]": "{]}", DIFFERS: "{*}", THIN: r"$\dagger$"}
     | {"±": r"$\pm$", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}", "\ufffd": "?"}
 )
 # These do nothing if the document loads booktabs and graphicx. Without them, it still compiles.

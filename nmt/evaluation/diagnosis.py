@@ -88,9 +88,7 @@ def _positions(report: EvaluationReport, result: SystemResult) -> Iterator[str]:
     elif lower < LOST_BELOW * higher:
         finding = f"It loses the {'end' if direction < 0 else 'beginning'} of {name} sentences"
     else:
-        finding = (
-            f"The end of {name} sentences is a little {'worse' if direction < 0 else 'better'} than their beginning"
-        )
+        finding = f"The end of {name} sentences is {'worse' if direction < 0 else 'better'} than their beginning"
     others = "".join(f" ({other} ones: {' and '.join(map(_percent, both))})" for other, both in ends.items())
     yield f"{finding}: it finds {_percent(first)} of the first fifth and {_percent(last)} of the last{others}."
 

@@ -51,7 +51,7 @@ def find_frequencies(
             notes = [
                 f"words are counted in the training text of {_name(run)}, which is not that of {', '.join(others)}"
             ]
-        return _checked(counts, f"the training text of {_name(run)}", wanted, notes)
+        return _checked(counts, f"the corpus of the run {_name(run)}", wanted, notes)
     advice = "give the target side of the training corpus as --training-text FILE"
     notes = [*notes[:1], f"words are counted in the reference, so none is unseen: {advice}"]
     return Frequencies(Counter(chain.from_iterable(wanted)), "the reference", notes)

@@ -10,6 +10,7 @@ from nmt.support.languages import UNSPACED_CHARACTER
 from nmt.support.text import composed
 
 MISSING, REPEATED, INVENTED = "missing", "repeated", "invented"
+LOOP_WORDS = 3  # Shorter phrases recur by chance.
 _WORD = regex.compile(
     rf"[\w--\p{{M}}--{UNSPACED_CHARACTER}][\w--{UNSPACED_CHARACTER}]*|[\w&&{UNSPACED_CHARACTER}]\p{{M}}*", regex.V1
 )
@@ -35,14 +36,28 @@ def credits(words: Sequence[str], others: Sequence[str]) -> list[float]:
     return found
 
 
+def invented_places(wanted: Sequence[str], written: Sequence[str]) -> set[int]:
+    """Returns the places of the output's words that the reference lacks. Those in a loop are repeated instead.
+
+    A loop is a phrase that the output has written before. Its first round is not counted.
+    """
+    known, phrases, in_loop = set(wanted), set(), set[int]()
+    for start in range(len(written) - LOOP_WORDS + 1):
+        phrase = tuple(written[start : start + LOOP_WORDS])
+        if phrase in phrases:
+            in_loop.update(range(start, start + LOOP_WORDS))
+        phrases.add(phrase)
+    return {place for place, word in enumerate(written) if word not in known} - in_loop
+
+
 def marked(reference: Sequence[str], output: Sequence[str]) -> tuple[list[list[Piece]], list[list[Piece]]]:
     """Cuts each displayed word of a reference and of an output into pieces, which mark the unmatched words."""
     wanted, written = ([word for text in side for word in words_of(text)] for side in (reference, output))
-    known = set(wanted)
+    invented = invented_places(wanted, written)
     lost = [MISSING if is_unmatched else "" for is_unmatched in _unmatched(wanted, written)]
     surplus = [
-        (REPEATED if word in known else INVENTED) if is_unmatched else ""
-        for word, is_unmatched in zip(written, _unmatched(written, wanted), strict=True)
+        (INVENTED if place in invented else REPEATED) if is_unmatched else ""
+        for place, is_unmatched in enumerate(_unmatched(written, wanted))
     ]
     return _in_pieces(reference, lost), _in_pieces(output, surplus)
 

@@ -32,7 +32,7 @@ def report_text(report: EvaluationReport) -> str:
         color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         for key, title in zip(report.shown, curves.measures, strict=True):
             parts += [as_text(length_table(report, key)), terminal_chart(curves, title, width, color)]
-    parts += map(as_text, analysis_tables(report))
+    parts += map(as_text, analysis_tables(report, for_terminal=True))
     wrapper = textwrap.TextWrapper(NOTE_WIDTH, "  - ", "    ", break_long_words=False, break_on_hyphens=False)
     for name, sentences in diagnoses(report).items():
         parts.append("\n".join([f"{TITLE} in {name}", *map(wrapper.fill, sentences)]))

@@ -65,7 +65,7 @@ def render_page(
         for kind in report.analyses:
             picture = image(FIGURES[kind](report, None), description(report, kind))
             tables = map(html_table, _analysis_tables(report, kind))
-            parts += [element("h2", HEADINGS[kind]), side_by_side(picture, *tables)]
+            parts += [element("h2", HEADINGS[kind]), side_by_side(picture), side_by_side(*tables)]
         if pictures := _training_pictures(single_runs):
             parts += [element("h2", "Training"), side_by_side(*pictures)]
             if unlogged := [result.system.name for result in single_runs.results if not result.system.log]:
@@ -83,7 +83,7 @@ def diagnosis_parts(report: EvaluationReport) -> Iterator[str]:
 
 def _analysis_tables(report: EvaluationReport, kind: str) -> list[Table]:
     if kind == "errors":
-        return [*error_tables(report), *precision_tables(report, in_one=False)]
+        return [*error_tables(report), *precision_tables(report)]
     return position_tables(report) if kind == "position" else [frequency_table(report)]
 
 

@@ -14,7 +14,7 @@ from nmt.evaluation.words import ERRORS, POSITIONS
 from nmt.support.console import counted
 
 MOST_SYSTEM_COLUMNS = 4  # With more, each system gets a row, and the intervals shrink to one row.
-MOST_METRICS_WITH_P = 3
+MOST_METRICS_WITH_P = 2  # With more, the table has no room for p-values, and keeps only the marks.
 
 
 class Row(NamedTuple):
@@ -66,7 +66,7 @@ def error_tables(report: EvaluationReport) -> list[Table]:
     return tables
 
 
-def precision_tables(report: EvaluationReport, in_one: bool = True) -> list[Table]:
+def precision_tables(report: EvaluationReport, in_one: bool = False) -> list[Table]:
     """Returns a table for each of BLEU's precisions, or if they fit `in_one`, a single one without intervals."""
     meaning = "% of the output's n-grams that the reference has"
     tables = [_by_length(report, f"{one.title}: {meaning}", one) for one in PRECISIONS]
@@ -79,7 +79,7 @@ def precision_tables(report: EvaluationReport, in_one: bool = True) -> list[Tabl
         rows.append([*cells[:2], *(text.strip() for text in joined)])
     title = f"BLEU's 1- to 4-gram precisions: {meaning}"
     footnotes = list(dict.fromkeys(text for table in tables for text in table.footnotes))
-    return [Table(title, tables[0].header, rows, footnotes, "precisions")]
+    return [Table(title, tables[0].header, rows, footnotes)]
 
 
 def position_tables(report: EvaluationReport) -> list[Table]:
@@ -101,9 +101,9 @@ def frequency_table(report: EvaluationReport) -> Table:
     return replace(_comparison(report, title, ["occurrences", unit], rows), label="frequency")
 
 
-def analysis_tables(report: EvaluationReport) -> Iterator[Table]:
+def analysis_tables(report: EvaluationReport, for_terminal: bool = False) -> Iterator[Table]:
     if report.has_errors:
-        yield from [*error_tables(report), *precision_tables(report)]
+        yield from [*error_tables(report), *precision_tables(report, in_one=for_terminal)]
     if report.has_positions:
         yield from position_tables(report)
     if report.has_frequencies:

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nmt.evaluation.matching import INVENTED, MISSING, REPEATED, credits, words_of
+from nmt.evaluation.matching import INVENTED, MISSING, REPEATED, credits, invented_places, words_of
 from nmt.evaluation.measures import Measure, Tally, share_measure
 from nmt.evaluation.metrics import present_references
 
 ERRORS = [  # A report fills in {unit}: words, or characters.
     share_measure(MISSING, "Missing", "lowest", "the reference's {unit} that the output lacks"),
-    share_measure(REPEATED, "Repeated", "lowest", "the output's {unit} that the reference has, but less often"),
-    share_measure(INVENTED, "Invented", "lowest", "the output's {unit} that the reference does not have"),
+    share_measure(
+        REPEATED, "Repeated", "lowest", "the output's {unit} that it says again, more often than the reference"
+    ),
+    share_measure(
+        INVENTED, "Invented", "lowest", "the output's {unit} that are not in the reference, and not repeated"
+    ),
 ]
 FIFTHS = ("first", "second", "third", "fourth", "last")
 FREQUENCY_MINIMUMS = (0, 1, 10, 100, 1000, 10_000)
@@ -86,8 +90,7 @@ class WordCounter:
 
 def _error_counts(wanted: list[str], written: list[str]) -> list[tuple[int, int]]:
     """Returns the numerator and the denominator of each of the `ERRORS`, for one sentence."""
-    in_reference = Counter(wanted)
-    matched = (in_reference & Counter(written)).total()
-    invented = sum(word not in in_reference for word in written)
+    matched = (Counter(wanted) & Counter(written)).total()
+    invented = len(invented_places(wanted, written))
     repeated = len(written) - matched - invented
     return [(len(wanted) - matched, len(wanted)), (repeated, len(written)), (invented, len(written))]

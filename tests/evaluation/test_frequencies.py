@@ -44,7 +44,7 @@ def frequencies(*runs, text=None):
 def test_a_runs_counts_are_of_the_pairs_it_trained_on_and_are_cached_outside_it(monkeypatch):
     run = run_on("run", "corpus")
     files = set(run.path.rglob("*"))
-    assert frequencies(run) == ({"un": 2, "chat": 1, "chien": 1}, "the training text of run", [])
+    assert frequencies(run) == ({"un": 2, "chat": 1, "chien": 1}, "the corpus of the run run", [])
     with monkeypatch.context() as patch:
         patch.setattr(selection, "select", None)
         assert frequencies(run).counts["un"] == 2 and set(run.path.rglob("*")) == files

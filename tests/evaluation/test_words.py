@@ -114,12 +114,14 @@ def test_the_counts_equal_those_of_striking_words_off_a_list(pairs):
     wanted, found, errors = np.zeros(6), np.zeros(6), Counter()
     for reference, output in pairs:
         left = list(reference)
-        for word in output:
+        for place, word in enumerate(output):
+            starts = range(max(place - 2, 0), min(place + 1, len(output) - 2))
+            loops = any("".join(output).index("".join(output[start : start + 3])) < start for start in starts)
             if word in left:
                 left.remove(word)
                 found[bands[word]] += 1
             else:
-                errors["repeated" if word in reference else "invented"] += 1
+                errors["repeated" if word in reference or loops else "invented"] += 1
         errors["missing"] += len(left)
         np.add.at(wanted, [bands[word] for word in reference], 1)
     counter = WordCounter([pair[0] for pair in pairs], [[" ".join(pair[1]) for pair in pairs]])
@@ -147,6 +149,11 @@ def test_the_occurrence_whose_neighbours_agree_is_the_one_matched():
     assert credits(reference, ["the", "cat"]) == [1, 1, 0, 0, 0]
     assert credits(reference, ["the", "dog", "x"]) == [0.5, 0, 0, 0.5, 1]
     assert credits(reference, ["x", "the", "dog"]) == [0, 0, 0, 1, 1]
+
+
+def test_a_loop_of_wrong_words_is_invented_once_and_then_repeated():
+    _, written = marked(["a", "b"], spaced_words("x a x b the story of the story of the story"))
+    assert "".join(word[0][1][:1] or "-" for word in written) == "i-i-iiirrrrr"
 
 
 def test_words_ignore_case_punctuation_and_how_accents_are_composed():
