@@ -159,7 +159,7 @@ def command(
         measures=measure or [],
         encoder=encoder,
         scores=score_files,
-        by_length=by_length or html is not None,
+        by_length=by_length or (has_source and html is not None),
         errors=errors,
         by_position=by_position,
         by_frequency=by_frequency,

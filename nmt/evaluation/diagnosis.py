@@ -6,7 +6,8 @@ A score is said to rise or fall only if the two 95% intervals do not overlap, an
 from collections.abc import Iterator
 
 from nmt.evaluation.measures import Estimate
-from nmt.evaluation.report import QUARTERS, EvaluationReport, SystemResult
+from nmt.evaluation.report import QUARTERS, EvaluationReport
+from nmt.evaluation.scoring import SystemResult
 from nmt.evaluation.tables import differs
 from nmt.evaluation.words import ERRORS, POSITIONS
 

@@ -8,7 +8,7 @@ function sentenceView({line, source, references, outputs}) {
     words,
     attention,
   }));
-  const view = attentionView({label: `source, line ${line}`, words: source}, [...written, ...translated]);
+  const view = attentionView({label: `${source.length ? "source, " : ""}line ${line}`, words: source}, [...written, ...translated]);
   const blocks = [...view.querySelectorAll(".translation")].slice(written.length);
   outputs.forEach((output, index) => addMarks(blocks[index], output));
   return view;
@@ -48,6 +48,7 @@ for (const box of document.querySelectorAll(".scrolls")) {
   box.addEventListener("scroll", () => markOverflow(box));
 }
 byId("length").append(...data.buckets.map(bucket => new Option(`${bucket} ${data.unit}`, bucket)));
+byId("length").parentElement.hidden = !data.buckets.length;
 byId("length").addEventListener("change", filter);
 byId("marks").addEventListener("change", showMarks);
 addEventListener("pageshow", showMarks);

@@ -18,7 +18,8 @@ from nmt.evaluation.curves import FIGURES, description, length_curves
 from nmt.evaluation.diagnosis import TITLE, diagnoses
 from nmt.evaluation.matching import INVENTED, MISSING, REPEATED, marked
 from nmt.evaluation.metrics import present_references
-from nmt.evaluation.report import EvaluationReport, SystemResult
+from nmt.evaluation.report import EvaluationReport
+from nmt.evaluation.scoring import SystemResult
 from nmt.evaluation.systems import System, Weights
 from nmt.evaluation.tables import (
     error_tables,
@@ -46,7 +47,7 @@ def render_page(
     lead: Sequence[Table | Figure] = (),
     drawn: EvaluationReport | None = None,
 ) -> str:
-    """Returns the page for a report that has buckets.
+    """Returns the page for a report.
 
     The tables and figures of `lead` stand first. Curves and sentences come from `drawn`, if it is given.
     """
@@ -56,12 +57,7 @@ def render_page(
         parts = [side_by_side(_lead_part(block)) for block in lead]
         parts += [html_table(overall_table(report)), *map(remark, report.notes + signature_lines(report))]
         parts += diagnosis_parts(report)
-        parts.append(element("h2", "By length"))
-        parts += map(remark, _cap_remarks(drawn))
-        for measure in report.metrics:
-            figure = draw_lengths(length_curves(drawn, [measure.key]), CURVES_INCHES)
-            picture = image(figure, f"{measure.title} by source length")
-            parts.append(side_by_side(picture, html_table(length_table(report, measure.key))))
+        parts += _length_parts(report, drawn) if report.buckets else []
         for kind in report.analyses:
             picture = image(FIGURES[kind](report, None), description(report, kind))
             tables = map(html_table, _analysis_tables(report, kind))
@@ -79,6 +75,15 @@ def diagnosis_parts(report: EvaluationReport) -> Iterator[str]:
     for name, sentences in diagnoses(report).items():
         yield element("h3", f"{TITLE} in {name}")
         yield f"<ul>{''.join(element('li', sentence) for sentence in sentences)}</ul>"
+
+
+def _length_parts(report: EvaluationReport, drawn: EvaluationReport) -> Iterator[str]:
+    yield element("h2", "By length")
+    yield from map(remark, _cap_remarks(drawn))
+    for measure in report.metrics:
+        figure = draw_lengths(length_curves(drawn, [measure.key]), CURVES_INCHES)
+        picture = image(figure, f"{measure.title} by source length")
+        yield side_by_side(picture, html_table(length_table(report, measure.key)))
 
 
 def _analysis_tables(report: EvaluationReport, kind: str) -> list[Table]:
@@ -113,7 +118,8 @@ def _sentences_heading(data: dict[str, Any]) -> list[str]:
         for index, name in enumerate(data["systems"])
         if not any(sentence["outputs"][index]["attention"] for sentence in data["sentences"])
     ]
-    remarks = [f"Up to {SENTENCES_PER_BUCKET} sentences of each bucket are listed, chosen by chrF."]
+    where = " of each bucket" if data["buckets"] else ""
+    remarks = [f"Up to {SENTENCES_PER_BUCKET} sentences{where} are listed, chosen by chrF."]
     if len(without_attention) < len(data["systems"]):
         remarks.append(
             "Point at a word of a translation, or reach it with Tab and the arrow keys, to light up what it "
@@ -130,7 +136,7 @@ def _telling_lines(report: EvaluationReport) -> dict[int, str]:
     dullness = (-np.ptp(scores, axis=0) if len(scores) > 1 else scores[0]).__getitem__
     chosen = {
         line: bucket.label
-        for bucket in report.buckets
+        for bucket in report.buckets or report.parts[:1]
         for line in sorted(bucket.lines.tolist(), key=dullness)[:SENTENCES_PER_BUCKET]
     }
     return {line: chosen[line] for line in sorted(chosen, key=dullness)}
@@ -138,7 +144,7 @@ def _telling_lines(report: EvaluationReport) -> dict[int, str]:
 
 def _sentence_data(report: EvaluationReport) -> dict[str, Any]:
     test_set, lines = report.test_set, _telling_lines(report)
-    sources = [(test_set.sources or [])[line] for line in lines]
+    sources = [test_set.sources[line] if test_set.sources else "" for line in lines]
     outputs = [_outputs(report, result, list(lines), sources) for result in report.results]
     sentences = [
         {

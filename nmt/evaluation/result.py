@@ -68,7 +68,7 @@ class Evaluation(EvaluationReport):
         font_size: float | None = None,
     ) -> None:
         """Writes the files that the options of `nmt eval` with these names write."""
-        if (plot and not self.pictures) or (html and not self.buckets):
+        if plot and not self.pictures:
             raise UsageError("there is nothing to draw: evaluate with by_length=True")
         if plot:
             from nmt.display.pictures import Look

@@ -14,7 +14,8 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from nmt.evaluation.measures import Estimate, Measure, MetricScores
-from nmt.evaluation.report import EvaluationReport, SystemResult
+from nmt.evaluation.report import EvaluationReport
+from nmt.evaluation.scoring import SystemResult
 from nmt.evaluation.significance import SIGNIFICANCE_LEVEL
 
 

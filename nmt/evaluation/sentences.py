@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from nmt.evaluation.measures import BLEU
-from nmt.evaluation.report import BAND_MEASURES, EvaluationReport, SystemResult
+from nmt.evaluation.report import BAND_MEASURES, EvaluationReport
+from nmt.evaluation.scoring import SystemResult
 
 
 def sentence_records(report: EvaluationReport) -> list[dict[str, Any]]:

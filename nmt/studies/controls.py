@@ -20,7 +20,8 @@ from nmt.display.pictures import line_style
 from nmt.display.tables import THIN, Table
 from nmt.evaluation.buckets import THIN_BELOW, Bucket
 from nmt.evaluation.ratios import BleuRatio, bleu_ratio
-from nmt.evaluation.report import EvaluationReport, SystemResult
+from nmt.evaluation.report import EvaluationReport
+from nmt.evaluation.scoring import SystemResult
 from nmt.evaluation.seeds import SeedSample
 
 FLOOR = 10.0  # Below this BLEU on short sentences, a system has little to lose.

@@ -99,8 +99,10 @@ def test_a_picture_has_the_size_and_font_asked_for_and_the_manual_names_the_json
     monkeypatch.setattr(significance, "RESAMPLES", 40)
     files = ["--ref", folder / "0", "--hyp", folder / "1", "--by-position", "--by-frequency", "--json"]
     look = ["--figure-size", "12.7x7.62cm", "--font", "dejavu serif", "--font-size", 7]
-    done = run_in_process(tmp_path, "eval", *files, *look, "--plot", "p.svg")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["p-frequency.svg", "p.svg"]
+    done = run_in_process(tmp_path, "eval", *files, *look, "--plot", "p.svg", "--html", "p.html")
+    page = (tmp_path / "p.html").read_text("utf-8")  # There is no source, and so nothing by length.
+    assert re.findall("<h2>(.*)</h2>", page)[:2] == ["Along the sentence", "By frequency"] and '"missing"]' in page
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["p-frequency.svg", "p.html", "p.svg"]
     picture = ElementTree.parse(tmp_path / "p.svg").getroot()
     assert (picture.get("width"), picture.get("height")) == ("360pt", "216pt")
     (label,) = (one for one in picture.iter() if one.text == "recall of words")

@@ -179,6 +179,6 @@ def test_a_subset_equals_a_report_on_those_systems_and_resamples_nothing(monkeyp
     test_set = EvaluationSet([references], ["a"] * 35 + ["a b"] * 5)
     systems = [System(name, lines) for name, lines in zip("abc", outputs, strict=True)]
     whole, alone = (build_report(test_set, some, [1, 2]) for some in (systems, [systems[2], systems[0]]))
-    monkeypatch.setattr("nmt.evaluation.report.resampled_sums", None)
+    monkeypatch.setattr("nmt.evaluation.scoring.resampled_sums", None)
     assert whole.subset([whole.results[2], whole.results[0]]).as_dict() == alone.as_dict()
     assert 0.001 < alone.results[1].by_length[0]["bleu"].p < 1
