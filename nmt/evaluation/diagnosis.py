@@ -70,7 +70,7 @@ def _against_baseline(report: EvaluationReport, result: SystemResult) -> Iterato
     if differences:
         yield f"For each 100 {unit}, it has {_listed(differences)} than {baseline}."
     else:
-        yield f"It has about as many errors of each kind as {baseline}."
+        yield f"It does not clearly differ from {baseline} in any kind of error."
 
 
 def _positions(report: EvaluationReport, result: SystemResult) -> Iterator[str]:
@@ -85,7 +85,7 @@ def _positions(report: EvaluationReport, result: SystemResult) -> Iterator[str]:
     direction = _direction(first, last)
     lower, higher = sorted([first.value or 0, last.value or 0])
     if not direction:
-        finding = f"The end of {name} sentences is about as good as their beginning"
+        finding = f"The end of {name} sentences is not clearly worse or better than their beginning"
     elif lower < LOST_BELOW * higher:
         finding = f"It loses the {'end' if direction < 0 else 'beginning'} of {name} sentences"
     else:

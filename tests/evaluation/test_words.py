@@ -94,7 +94,7 @@ def test_the_diagnosis_names_the_planted_damage_and_no_other(planted):
     assert [name for name in said if "loses the end of long sentences" in said[name]] == ["cut"]
     assert [name for name in said if "more repeated" in said[name]] == ["loop"]
     assert [name for name in said if "more invented" in said[name]] == ["rare"]
-    assert "40.0 more missing than none" in said["cut"] and "as many errors of each kind as none" in said["swapped"]
+    assert "40.0 more missing than none" in said["cut"] and "does not clearly differ from none" in said["swapped"]
     assert "(1-10 words) to long ones (20+ words), repeated words fall from 38% to 23%" in said["loop"]
     assert "finds 100% of the words that occur 1,000-9,999 times" in said["rare"] and "and 0% of those" in said["rare"]
 
