@@ -11,7 +11,7 @@ from nmt.model.cells import GRU, LSTM, Elman
 from nmt.model.decoder import Bahdanau, FixedVector, Luong
 from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.interface import SearchState
-from nmt.model.ops import Ops, TokenFunction
+from nmt.model.ops import Ops
 from nmt.model.packing import Packed
 from nmt.model.seq2seq import Seq2Seq
 from nmt.settings.plugins import uses_plugins
@@ -27,7 +27,7 @@ def input_ranges(model: EncoderDecoder) -> dict[nn.Module, float]:
     ranges: dict[nn.Module, float] = {}
     # With layer norm, nothing that these decoders read grows with a sentence's length, so short ones show its range.
     if model.settings.layer_norm and type(model.decoder) in (Bahdanau, FixedVector, Luong):
-        for layer, maxima in _row_maxima(model).items():
+        for layer, maxima in (_step_maxima(model) | _embedding_maxima(model)).items():
             if 0 < maxima.max() <= WIDEST_SPREAD * maxima.median():
                 ranges[layer] = maxima.max().item()
     return ranges | dict.fromkeys(_readers_of_tanh(model), 1.0)
@@ -51,12 +51,16 @@ class _Recorder(Ops):
         self.maxima[layer].append(inputs.abs().amax(-1).flatten())
         return super().linear(inputs, layer)
 
-    def per_token(self, function: TokenFunction, tokens: Tensor, vocabulary_size: int) -> tuple[Tensor, ...]:
-        """Notes nothing, since the sample may lack the tokens with the largest embeddings."""
-        return function(Ops(), tokens)
+
+def _embedding_maxima(model: Seq2Seq) -> dict[nn.Module, Tensor]:
+    """Returns the row maxima of the layers that read embeddings, for the whole vocabulary."""
+    source, target = (table.abs().amax(1) * model.embedding_scale for table in model.embeddings()[:2])
+    word_layers = [model.decoder.stack[0].input, getattr(model.decoder, "word_query", None)]
+    maxima: dict[nn.Module, Tensor] = {cell.input: source for cell in model.encoder.layers[0]}
+    return maxima | dict.fromkeys(filter(None, word_layers), target)
 
 
-def _row_maxima(model: Seq2Seq) -> dict[nn.Module, Tensor]:
+def _step_maxima(model: Seq2Seq) -> dict[nn.Module, Tensor]:
     """Samples translations of random subwords, and returns the row maxima of each layer of the decoder's step.
 
     That needs no corpus, and so puts nothing of one into the export.

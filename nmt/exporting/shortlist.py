@@ -91,6 +91,8 @@ class ShortlistLayer:
     def __init__(self, shortlist: Shortlist, ops: Int8Ops) -> None:
         self.ops, self.output = ops, ops.model.output
         self.matrix, self.bias = ops.matrices[self.output.weight], self.output.bias
+        # Each column's product with inputs that are all 0, and so at `ZERO_LEVEL`.
+        self.zeros = self.matrix.levels.sum(0, dtype=torch.int32) * int(ZERO_LEVEL)
         self.common, self.translations, self.chances = map(torch.from_numpy, shortlist)
 
     def encoder_inputs(self) -> dict[str, Input]:
@@ -103,6 +105,7 @@ class ShortlistLayer:
         return {
             "listed": Input(torch.arange(2), {0: "listed"}),
             "sentence.output": Input(columns, {0: "B", 2: "C"}),
+            "sentence.zeros": Input(torch.ones(sentences, 1, EXAMPLE_COUNT, dtype=torch.int32), {0: "B", 2: "C"}),
             "sentence.scales": Input(torch.ones(sentences, 1, EXAMPLE_COUNT), {0: "B", 2: "C"}),
             "sentence.bias": Input(torch.ones(sentences, 1, EXAMPLE_COUNT), {0: "B", 2: "C"}),
         }
@@ -114,10 +117,11 @@ class ShortlistLayer:
         votes = torch.zeros(size).index_fill(0, self.common, -torch.inf).expand(tokens.shape[0], size)
         votes = votes.scatter_add(1, offers.long(), chances.float())
         count = inputs["own_count"].clamp(max=size - len(self.common)).item()
-        own = votes.topk(count).indices  # type: ignore[arg-type]
+        own = votes.topk(count, sorted=False).indices  # type: ignore[arg-type]
         return {
             "sentence.subwords": torch.cat([self.common.expand(tokens.shape[0], -1), own], dim=1),
             "sentence.output": F.embedding(own, self.matrix.levels.T).mT,
+            "sentence.zeros": self.zeros[own][:, None],
             "sentence.scales": self.matrix.scales[own][:, None],
             "sentence.bias": self.bias[own][:, None],
         }
@@ -128,7 +132,9 @@ class ShortlistLayer:
         common_columns = Int8Matrix(*(part.index_select(-1, self.common) for part in self.matrix))
         common = common_columns.multiply(rounded, self.bias.index_select(0, self.common))
         shape = (*features.shape[:2], inputs["sentence.output"].shape[2])
-        own = onnx_op("MatMulInteger", [rounded.levels, inputs["sentence.output"], ZERO_LEVEL], torch.int32, shape)
+        # ONNX Runtime has a fast kernel for a single row, but only if the caller subtracts the zero level.
+        own = onnx_op("MatMulInteger", [rounded.levels, inputs["sentence.output"]], torch.int32, shape)
+        own = own - inputs["sentence.zeros"]
         steps = rounded.step if rounded.row_scales is None else rounded.step * rounded.row_scales
         own = own.float() * steps * inputs["sentence.scales"] + inputs["sentence.bias"]
         return torch.cat([common, own], dim=-1).flatten(0, 1).index_select(0, inputs["listed"]).log_softmax(-1)
