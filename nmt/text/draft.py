@@ -1,5 +1,6 @@
 """Cuts a document into plain sentences, and builds the translated document from their translations."""
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,7 @@ _POSITIONAL_PLACEHOLDER = regex.compile(
     r"(?<![\w/=%.&?#{])(?:%[-+#0]*[\d*]*(?:\.[\d*]+)?[hljzt]*[sdiufxXc@]|\{(?::[^{}]*)?\})(?!\w)"
 )
 _UNBROKEN_NUMBER = regex.compile(r"\d+(?:[\xa0\u202f]\d+)+")
+_MAY_NEED_REPAIR = re.compile(rf"[%{{\xa0\u202f{STAND_IN[1:-1]}]")  # A quick test that most sentences fail.
 _OPEN_ENDING = regex.compile(rf"(?r)(?:[\p{{Cased}}\d]|{STAND_IN})([:,;]?)$")
 _NEEDS_NO_SPACE = regex.compile(rf"(?r)(?:[。！？．]|{UNSPACED_CHARACTER}){CLOSER}*$")
 
@@ -69,7 +71,7 @@ class _PassageDraft:
         self.bare = bare = BareText(passage.items, passage.line)
         self.places = [place for place in sentence_places(bare, rules) if self._goes_to_the_model(place)]
         self.sentences = []
-        edges = bare.edges()
+        edges = bare.edges() if bare.root.children else []
         for place in self.places:
             text = bare.text[place.start : place.stop]
             shown = text if rules.keeps_spans else STAND_IN_PATTERN.sub(" ", text)
@@ -94,8 +96,11 @@ class _PassageDraft:
 
     def items(self, translations: Sequence[Translation]) -> list[Item]:
         """Returns the passage's items with these translations in place of its sentences, and its markup put back."""
+        is_plain = not (self.bare.root.children or self.bare.wraps or self.bare.objects)
+        if is_plain and self.places == [range(len(self.bare.text))]:  # One sentence, and nothing around it.
+            return [Item(ItemKind.TEXT, None, self._finished(self.bare.text, translations[0]))]
         projection = self._projection(translations)
-        if not (self.bare.root.children or self.bare.wraps or self.bare.objects):
+        if is_plain:
             return [Item(ItemKind.TEXT, None, projection.target)]
         breaks = [*self.bare.wraps, *(node for node in self.bare.root.walk() if node.item.kind == ItemKind.BREAK)]
         break_places = place_breaks(breaks, projection, self.passage.keeps_lines)
@@ -119,14 +124,15 @@ class _PassageDraft:
             if parts and not source[position - 1].isalnum():
                 between = _sentence_gap(between, parts[-1])
             add(range(position, place.start), between)
-            sentence = source[place.start : place.stop]
-            text = _repaired(sentence, translation)
-            if self.rules.split:
-                text = _with_source_ending(sentence, text)
-            add(place, text, translation)
+            add(place, self._finished(source[place.start : place.stop], translation), translation)
             position = place.stop
         add(range(position, len(source)), source[position:])
         return Projection(source, "".join(parts), stretches)
+
+    def _finished(self, sentence: str, translation: Translation) -> str:
+        """Returns the text that takes a sentence's place."""
+        text = _repaired(sentence, translation)
+        return _with_source_ending(sentence, text) if self.rules.split else text
 
 
 def _sentence_gap(between: str, before: str) -> str:
@@ -141,7 +147,7 @@ def _with_source_ending(source: str, text: str) -> str:
 
     A colon, comma or semicolon at the end of the source takes the full stop's place.
     """
-    ending = _OPEN_ENDING.search(source)
+    ending = None if source.endswith(".") else _OPEN_ENDING.search(source)
     if not ending or not text.endswith(".") or text.endswith(".."):
         return text
     last_word = text[:-1].rpartition(" ")[2]
@@ -159,6 +165,8 @@ def _repaired(source: str, translation: Translation) -> str:
     text = " ".join(translation.text.split())
     if not any(map(str.isalnum, text)):
         return source
+    if not _MAY_NEED_REPAIR.search(source + text):
+        return text
     placeholders = _POSITIONAL_PLACEHOLDER.findall(source)
     if placeholders and Counter(placeholders) == Counter(_POSITIONAL_PLACEHOLDER.findall(text)):
         in_order = iter(placeholders)  # A program fills them in one after the other.

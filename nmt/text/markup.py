@@ -74,6 +74,8 @@ class BareText:
     def _shown(self, item: Item) -> str:
         """Returns what an item adds to the text. A private-use character of the user's own becomes an object too."""
         if item.kind == ItemKind.TEXT:
+            if item.text.isascii() and item.text.isprintable():
+                return item.text
             text = _OTHER_SPACE.sub(" ", composed(without_invisibles(item.text)))
             return STAND_IN_PATTERN.sub(lambda own: self._stand_in(Item(ItemKind.TEXT, None, own[0])), text)
         if item.kind == ItemKind.OBJECT:

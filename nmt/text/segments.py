@@ -1,5 +1,6 @@
 """Finds the sentences of a passage, by its markup and its layout as well as its punctuation."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -26,12 +27,16 @@ _IN_BRACKETS = regex.compile(r"\[\p{L}[^\[\]]*\p{Ll}[^\[\]]*\]|\(\p{L}[^()]*\)")
 _STATEMENT = r"\{%[^{}]{1,300}?%\}|\{\{ ?(?:[#/^][^{}]{1,300}+|else ?)\}\}|<%(?!=)[^<>]{1,300}?%>"  # Of a template.
 _SEPARATOR = regex.compile(rf"{_STATEMENT}| [|·•] |(?:{ENCLOSED_CODE})(*SKIP)(*FAIL)")
 _MAY_HAVE_SEPARATOR = regex.compile("[{<|·•]")
+_PLAIN_SENTENCE = re.compile(r"[A-Za-z][A-Za-z0-9À-ÖØ-öø-ÿ ,'\"-]*+(?<! )[.!?]?")
 _RUNS_ON = regex.compile(r"(?<=[\w,][ ]{0,20})[ ]*+\p{Ll}")
 _ENDS_A_LABEL = regex.compile(r"(?<=:) |: | [-–—] ")
 
 
 def sentence_places(bare: BareText, rules: TextRules) -> Iterator[range]:
     """Yields the range of each sentence in the passage's text, without bullets, emoji or brackets around it."""
+    if not bare.root.children and _PLAIN_SENTENCE.fullmatch(bare.text):  # A quick way out for most lines.
+        yield range(len(bare.text))
+        return
     for first, last in _parts(bare):
         part = bare.text[first:last]
         starts = sentence_starts(part, rules.language, rules.spans(part)) if rules.split else [0]

@@ -49,6 +49,9 @@ class Translation:
 
 def joined(text: str, parts: Sequence[Translation]) -> Translation:
     """Combines the translations of several sentences into one, with this `text` and the sum of their scores."""
+    if len(parts) == 1:
+        (only,) = parts
+        return Translation(text, only.log_prob, only.score, only.ids, only.hit_limit, only.unplaced)
     return Translation(
         text,
         sum((part.log_prob for part in parts), 0.0),

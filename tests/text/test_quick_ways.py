@@ -7,8 +7,9 @@ import pytest
 
 from nmt.data.marks import CAPITAL, CASE_MARKS
 from nmt.data.marks.case import Casing
-from nmt.text import spans
+from nmt.text import draft, segments, spans
 from nmt.text.formats import plain
+from nmt.text.translation import TextRules, Translation
 
 PARTS = [
     *'aAé .!?,"(¿<>*_{}$[]`&;\\|\t\n^1-',
@@ -43,6 +44,21 @@ def test_a_line_of_plain_words_has_the_spans_that_the_full_search_finds(monkeypa
     monkeypatch.setattr(spans, "_PLAIN_LINE", re.compile("(?!)"))
     assert len(lines) > 50
     assert found == [spans.find_spans(line, scripts) for line in lines]
+
+
+def test_a_plain_sentence_is_cut_and_repaired_as_by_the_full_rules(monkeypatch):
+    lines = random_lines(PARTS + ["A", "b", " ", "'", "7", "%s", "{}", "1\xa0000", "\U000f0000", "é", "-", "."] * 4)
+
+    def translated(line):
+        own = draft.Draft(plain.read_line(line), TextRules())
+        outputs = [Translation(" ".join(reversed(sentence.text.split())) + ".") for sentence in own.sentences]
+        return own.sentences, own.written(outputs)
+
+    assert sum(bool(segments._PLAIN_SENTENCE.fullmatch(line)) for line in lines) > 100
+    found = list(map(translated, lines))
+    monkeypatch.setattr(segments, "_PLAIN_SENTENCE", re.compile("(?!)"))
+    monkeypatch.setattr(draft, "_MAY_NEED_REPAIR", re.compile(""))
+    assert found == list(map(translated, lines))
 
 
 def test_case_is_restored_word_by_word_as_in_the_whole_line():

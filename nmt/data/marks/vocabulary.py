@@ -206,7 +206,8 @@ class MarkedVocabulary(Vocabulary):
 
     def quotas(self, reading: Reading) -> dict[int, int | None]:
         counts: dict[str, int | None] = dict.fromkeys(CASE_MARKS if self.case_marks else ())
-        counts |= Counter(slot.mark for slot in reading.slots)
+        if reading.slots:
+            counts |= Counter(slot.mark for slot in reading.slots)
         return {byte_of(mark): count for mark, count in counts.items()}
 
     def shown(self, reading: Reading, target: list[int]) -> tuple[list[str], list[str]]:

@@ -1,7 +1,7 @@
 """Reads plain text. Indentation, list markers and tabs stay in place, and tags move with their words."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -61,7 +61,7 @@ class Line:
 
     @property
     def has_columns(self) -> bool:
-        return any(found["gap"] for found in _find_markup(self.text))
+        return bool(_MAY_HAVE_MARKUP.search(self.text)) and any(found["gap"] for found in _MARKUP.finditer(self.text))
 
 
 class _PlainParagraph(Passage):
@@ -78,8 +78,9 @@ def read_line(line: str, number: int = 1) -> TextDocument:
 
 def paragraph_parts(lines: Sequence[Line], number: int, line_end: str = "\n") -> list[Part]:
     """Returns the parts of the paragraph that these lines make. `number` is the line number of the first."""
+    text = "\n".join([line.text for line in lines])
     wraps = (wrap_item(one.suffix + line_end + other.prefix, one.text, other.text) for one, other in pairwise(lines))
-    items = nested(_items("\n".join(line.text for line in lines), wraps))
+    items = nested(_items(text, wraps)) if _MAY_HAVE_MARKUP.search(text) else [text_item(text)]
     return [lines[0].prefix, _PlainParagraph(items, number, keeps_lines=True), lines[-1].suffix]
 
 
@@ -91,13 +92,9 @@ def wrap_item(source: str, before: str, after: str) -> Item:
     return Item(ItemKind.WRAP, source, "" if _JOINS_WITHOUT_SPACE.search(f"{before[-2:]}\n{after[:1]}") else " ")
 
 
-def _find_markup(text: str) -> Iterable[regex.Match]:
-    return _MARKUP.finditer(text) if _MAY_HAVE_MARKUP.search(text) else ()
-
-
 def _items(text: str, wraps: Iterator[Item]) -> Iterator[Item]:
     position = 0
-    for found in _find_markup(text):
+    for found in _MARKUP.finditer(text):
         if (found["tag"] or found["code"]) and ("\n" in found[0] or "\t" in found[0]):
             yield from _items(text[position : found.start() + 1], wraps)
             yield from _items(found[0][1:], wraps)
