@@ -7,6 +7,8 @@ from typing import Protocol
 
 import torch
 
+from nmt.support.allocator import collector_paused
+
 
 class CaptureFailed(Exception):
     """Recording failed. The device's random numbers may stay in capture mode, and fail the next dropout."""
@@ -60,14 +62,9 @@ class CudaRecorder:
 @contextmanager
 def without_collection() -> Iterator[None]:
     """Collects garbage beforehand, and not meanwhile: a graph that is freed during a capture makes it fail."""
-    was_enabled = gc.isenabled()
     gc.collect()
-    gc.disable()
-    try:
+    with collector_paused():
         yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def find_recorder(device: torch.device, pool_bytes: int) -> Recorder | None:

@@ -22,7 +22,7 @@ from nmt.decoding.spelling import FIRST_HIGH_BYTE
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
 from nmt.runs.migrate.exports import UNVERSIONED, upgraded_encoding
-from nmt.support.allocator import keep_freed_memory
+from nmt.support.allocator import use_huge_pages
 from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError, first_line, require_extra
 
@@ -56,7 +56,7 @@ class Graph:
 
 
 class ExportedModel:
-    rows = 320  # Hypotheses in a batch.
+    rows = 640  # Hypotheses in a batch.
     band: int | None = 8
     """A source is padded to a multiple of this, in any batch. Other padding would change the rounding."""
 
@@ -76,7 +76,7 @@ class ExportedModel:
         require_extra("export", "an export", "onnxruntime")
         export = Export(runs[0].path)
         export.verify_model()
-        keep_freed_memory()
+        use_huge_pages()
         vocabulary = load_vocabulary(export.vocabulary_file)
         graphs = [path.read_bytes() for path in (export.encoder_file, export.weights_file)]
         try:

@@ -1,15 +1,18 @@
 """Limits the length of a line, and the number of lines that are translated at once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import TypeVar
 
 from nmt.data.vocabulary import MAX_SUBWORDS, Vocabulary
+from nmt.support.console import progress
 from nmt.support.errors import NmtError
+from nmt.text.translation import Translation
 
 MAX_SEARCH_SIZE = 150_000  # Source subwords times beam size, since every hypothesis attends to the whole source.
 CHUNK_LINES = 2048  # Input is read in chunks of this many lines. Each chunk is sorted by length and cut into batches.
+EXPORT_CHUNK_LINES = 8192  # An export is quick enough to wait for more lines, which fill its batches better.
 
 T = TypeVar("T")
 
@@ -55,8 +58,27 @@ def numbered_as(indices: Sequence[int]) -> Iterator[None]:
         raise LineTooLong(indices[error.index], error.subwords, error.width, error.max_subwords) from None
 
 
-def chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    """Yields the items in lists of up to `CHUNK_LINES`."""
+def chunks(items: Iterable[T], size: int = CHUNK_LINES) -> Iterator[list[T]]:
+    """Yields the items in lists of up to `size`."""
     remaining = iter(items)
-    while chunk := list(islice(remaining, CHUNK_LINES)):
+    while chunk := list(islice(remaining, size)):
         yield chunk
+
+
+def best_texts(search: Callable[[list[str]], list[list[Translation]]], lines: Iterable[str], size: int) -> list[str]:
+    """Returns the best translation of each line. It searches `size` lines at a time, and shows its progress."""
+    lines = as_lines(lines)
+    texts: list[str] = []
+    with progress("translating", len(lines)) as update:
+        for chunk in chunks(lines, size):
+            with numbered_as(range(len(texts), len(lines))):
+                texts += [translations[0].text for translations in search(chunk)]
+            update(len(texts))
+    return texts
+
+
+def as_lines(lines: Iterable[T]) -> list[T]:
+    """Returns the lines as a list. It refuses a single string, whose characters would be taken for lines."""
+    if isinstance(lines, str):
+        raise TypeError("pass a list of lines, not one string")
+    return list(lines)

@@ -12,7 +12,16 @@ from nmt.alignment.links import Alignment, SubwordAttention, merge_subwords, mer
 from nmt.alignment.tokenized import PlainText
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Reading, Vocabulary
-from nmt.decoding.limits import MAX_SEARCH_SIZE, LineTooLong, check_lengths, chunks, numbered_as, within_limit
+from nmt.decoding.limits import (
+    CHUNK_LINES,
+    EXPORT_CHUNK_LINES,
+    MAX_SEARCH_SIZE,
+    LineTooLong,
+    as_lines,
+    best_texts,
+    check_lengths,
+    within_limit,
+)
 from nmt.decoding.pretrained import PretrainedModel
 from nmt.decoding.scores import ForcedScore
 from nmt.decoding.search import Hypothesis, Search, beam_width
@@ -22,7 +31,6 @@ from nmt.runs.folder import Run, search_settings
 from nmt.runs.opening import open_translators
 from nmt.settings.layers import validated
 from nmt.settings.schema import MAX_BEAM, SearchSettings
-from nmt.support.console import progress
 from nmt.support.errors import NmtError, is_out_of_memory
 from nmt.support.text import normalize
 from nmt.text.glossary import Glossary
@@ -102,9 +110,14 @@ class SentenceTranslator:
     def has_attention(self) -> bool:
         return bool(self._ensemble.attending)
 
+    @property
+    def chunk_lines(self) -> int:
+        """How many lines of a long input to search at once."""
+        return EXPORT_CHUNK_LINES if self.run and self.run.is_export else CHUNK_LINES
+
     def translate_whole(self, lines: Iterable[str]) -> list[str]:
         """Returns the best translation of each line, in order."""
-        return best_texts(self.search_whole, lines)
+        return best_texts(self.search_whole, lines, self.chunk_lines)
 
     def search_whole(
         self, lines: Iterable[str], n_best: int = 1, glossary: Terms | None = None, **search: Any
@@ -297,18 +310,6 @@ class SentenceTranslator:
         return [results[index] for index in range(len(items))]
 
 
-def best_texts(search: Callable[[list[str]], list[list[Translation]]], lines: Iterable[str]) -> list[str]:
-    """Returns the best translation of each line. It calls `search` on a chunk at a time, and shows its progress."""
-    lines = as_lines(lines)
-    texts: list[str] = []
-    with progress("translating", len(lines)) as update:
-        for chunk in chunks(lines):
-            with numbered_as(range(len(texts), len(lines))):
-                texts += [translations[0].text for translations in search(chunk)]
-            update(len(texts))
-    return texts
-
-
 def _load_engine(runs: list[Run], fast: bool, device: str, threads: int | None) -> tuple["Engine", Vocabulary]:
     """Loads a pretrained translator, an export or torch models. The imports are here so that only those need torch."""
     if any(run.is_pretrained for run in runs):
@@ -324,6 +325,8 @@ def _load_engine(runs: list[Run], fast: bool, device: str, threads: int | None) 
 
 def _without_duplicates(translations: list[Translation]) -> list[Translation]:
     """Keeps only the first translation with each text."""
+    if len(translations) == 1:
+        return translations
     by_text: dict[str, Translation] = {}
     for translation in translations:
         by_text.setdefault(normalize(translation.text), translation)
@@ -332,10 +335,3 @@ def _without_duplicates(translations: list[Translation]) -> list[Translation]:
 
 def _longer_side(pair: tuple[list[int], list[int]]) -> int:
     return max(map(len, pair))
-
-
-def as_lines(lines: Iterable[T]) -> list[T]:
-    """Returns the lines as a list. It refuses a single string, whose characters would be taken for lines."""
-    if isinstance(lines, str):
-        raise TypeError("pass a list of lines, not one string")
-    return list(lines)

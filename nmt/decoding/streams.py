@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 from operator import attrgetter
 from pathlib import Path
@@ -14,6 +15,7 @@ from nmt.decoding.pipes import arriving_chunks, has_bad_bytes
 from nmt.decoding.review import Review
 from nmt.decoding.scores import perplexity
 from nmt.decoding.translator import Translator, Version
+from nmt.support.allocator import collector_paused
 from nmt.support.console import counted, note
 from nmt.text.draft import Draft
 from nmt.text.formats.plain import Line, paragraph_parts, read_line
@@ -43,7 +45,7 @@ class TranslationStream:
         """
         is_pipe = file == "-" or not Path(file).is_file()
         skips_bad_lines = is_pipe and error_records
-        in_chunks = arriving_chunks if is_pipe else chunks
+        in_chunks = arriving_chunks if is_pipe else partial(chunks, size=self.translator.chunk_lines)
         lines = read_segments(file, encoding, "surrogateescape" if skips_bad_lines else "strict")
         width = None
         if format != "lines" and not is_pipe:
@@ -84,6 +86,7 @@ class TranslationStream:
         late_results, late_refusals = self._translate_or_refuse(lines[half:], first + half, encoding)
         return early_results + late_results, early_refusals + late_refusals
 
+    @collector_paused()  # It would walk the drafts of a chunk again and again, and find no garbage.
     def translate(self, lines: list[str], first: int = 0) -> list[TranslatedLine]:
         """Returns up to `n_best` results for each line. `first` is the index of `lines[0]` in the whole input."""
         drafts = [Draft(read_line(line, number + 1), self.rules) for number, line in enumerate(lines, first)]

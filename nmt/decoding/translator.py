@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 
 from nmt.data.vocabulary import Reading
-from nmt.decoding.limits import chunks, numbered_as, within_limit
+from nmt.decoding.limits import as_lines, best_texts, chunks, numbered_as, within_limit
 from nmt.decoding.pretrained import PretrainedModel
-from nmt.decoding.sentences import SentenceTranslator, as_lines, best_texts
+from nmt.decoding.sentences import SentenceTranslator
 from nmt.decoding.terms import Terms
 from nmt.support.console import progress
 from nmt.support.errors import NmtError
@@ -49,7 +49,7 @@ class Translator(SentenceTranslator):
     ) -> list[str]:
         """Returns the best translation of each line, in order."""
         search_chunk = partial(self.search, glossary=self._glossary_for(glossary), split=split, **search)
-        return best_texts(search_chunk, lines)
+        return best_texts(search_chunk, lines, self.chunk_lines)
 
     def search(
         self,
@@ -127,7 +127,7 @@ class Translator(SentenceTranslator):
         """Returns the best translation of each sentence of a document, and shows its progress."""
         best: list[Translation] = []
         with progress("translating", len(draft.sentences)) as update:
-            for chunk in chunks(draft.sentences):
+            for chunk in chunks(draft.sentences, self.chunk_lines):
                 best += [translations[0] for translations in self.search_sentences(chunk, 1, glossary, **search)]
                 update(len(best))
         return best
@@ -187,7 +187,7 @@ def ranked_versions(draft: Draft, n_best_lists: list[list[Translation]], is_samp
     The result is sorted best first and has no text twice. Samples are the exception: all are kept, in their order.
     """
     candidates = [Version(joined(draft.written(parts), parts), parts) for parts in versions(n_best_lists)]
-    if is_sampled:
+    if is_sampled or len(candidates) == 1:
         return candidates
     by_text: dict[str, Version] = {}
     for version in sorted(candidates, key=lambda version: -version.whole.score):
