@@ -9,12 +9,12 @@ model:
   attention: luong-global
   memory_span: 20
   layer_norm: true
-  dropout: 0.1
+  dropout: 0.15
 training:
   epochs: 15
   max_tokens: 4500000
   batch_tokens: 1800
-  learning_rate: 0.007
+  learning_rate: 0.008
   weight_decay: 0.1
   output_samples: 1500
   count_embeddings: true
