@@ -26,6 +26,12 @@ def reference_notes(references: list[list[str]]) -> Iterator[str]:
         yield from text_notes(f"reference {number}", lines)
 
 
+def teacher_notes(teacher: str | None) -> Iterator[str]:
+    if teacher:
+        meaning = "They say how well it is imitated. For real scores, give --data, or --src and --ref"
+        yield f"these scores are against the translations of the teacher {teacher}. {meaning}"
+
+
 def unspaced_notes(side: str, lines: list[str], language: str, consequence: str) -> Iterator[str]:
     """Warns if a text has no spaces between words, although its language should have them or is not known."""
     if length_unit(language) == "words" and lacks_word_breaks(lines):

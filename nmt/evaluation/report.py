@@ -28,6 +28,7 @@ class EvaluationSet:
     sources: list[str] | None = None
     source_language: str = ""
     target_language: str = ""
+    teacher: str | None = None  # The model that wrote the references, if one did.
 
     @property
     def lengths(self) -> list[int]:
@@ -246,6 +247,7 @@ def _notes(
 ) -> Iterator[str]:
     references, sources = test_set.references, test_set.sources or []
     yield from notes.reference_notes(references)
+    yield from notes.teacher_notes(test_set.teacher)
     if tokenize is None:
         yield from notes.unspaced_notes("reference", references[0], test_set.target_language, "BLEU counts characters")
     if buckets:

@@ -41,6 +41,7 @@ def read_texts(
     elif runs:
         languages = runs[0].languages
 
+    teacher = None
     if references:
         sources = texts[0] if source_files else None
         targets = texts[len(source_files) : len(source_files) + len(references)]
@@ -53,6 +54,8 @@ def read_texts(
         sources, targets = [pair[0] for pair in pairs], [[pair[1] for pair in pairs], *further]
     else:
         sources, *targets = _read_own_test_set(runs)
+        if (record := runs[0].teacher) and record["is_reference"]:
+            teacher = record["name"]
 
     outputs = texts[len(texts) - len(hypotheses) :]
     count = len(targets[0])
@@ -63,7 +66,7 @@ def read_texts(
     for run in runs:
         if languages and not same_languages(run.languages, languages):
             warn(f"{run.path} translates {join_langs(*run.languages)}, but the test set is {join_langs(*languages)}")
-    return EvaluationSet(targets, sources, *(languages or ())), [lines[:count] for lines in outputs]
+    return EvaluationSet(targets, sources, *(languages or ("", "")), teacher), [lines[:count] for lines in outputs]
 
 
 def read_files(given: Sequence[tuple[str, str]], encoding: str | None) -> list[list[str]]:

@@ -15,7 +15,7 @@ import pytest
 from in_process import run_in_process
 from models import TOY, assert_same_run, train_toy
 
-from nmt import NmtError, Translator
+from nmt import NmtError, Translator, evaluate
 from nmt.corpora.monolingual import sentences_of
 from nmt.corpora.selection import select
 from nmt.corpora.teacher import open_training_corpus
@@ -80,6 +80,9 @@ def test_a_student_learns_what_its_teacher_writes_and_says_what_its_scores_mean(
     assert learned_from(run) == ["text.en", credit]
     assert "against the teacher" in run_in_process(tmp_path, "info").stdout
     assert "against its teacher" in run_in_process(tmp_path, "info", "runs").stdout
+    assert any("against the translations of the teacher" in text for text in evaluate(folder).notes)
+    on_files = evaluate(folder, source=run.test_files[0], references=run.test_files[0])
+    assert not any("teacher" in text for text in on_files.notes)
     tuned = train_toy("demo", tmp_path / "tuned", init=folder, max_steps=1, max_pairs=50)
     assert credit in learned_from(Run(tuned)) and not Run(tuned).teacher
 

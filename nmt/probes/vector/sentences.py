@@ -7,8 +7,8 @@ from itertools import islice
 
 import numpy as np
 
-from nmt.corpora.corpus import open_corpus
 from nmt.corpora.formats.segments import read_segments
+from nmt.corpora.teacher import open_training_corpus
 from nmt.evaluation.buckets import split_by_length
 from nmt.evaluation.texts import read_texts
 from nmt.runs.folder import Run
@@ -115,8 +115,7 @@ def _test_sentences(runs: Sequence[Run], request: SentenceRequest, random: np.ra
 
 def _corpus_sources(run: Run) -> list[str]:
     """Returns sources from all over the run's corpus, with those that were too long for its training."""
-    data = run.config.data
-    corpus = open_corpus(data.sources, data.langs, data.encoding, data.columns)
+    corpus = open_training_corpus(run.config.data)
     return [source for source, _ in islice(corpus.pairs("train"), 0, None, corpus.count() // POOL + 1)]
 
 
