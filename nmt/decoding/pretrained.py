@@ -69,7 +69,8 @@ class PretrainedVocabulary(Vocabulary):
         terms = glossary.find(line) if glossary else []
         spans = find_spans(line, self.scripts, terms)
         spans = sorted([*spans, *self._unspellable(line, spans)])
-        masked = mask_spans(line, spans, terms, self._languages)
+        hidden = [span for span in spans if span in terms or not all(map(self._is_known, span.output))]
+        masked = mask_spans(line, spans, hidden, self._languages)
         if has_words(line, spans):
             return Reading(self.split(masked.text), line, True, masked=masked)
         masked = masked.fully_masked()

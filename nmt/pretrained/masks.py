@@ -1,7 +1,8 @@
 """Keeps the spans of a sentence through a model that was never trained to copy them.
 
-A *mask* is a made-up name, such as X1, that stands for a span in the model's input. Models copy such names. A plain
-number or name is first left in the sentence, since the model writes better around it, and the output is checked for it.
+A *mask* is a made-up name, such as X1, that stands for a span in the model's input. Models copy such names, but may read
+`X1 billion` as one billion. So a plain number, an amount of money or a name is first left in the sentence, and the output
+is checked for it.
 """
 
 import re
@@ -12,10 +13,9 @@ from functools import cache
 from typing import NamedTuple
 
 from nmt.support.languages import Languages, canonical
-from nmt.text.numbers import NumberStyle, digits_of
-from nmt.text.spans import NUMBER, YEAR, Span
+from nmt.text.numbers import CURRENCY, NumberStyle, digits_of
+from nmt.text.spans import NUMBER, YEAR, Span, may_be_reworded
 
-_PLAIN_NUMBERS = re.compile(r"\(?[0-9][0-9.,: –-]*%?\)?")
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*")
 _NUMBER = re.compile(r"(?:\d{1,3}(?: \d{3}(?!\d))+|\d+)(?:[.,:]\d+)*")
 _CLAUSE_PART = re.compile(r"(.+?)(?:[,;] (?=\W?\d)|$)")
@@ -90,11 +90,11 @@ class MaskedSentence:
         return lost
 
     def _numbers_as_written(self, output: str) -> str:
-        """Undoes the model's change of separators, except in a clear amount: 3.11 may be a version, but not 1,500."""
+        """Undoes the model's change of separators, except in a clear amount: 3.11 may be a version, but not $3.11."""
         spellings: dict[str, list[str | None]] = {}
         for span in self.visible:
             for number in _NUMBER.finditer(self.source, span.start, span.end):
-                is_free = _is_amount(number[0], self.source[: number.start()])
+                is_free = CURRENCY.search(span.output) or _is_amount(number[0], self.source[: number.start()])
                 spellings.setdefault(_value(number[0]), []).append(None if is_free else number[0])
 
         def respelled(number: re.Match) -> str:
@@ -104,20 +104,23 @@ class MaskedSentence:
         return _NUMBER.sub(respelled, output)
 
 
-def mask_spans(source: str, spans: Sequence[Span], terms: Sequence[Span], languages: Languages) -> MaskedSentence:
-    """Masks the glossary's `terms`, and all other spans except plain numbers and names such as G20."""
+def mask_spans(source: str, spans: Sequence[Span], hidden: Sequence[Span], languages: Languages) -> MaskedSentence:
+    """Masks the spans in `hidden`, and all others except names such as G20 and those that may be reworded."""
     parts, visible = [], []
     for span in spans:
-        for part in [span] if span in terms else _unjoined(span):
-            if part not in terms and (_PLAIN_NUMBERS.fullmatch(part.output) or _PLAIN_NAME.fullmatch(part.output)):
-                visible.append(part)
-            parts.append(part)
+        if span in hidden:
+            parts.append(span)
+        elif span.output != "&":  # That is the word "and", which needs no check.
+            for part in _unjoined(source, span):
+                parts.append(part)
+                if may_be_reworded(source, part) or _PLAIN_NAME.fullmatch(part.output):
+                    visible.append(part)
     return MaskedSentence(source, parts, visible, languages)
 
 
-def _unjoined(span: Span) -> list[Span]:
+def _unjoined(source: str, span: Span) -> list[Span]:
     """Cuts neighbouring numbers apart at a comma or semicolon, since the model must see where a clause ends."""
-    if span.hint not in (NUMBER, YEAR) or _PLAIN_NUMBERS.fullmatch(span.output):
+    if span.hint not in (NUMBER, YEAR) or may_be_reworded(source, span):
         return [span]
     parts = _CLAUSE_PART.finditer(span.output)
     return [Span(span.start + part.start(1), span.start + part.end(1), part[1], span.hint) for part in parts]

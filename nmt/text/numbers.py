@@ -11,7 +11,7 @@ LEAST_EXAMPLES, LEAST_FRACTION = 10, 0.6
 
 _GROUPED = regex.compile(r"(?<![\d.,])[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?![.,]?\d)")
 _MAY_BE_A_LIST = regex.compile(r"\d{1,3}(?:\D[1-9]\d\d){2,}|\d{1,3}(?:\.\d{3}){3}(?<!000)")  # Or an IP address.
-_CURRENCY = regex.compile(r"\p{Sc}")
+CURRENCY = regex.compile(r"\p{Sc}")
 _LABEL = regex.compile(
     r"(?ri)(?<!\w)(?:vers[iãj]\w{1,3}|build|section|abschnitt|n[or]\.|tel\.?|number|pages?|pp\.|code|id)(?::| is)? $"
 )
@@ -57,7 +57,7 @@ class NumberStyle(NamedTuple):
         if not amounts or _LABEL.search(before[-30:]):
             return span
         for start, end in reversed(amounts.spans("grouped")):
-            if _MAY_BE_A_LIST.fullmatch(span, start, end) and not _CURRENCY.search(span):
+            if _MAY_BE_A_LIST.fullmatch(span, start, end) and not CURRENCY.search(span):
                 return amounts[0]
             span = span[:start] + self.converted(span[start:end]) + span[end:]
         return span

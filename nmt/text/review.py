@@ -10,7 +10,7 @@ import regex
 
 from nmt.support.languages import FIRST_UNSPACED, LOGOGRAPH, text_length
 from nmt.text.numbers import digits_of
-from nmt.text.spans import Span, has_words, outside
+from nmt.text.spans import Span, has_words, may_be_reworded, outside
 from nmt.text.translation import Sentence, TextRules, Translation
 from nmt.text.words import is_unseen, tokens
 
@@ -91,7 +91,8 @@ def _spans_differ(source: str, spans: list[Span], output: str) -> bool:
     if _numbers(with_translations) - _numbers(replaced) != _numbers(output):
         return True
     shape = _NUMBER.sub("0", output).replace(" ", "")
-    return any(_NUMBER.sub("0", span.output).replace(" ", "") not in shape for span in spans)
+    lacking = (span for span in spans if _NUMBER.sub("0", span.output).replace(" ", "") not in shape)
+    return not all(may_be_reworded(source, span) for span in lacking)
 
 
 def _numbers(text: str) -> Counter[str]:

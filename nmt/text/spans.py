@@ -70,6 +70,9 @@ _CODE_IN_CAPITALS = regex.compile(r"[A-Z]{2,}(?:-[A-Z]{2,})+")
 _BANK_CODE = regex.compile(r"(?<=[A-Z]{2}\d\d) [A-Z]{4} ")  # As in an IBAN.
 _YEAR = regex.compile(r"(?:1[5-9]|20)\d\d")
 _NUMBER = regex.compile(r"(?:[^\w{%]|[A-Z]{1,3}\p{Sc}){0,4}\d")
+_PLAIN_NUMBER = regex.compile(r"\(?(?:(?:US)?\p{Sc})?[0-9][0-9.,: –\p{Sc}-]*%?\)?")
+_MAY_BE_A_PLACEHOLDER = re.compile(r"\$\d(?![.,]?\d)")
+_MILLIONS = re.compile(r" (?:mil|bil|tril)", re.IGNORECASE)
 _PIECE = re.compile(r"(\S+)")
 _PLAIN_WORD = "[A-Za-z][a-z]*+[.,]?"
 _PLAIN_LINE = re.compile(f"{_PLAIN_WORD}(?: {_PLAIN_WORD})*+")
@@ -112,6 +115,17 @@ def outside(line: str, spans: Sequence[Span]) -> str:
 
 def has_words(line: str, spans: Sequence[Span]) -> bool:
     return any(map(str.isalpha, outside(line, spans)))
+
+
+def may_be_reworded(line: str, span: Span) -> bool:
+    """Returns whether a good translation may write the span in another way, as long as it keeps the digits.
+
+    That holds for `&`, and for numbers with their signs: `$20` may become `20 Dollar`, and `May 4, 1989` `4. Mai 1989`.
+    But `$1` may be a placeholder, unless a word such as `billion` follows it.
+    """
+    if not _PLAIN_NUMBER.fullmatch(span.output):
+        return span.output == "&"
+    return not _MAY_BE_A_PLACEHOLDER.search(span.output) or bool(_MILLIONS.match(line, span.end))
 
 
 def longest_first(spans: Iterable[Span]) -> list[Span]:
