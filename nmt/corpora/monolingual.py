@@ -1,4 +1,4 @@
-"""Reads text in one language: that which a teacher translates, and that which is back-translated."""
+"""Reads text in one language, for a teacher to translate or for back-translation."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from nmt.support.languages import Languages
 from nmt.support.text import format_of, normalize
 from nmt.text.draft import Draft
 from nmt.text.formats import DATA_SUFFIXES, format_by_name, named, read_document
-from nmt.text.formats.plain import Line, paragraph_parts
+from nmt.text.formats.plain import Line, paragraph_parts, read_line
 from nmt.text.formats.prose import SAMPLE_LINES, paragraphs, wrapping_width
 from nmt.text.passages import Document, TextDocument
 from nmt.text.translation import TextRules
@@ -25,7 +25,10 @@ SENTENCES_FILE = "sentences.txt"
 
 
 def check_language(path: str, lines: Iterable[str], languages: Languages, needed: str) -> None:
-    """Refuses text that is a table, or in the second of `languages` and not the first. `needed` says what is wanted."""
+    """Checks that a text is in the first of `languages`. `needed` ends each message.
+
+    It refuses a table, and text in the second language. For any other language it warns.
+    """
     wanted, opposite = languages
     lines = list(filter(None, map(str.strip, islice(lines, CHECKED_LINES))))
     if sum("\t" in line for line in lines) > len(lines) / 2:
@@ -62,6 +65,11 @@ def sentences_of(paths: list[str], languages: Languages, encoding: str | None) -
             metadata = {"count": _write_each_once(found, entry.folder / SENTENCES_FILE)}
             entry.finish(metadata)
         return Sentences(entry.folder / SENTENCES_FILE, metadata["count"])
+
+
+def sentences_of_line(line: str, language: str) -> Iterator[str]:
+    """Yields what `sentences_of` makes of one line of plain text."""
+    return _cut(read_line(line), TextRules(language))
 
 
 def _write_each_once(sentences: Iterable[str], path: Path) -> int:

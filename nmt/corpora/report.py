@@ -112,7 +112,7 @@ def build_report(selection: Selection, corpus: Corpus, settings: DataSettings) -
         warnings += language_warnings({SPLIT_WORDS[split]: pairs for split, pairs in samples.items()}, languages)
     if share > MAX_QUIET_DROP and not unit_warnings:
         warnings.append(f"the filters drop {share:.0%} of the pairs. Check that the sides line up, or raise the limit.")
-    if not (settings.clean or corpus.is_built_in):
+    if corpus.sources and not (settings.clean or corpus.is_built_in):  # `nmt clean` takes no teacher.
         notes = [*notes, *_noise_note(selection.sample, languages)]
     if count := np.count_nonzero(selection.is_repaired & trained):
         notes = [*notes, f"Repaired the entities or the mojibake of {count:,} training pairs (data.clean)."]

@@ -2,22 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
 from hashlib import blake2b
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
 import numpy as np
 
 from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Pair
+from nmt.corpora.monolingual import sentences_of_line
 from nmt.corpora.noise.duplicates import are_duplicates, pair_hashes
 from nmt.corpora.noise.repair import with_repairs
 from nmt.corpora.noise.rules import Noise, judge, repaired
 from nmt.corpora.workers import map_chunks
 from nmt.settings.schema import DataSettings
+from nmt.support.errors import NmtError
 from nmt.support.languages import LOGOGRAPHIC_SCRIPTS, Languages, length_unit, script_of, text_length
 from nmt.support.text import normalize
 
@@ -112,13 +115,14 @@ def select(
     if settings.clean and rules:
         is_noise, whole_hashes = read(rules, "Cleaning")
         _mark_as_noise(decisions, is_noise | are_duplicates(whole_hashes))
-    real = _count_real_pairs(corpus) or len(decisions)  # Only without real pairs are a teacher's held out.
+    # With `--data`, only its pairs are held out. They come before the teacher's.
+    real = _count_real_pairs(corpus) if corpus.teacher and corpus.sources else len(decisions)
     for decision, first_hash in bands.items():
         _hold_out(decisions[:real], hashes[:real], decision, first_hash)
     if real < len(decisions):
-        is_held_out = (decisions == Decision.VALID) | (decisions == Decision.TEST)
-        held_out = np.concatenate([hashes[is_held_out], *map(source_hashes, given.values())])
-        decisions[real:][np.isin(hashes[real:], held_out)] = Decision.RESERVED
+        is_held_out = np.isin(decisions[:real], list(bands))
+        held_out = chain(compress(corpus.pairs("train"), is_held_out.tobytes()), *given.values())
+        decisions[real:][np.isin(hashes[real:], _hashes(_sources(held_out, corpus.languages[0])))] = Decision.RESERVED
     drawn = in_drawing_order(np.flatnonzero(decisions == Decision.TRAIN))
     decisions[drawn[settings.max_pairs or len(drawn) :]] = Decision.NOT_DRAWN
 
@@ -133,9 +137,15 @@ def select(
 
 
 def _count_real_pairs(corpus: Corpus) -> int:
-    """Returns how many real pairs come before a teacher's, or 0 if there is no teacher."""
-    readers = corpus.splits["train"] if corpus.teacher else []
-    return sum(reader.count() for reader in readers if not reader.is_synthetic)
+    return sum(reader.count() for reader in corpus.splits["train"] if not reader.is_synthetic)
+
+
+def _sources(pairs: Iterable[Pair], language: str) -> Iterator[str]:
+    """Yields each source in the forms in which a teacher may have been given it: whole, and cut into sentences."""
+    for source, _ in pairs:
+        yield normalize(source)
+        with suppress(NmtError):  # A line past the limits on input is in no `--text` either.
+            yield from sentences_of_line(source, language)
 
 
 def _chosen_pairs(corpus: Corpus, is_chosen: np.ndarray, is_repaired: np.ndarray) -> Iterator[Pair]:

@@ -1,6 +1,6 @@
-"""A student's corpus: a teacher's translations of some text, after any real pairs. It only reads the cache of those.
+"""A student's corpus: any real pairs, followed by a teacher's translations of some text.
 
-`nmt/training/distillation.py` has the teacher fill that cache.
+The translations are only read here, from their cache. `nmt/training/distillation.py` has the teacher make them.
 """
 
 from collections import Counter
@@ -92,6 +92,7 @@ class Teacher:
 
     @cached_property
     def _fits(self) -> np.ndarray:
+        """For each sentence, whether it is within the training cap and not blank."""
         lengths = (text_length(sentence, self.real.languages[0]) for sentence in self._all_sentences())
         return np.fromiter((0 < length <= self.settings.max_length for length in lengths), bool)
 
@@ -104,18 +105,26 @@ class Teacher:
     def corpus(self, is_estimate: bool = False) -> Corpus:
         """Returns the real pairs, followed by the teacher's. Those can be read once the teacher has made them.
 
-        In an estimate, a sentence stands in for the translation that is still to be made of it.
+        With `is_estimate`, for a dry run, a sentence that is not yet translated serves as its own translation.
         """
         real, settings = self.real, self.settings
         texts = [Path(text) for text in settings.texts or []]
         notes: list[str] = []
         reader = Reader(real.languages, lambda: self._pairs(notes, is_estimate), texts, notes=notes, is_synthetic=True)
+        record = teacher_record(str(settings.teacher), self.run, is_reference=not real.sources)
         return replace(
             real,
             name=real.name or corpus_name([corpus_stem(texts[0])]),
             splits=real.splits | {"train": [*real.splits["train"], reader]},
-            teacher=teacher_record(str(settings.teacher), self.run, is_reference=not real.sources),
-            synthetic_key=[self.cache.key, settings.texts, settings.max_length, settings.max_pairs, is_estimate],
+            teacher=record,
+            synthetic_key=[
+                self.cache.key,
+                record,
+                settings.texts,
+                settings.max_length,
+                settings.max_pairs,
+                is_estimate,
+            ],
         )
 
     def _pairs(self, notes: list[str], is_estimate: bool) -> Iterator[Pair]:

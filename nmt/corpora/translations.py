@@ -6,7 +6,7 @@ sentences.
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,16 +48,13 @@ class TranslationCache:
             database.executemany("INSERT OR IGNORE INTO outputs VALUES (?, ?, ?)", rows)
 
     def discard_if_damaged(self) -> None:
-        with suppress(sqlite3.OperationalError, OSError):  # A full disk or a lock is no damage.
-            try:
-                with closing(sqlite3.connect(self.path, WAIT_SECONDS)) as database:
-                    is_whole = database.execute("PRAGMA integrity_check(1)").fetchall() == [("ok",)]
-            except sqlite3.OperationalError:
-                raise
-            except sqlite3.DatabaseError:
-                is_whole = False
-            if not is_whole:
-                self.path.unlink()
+        try:
+            with closing(sqlite3.connect(self.path, WAIT_SECONDS)) as database:
+                is_damaged = database.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]
+        except sqlite3.DatabaseError as error:
+            is_damaged = not isinstance(error, sqlite3.OperationalError)  # A full disk or a lock is no damage.
+        if is_damaged:
+            self.path.unlink(missing_ok=True)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -13,6 +13,7 @@ from nmt.support.languages import canonical
 from nmt.support.text import read_lines
 
 TESTED_LINES = 1000
+IMITATION = "They say how well it imitates its teacher. Against a person's translations they would be far lower.\n"
 
 
 def model_card(run: Run, made: Export) -> str:
@@ -36,6 +37,7 @@ def model_card(run: Run, made: Export) -> str:
         "Made with `nmt export`. It translates text and documents, and needs no torch:\n\n"
         f"    nmt translate -m FOLDER text.{source}\n\n{table}\n\n"
         "The scores hold for text like its corpus. On other text, expect worse.\n"
+        f"{IMITATION if scored_against(run.teacher) else ''}"
     )
 
 

@@ -17,7 +17,7 @@ from nmt.model.build import load_model
 from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
-from nmt.runs.lineage import learned_from, public_name
+from nmt.runs.lineage import learned_from, public_name, text_names
 from nmt.settings.keys import keys_with
 from nmt.settings.layers import as_layer, build_config, dump_config
 from nmt.settings.plugins import uses_plugins
@@ -96,7 +96,7 @@ def _write_metadata(made: Export, metadata: dict[str, Any]) -> None:
 
 def _public_config(run: Run) -> Config:
     """Returns the run's settings without its owner's paths, and without the headers of the owner's tables."""
-    names = [public_name(source) for source in run.config.data.sources or run.config.data.texts or []]
+    names = list(map(public_name, run.config.data.sources)) or text_names(run.config.data.texts)
     plugins = [record.model_copy(update={"file": None}) for record in run.config.plugins]
     public = {"data.sources": names, "plugins": plugins} | dict.fromkeys(PRIVATE_SETTINGS)
     return build_config(as_layer(run.config) | public)

@@ -1,8 +1,8 @@
 """Keeps the spans of a sentence through a model that was never trained to copy them.
 
-A *mask* is a made-up name, such as X1, that stands for a span in the model's input. Models copy such names, but may read
-`X1 billion` as one billion. So a plain number, an amount of money or a name is first left in the sentence, and the output
-is checked for it.
+A *mask* is a made-up name, such as X1, that stands for a span in the model's input. Models copy such names, but may
+read `X1 billion` as one billion. So a plain number, an amount of money or a name is first left in the sentence, and the
+output is checked for it.
 """
 
 import re

@@ -6,16 +6,24 @@ from pathlib import Path
 from yaml import YAMLError
 
 from nmt.pretrained.families import CARD_FILE
-from nmt.runs.folder import Run, TeacherRecord
+from nmt.runs.folder import Run, TeacherRecord, find_folder
 from nmt.runs.opening import open_run_or_export
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
+
+MOST_NAMED_TEXTS = 3  # A longer list would fill a model card, and tell too much about its owner's documents.
 
 
 def public_name(source: str) -> str:
     """Returns the last part of a path. The name of a built-in corpus, or of something on a hub, stays whole."""
     is_path = Path(source).is_absolute() or source.startswith((".", "~")) or Path(source).exists()
     return Path(source).name if is_path else source
+
+
+def text_names(texts: list[str] | None) -> list[str]:
+    """Returns the public names of the files of `--text`, or only their number if they are many."""
+    names = list(map(public_name, texts or []))
+    return names if len(names) <= MOST_NAMED_TEXTS else [f"{len(names):,} documents"]
 
 
 def learned_from(run: Run) -> list[str]:
@@ -28,7 +36,11 @@ def learned_from(run: Run) -> list[str]:
 
 
 def credit(teacher: TeacherRecord) -> str:
-    return f"{teacher['name']} (licence: {teacher['licence'] or 'not stated'})"
+    return _with_licence(teacher["name"], teacher["licence"])
+
+
+def _with_licence(name: str, licence: str | None) -> str:
+    return f"{name} (licence: {licence or 'not stated'})"
 
 
 def teacher_record(name: str, teacher: Run, is_reference: bool) -> TeacherRecord:
@@ -53,15 +65,22 @@ def _licence(model: Run) -> str | None:
 def text_sources(config: Config, started: str | None = None) -> list[str]:
     """Returns a name for each text that a run with these settings learns from. `started` is None for a new run."""
     data = config.data
-    sources = [public_name(source) for source in [*data.sources, *(data.texts or [])]]
+    sources = [*map(public_name, data.sources), *text_names(data.texts)]
     if data.monolingual and data.reverse:
-        reverse = ", ".join(_sources_of(data.reverse, started))
-        sources.append(f"{public_name(data.monolingual)} (back-translated by a model of {reverse})")
+        sources.append(f"{public_name(data.monolingual)} (back-translated by {_reverse_model(data.reverse, started)})")
     if data.vocabulary:
         sources.append(f"the vocabulary of {Path(data.vocabulary).parent.name}")
     if config.training.init:
         sources += _sources_of(config.training.init, started)
     return list(dict.fromkeys(sources))
+
+
+def _reverse_model(path: str, started: str | None) -> str:
+    """Describes a pretrained translator by its name and licence, and a run by what it learned from."""
+    with suppress(NmtError):
+        if (model := Run(find_folder(path))).holds_pretrained:
+            return _with_licence(public_name(path), _licence(model))
+    return f"a model of {', '.join(_sources_of(path, started))}"
 
 
 def _sources_of(path: str, before: str | None) -> list[str]:

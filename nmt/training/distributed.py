@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, distributed
 
 from nmt.support.console import note
+from nmt.support.errors import OutOfTime
 
 TIMEOUT = timedelta(hours=12)  # The other processes wait while rank 0 prepares a large corpus, or validates.
 
@@ -52,12 +53,18 @@ class Processes:
 
     @contextmanager
     def rank_0_first(self) -> Iterator[None]:
-        """Lets rank 0 finish the block before the other processes enter it."""
+        """Lets rank 0 finish the block before the other processes enter it. If it runs out of time, so do they."""
         if not self.is_rank_0:
-            self.wait()
-        yield
-        if self.is_rank_0:
-            self.wait()
+            if self.from_rank_0(False):
+                raise OutOfTime("in rank 0")
+            yield
+            return
+        try:
+            yield
+        except OutOfTime:
+            self.from_rank_0(True)
+            raise
+        self.from_rank_0(False)
 
     def say(self, message: str) -> None:
         """Prints the message on rank 0 only."""

@@ -68,7 +68,7 @@ def launch(
             try:
                 trainer = _set_up(plan, processes, torch_device, threads, resume, deadline)
             except OutOfTime as progress:
-                note(f"Stopped by --max-minutes {progress}, and saved. To go on: the same command.")
+                processes.say(f"Stopped by --max-minutes {progress}, and saved. To go on: the same command.")
                 return plan.run.path
             if trainer:
                 _mark_finished(plan.run, processes, False)

@@ -74,16 +74,17 @@ def translate_missing(
         note(f"{label}{processes}: {counted(count, 'sentence')}{earlier}. If it is stopped, the same command goes on.")
         parts = _parts(job.cache.missing(sentences()))
         finished = _in_processes(job, parts, workers) if workers > 1 else _in_this_process(job, parts, threads)
-        began, done = time.monotonic(), 0
+        began, done, translated = time.monotonic(), 0, 0
         with progress(label, characters) as update:
             for part in finished:
+                translated += len(part)  # In the end this is less than `count` if the text repeats itself.
                 done += sum(map(len, part))
                 seconds_left = (time.monotonic() - began) * max(0, characters - done) / done
                 update(done, f"{duration(seconds_left)} left")
                 if time.monotonic() > deadline and done < characters:
                     finished.close()
                     raise OutOfTime(f"with {done / characters:.0%} of the translating done")
-        note(f"Translated {counted(count, 'sentence')} in {duration(time.monotonic() - began)}.")
+        note(f"Translated {counted(translated, 'sentence')} in {duration(time.monotonic() - began)}.")
 
 
 def estimate_seconds(job: Job, sentences: Callable[[], Iterable[str]], threads: int | None) -> float:

@@ -60,6 +60,7 @@ def test_each_family_writes_what_it_learned_in_the_language_asked_for(family, bu
     assert translator.translate(["He has 12 cats."], beam=1) == ["Er hat 12 Katzen."]
     assert translator.translate(["Open cats now."], glossary={"cats": "Miezen"}) == ["Jetzt Miezen laden."]
     assert translator.translate_text("# He *sees* us.\n", "markdown").replace("*", "") == "# Er sieht uns.\n"
+    assert translator.vocabulary.read("Open ₹5 now.").masked.text == "Open X1 now."  # It cannot spell the sign.
     best, second = translator.search(["He sees us."], n_best=2)[0]
     assert best.log_prob == pytest.approx(log_prob, rel=0.1) and best.score > second.score and not best.hit_limit
     for beam in (1, 5):
@@ -110,8 +111,9 @@ def test_it_back_translates(t5, short_corpus, tmp_path, monkeypatch):
     monkeypatch.setenv("NMT_CACHE", str(tmp_path / "cache"))
     (tmp_path / "text.en").write_text("He sees us.\n")
     options = {"langs": "fr-en", "monolingual": tmp_path / "text.en", "reverse": t5, "max_steps": 1}
-    train_toy(short_corpus, tmp_path / "run", **options)
+    run = Run(train_toy(short_corpus, tmp_path / "run", **options))
     assert cached_translations() == {"He sees us.": "Il nous voit."}
+    assert learned_from(run)[1] == "text.en (back-translated by t5 (licence: not stated))"
 
 
 def test_it_teaches_and_the_student_records_its_licence(t5_copy, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ REVIEWER = Reviewer(RULES, least_log_prob=-1, longest_source=12, is_foreign=lamb
         ("It runs very, very, very fast.", Translation("Er rennt sehr, sehr, sehr schnell."), []),
         ("A dog runs along the sunny beach.", Translation("狗在阳光海滩上跑。"), []),
         ("It fell on June 4, 1989.", Translation("Es fiel am 4. Juni 1989."), []),
-        ("Pay $20 & get 5% off.", Translation("Zahl 20 Dollar und spar 5 Prozent."), []),
+        ("Pay $20 now & get 5% off.", Translation("Zahl 20 Dollar und spar 5 Prozent."), []),
         ("You have $2 messages.", Translation("Du hast 2 Nachrichten."), ["number or span differs"]),
         ("It cost $230 billion.", Translation("Es kostete 1 Milliarde $230."), ["number or span differs"]),
         ("She has 250 books.", Translation("Sie hat 50 Bücher."), ["number or span differs"]),

@@ -20,11 +20,14 @@ from nmt.corpora.monolingual import sentences_of
 from nmt.corpora.selection import select
 from nmt.corpora.teacher import open_training_corpus
 from nmt.corpora.translations import Output, TranslationCache
+from nmt.exporting.export import _public_config
 from nmt.runs.folder import Run
 from nmt.runs.lineage import learned_from
+from nmt.support.errors import OutOfTime
 from nmt.text.review import Reviewer
 from nmt.text.translation import TextRules, Translation
 from nmt.training import distillation, synthesis
+from nmt.training.distributed import Processes
 from nmt.training.plan import make_plan
 
 SMALL = [f"--set={key}={value}" for key, value in TOY.items()]
@@ -71,6 +74,7 @@ def test_a_student_learns_what_its_teacher_writes_and_says_what_its_scores_mean(
     flags = ["--teacher", teacher, "--text", text, *SMALL, "--max-steps", 2, "--threads", 1]
     said = run_in_process(tmp_path, "train", *flags).stderr
     assert "preset student," in said and "by greedy search, against the teacher's translations" in said
+    assert "nmt clean" not in said and "Then: nmt export runs/" in said
     (folder,) = (tmp_path / "runs").glob("text-en-fr-*-student")
     run = Run(folder)
     sources, references = map(lines_of, run.test_files)
@@ -105,6 +109,50 @@ def test_real_pairs_validate_and_the_teacher_gives_none_of_them_away(
     assert taught == {source for source in asked if source not in held_out and not source.startswith("Paul calls")}
     assert set(asked) == set(lines_of(text if has_text else corpus / "train.en"))
     assert len(real.intersection(chosen.sample)) > 350 and not run.teacher["is_reference"]
+
+
+@pytest.mark.parametrize("splits", [("valid", "test"), ("test",), ("train", "valid", "test")])
+def test_no_sentence_of_a_real_held_out_line_is_taught(splits, teacher, text, asked, tmp_path):
+    sentences, corpus = lines_of(text), tmp_path / "corpus"
+    lines = {"train": sentences[:2], "valid": sentences[2:4], "test": [f"- {sentences[4]} {sentences[5]}"]}
+    corpus.mkdir()
+    for split in splits:
+        for language in ("en", "fr"):
+            (corpus / f"{split}.{language}").write_text("\n".join(lines[split]))
+    plan = make_plan(
+        None, [{"data.teacher": str(teacher), "data.texts": [str(text)], "data.sources": [str(corpus)]}], None, False
+    )
+    distillation.run_teacher(plan.teacher, "cpu", 1)
+    chosen = select(plan.corpus, plan.config.data, 10_000)
+    assert [source for source, _ in chosen.valid] == (lines["valid"] if "valid" in splits else [])
+    held_out = sentences[2:6] if "valid" in splits else sentences[4:6]
+    expected = {one for one in sentences if one not in held_out and not one.startswith("Paul calls")}
+    assert {source for source, target in chosen.sample if target == backwards(source)} == expected
+
+
+def test_a_card_has_the_teachers_present_licence_and_does_not_list_many_documents(teacher, text, asked, tmp_path):
+    teacher = shutil.copytree(teacher, tmp_path / "T")
+    texts = [shutil.copy(text, tmp_path / f"secret-{number}.txt") for number in range(4)]
+    options = {"teacher": teacher, "text": texts, "max_pairs": 50, "max_steps": 1, "overwrite": True}
+    train_toy(None, tmp_path / "run", **options)
+    (teacher / "README.md").write_text("---\nlicense: mit\n---\n")
+    run = Run(train_toy(None, tmp_path / "run", **options))
+    assert learned_from(run) == ["4 documents", "translations by T (licence: mit), a model of demo"]
+    assert "secret" not in str(_public_config(run)) and len(asked) == 50
+
+
+def test_when_rank_0_runs_out_of_time_the_other_processes_stop_too():
+    sent = []
+    first, second = Processes(0, 2), Processes(1, 2)
+    first.total, second.total = sent.append, lambda own: own + sent.pop()
+    with first.rank_0_first():
+        assert not sent
+    with second.rank_0_first():
+        assert not sent
+    with pytest.raises(OutOfTime), first.rank_0_first():
+        raise OutOfTime("at the start")
+    with pytest.raises(OutOfTime), second.rank_0_first():
+        pytest.fail("it would translate by itself")
 
 
 def test_no_sentence_is_translated_twice_as_the_text_grows(teacher, text, asked, tmp_path, capsys):

@@ -186,7 +186,10 @@ class TranslationTask:
             note("Next: nmt train --attention bahdanau")
         else:
             note(f"Next: nmt translate -m {folder} {test}")
-        note("Then: nmt eval --by-length" + ("" if run.path.parent == Path("runs") else f" -m {folder}"))
+        if "teacher" in self.metadata:
+            note(f"Then: nmt export {folder} -o my-model --int8")
+        else:
+            note("Then: nmt eval --by-length" + ("" if run.path.parent == Path("runs") else f" -m {folder}"))
 
     def symptom(self, best: Scores, training_loss: float | None) -> str | None:
         """Returns the evidence that the model has not learned to translate, or None if there is none."""
