@@ -160,8 +160,8 @@ class SentenceTranslator:
             spelling = Spelling([self.vocabulary.quotas(reading) for reading in batch])
             return Search(engine.start(sources), sources, settings, wanted, spelling).run()
 
-        width = beam_width(settings, wanted)
-        n_best_lists = self._in_batches(search_batch, readings, lambda reading: len(reading.ids), width)
+        rows = beam_width(settings, wanted) + engine.rows_per_source
+        n_best_lists = self._in_batches(search_batch, readings, lambda reading: len(reading.ids), rows)
         if not all(n_best_lists):
             raise Diverged
         return [
