@@ -1,7 +1,7 @@
 """Runs an export under ONNX Runtime, for the `Translator` and search. Nothing here imports torch.
 
-The encoder reads `tokens` (B, length) and the `positions` (S,) to pad to. It gives tensors named `sentence.*` (B, ...),
-which every step reads, and the first state, named `state.*` (B, K, ...).
+The encoder reads padded `tokens` (B, longest), their `token_counts` (B,) and the `positions` (S,) to pad its states to.
+It gives tensors named `sentence.*` (B, ...), which every step reads, and the first state, named `state.*` (B, K, ...).
 
 The decoder reads those, each hypothesis's last subword `tokens` (B, K), the step's number `time`, and the rows `live`
 (L,) to predict for. It gives `log_probs` (L, V), the next state as `next.*`, and, if the model has them, the
@@ -9,24 +9,23 @@ The decoder reads those, each hypothesis's last subword `tokens` (B, K), the ste
 """
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 
 from nmt.alignment.links import AttentionMap
 from nmt.data.marks.vocabulary import load_vocabulary
-from nmt.data.vocabulary import BOS, EOS, FIRST_SUBWORD, Vocabulary
+from nmt.data.vocabulary import BOS, EOS, FIRST_SUBWORD, PAD, Vocabulary
 from nmt.decoding.sampling import sample_tokens
 from nmt.decoding.search import Candidates
 from nmt.decoding.spelling import FIRST_HIGH_BYTE
 from nmt.runs.export import Export
 from nmt.runs.folder import Run
-from nmt.runs.migrate.exports import UNVERSIONED, upgraded_encoding
+from nmt.runs.migrate.exports import OLDER_VERSIONS, encode_by_length
 from nmt.support.allocator import use_huge_pages
 from nmt.support.cores import usable_cores
 from nmt.support.errors import NmtError, first_line, require_extra
 
-GRAPH_VERSION = 1  # Of the inputs and outputs described above.
+GRAPH_VERSION = 2  # Of the inputs and outputs described above.
 FEW_CANDIDATES = 12  # Up to here, one maximum after another is quicker than a partition.
 LISTED_PER_POSITION = 8  # The subwords of a sentence's own shortlist grow with its length.
 NO_ROWS = np.zeros(0, np.int64)
@@ -84,25 +83,22 @@ class ExportedModel:
             model = cls(graphs, export.config.model.window, vocabulary.unwritable, threads or usable_cores())
         except Exception as error:  # Its errors have no common class.
             raise NmtError(f"ONNX Runtime cannot load {export.path}: {first_line(error)}") from error
-        if model.encoder.version not in (GRAPH_VERSION, UNVERSIONED):
+        if model.encoder.version not in (GRAPH_VERSION, *OLDER_VERSIONS):
             raise NmtError(f"{export.path} was exported by a newer nmt, which this one cannot run")
         return model, vocabulary
 
     def start(self, sources: Sequence[list[int]]) -> "ExportedStepper":
-        """Encodes the sources of each length together, so that the encoder's recurrence needs no mask."""
+        """Encodes a batch of sources, and returns the stepper that decodes them."""
         longest = max(map(len, sources)) + 1
         width = longest + -longest % (self.band or 1)
         given = {
             "positions": np.arange(width, dtype=np.int64),
             "own_count": np.array([LISTED_PER_POSITION * max(width, 16)], np.int64),
+            "tokens": np.array([[*ids, EOS, *[PAD] * (longest - len(ids) - 1)] for ids in sources], np.int64),
+            "token_counts": np.array([len(ids) + 1 for ids in sources], np.int64),
         }
-        groups = []
-        for _, group in groupby(sources, len):
-            given["tokens"] = np.array([[*ids, EOS] for ids in group], np.int64)
-            encoded = self.encoder.run(given)
-            is_old = self.encoder.version == UNVERSIONED
-            groups.append(upgraded_encoding(encoded, given["tokens"], width) if is_old else encoded)
-        tensors = {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
+        encode, version = self.encoder.run, self.encoder.version
+        tensors = encode(given) if version == GRAPH_VERSION else encode_by_length(encode, version, given)
         return (ShortlistStepper if self.has_shortlist else ExportedStepper)(self, tensors, len(sources))
 
     def force(self, pairs: Sequence[Pair]) -> list[list[float]]:

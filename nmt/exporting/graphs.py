@@ -18,23 +18,27 @@ from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.packing import Packed
 
 
-class EqualLengths(Packed):
-    """Packs sentences of one length with tensor operations alone, so that their number and length can vary."""
+class TracedPacking(Packed):
+    """Lays out a batch as `Packed.fixed` does, with tensor operations alone, so that all its sizes can vary."""
 
-    def __init__(self, tokens: Tensor, positions: Tensor) -> None:
-        """Takes the tokens (B, length), and the positions 0, 1, ... (S,) of the padded layout."""
-        sentences, length = tokens.shape
-        step, sentence = torch.arange(length)[:, None], torch.arange(sentences)
+    def __init__(self, tokens: Tensor, lengths: Tensor, positions: Tensor) -> None:
+        """Takes the padded tokens (B, longest), the lengths (B,), and the positions 0, 1, ... (S,) to pad states to."""
+        sentences, longest = tokens.shape
+        step, sentence = torch.arange(longest)[:, None], torch.arange(sentences)
+        inside = step < lengths
         vars(self).update(
             sizes=[sentences],
             tokens=tokens.T.flatten(),
             slot=(sentence * positions.shape[0] + step).flatten(),
-            flip=((length - 1 - step) * sentences + sentence).flatten(),
-            lengths=torch.full((sentences,), length),
+            flip=(torch.where(inside, lengths - 1 - step, step) * sentences + sentence).flatten(),
+            last=(lengths - 1) * sentences + sentence,
+            lengths=lengths,
+            real=inside.flatten(),
         )
-        self.step_of_token = step.expand(length, sentences).flatten()
+        self.step_of_token = step.expand(longest, sentences).flatten()
         # Where each padded place finds its token. Past a sentence's end, that is one row after the last.
-        self.origin = (positions * sentences + sentence[:, None]).clamp(max=length * sentences)
+        places = positions * sentences + sentence[:, None]
+        self.origin = torch.where(positions < lengths[:, None], places, longest * sentences)
 
     @property
     def steps(self) -> int:
@@ -59,6 +63,7 @@ def graphs(model: EncoderDecoder, int8: bool, shortlist: Shortlist | None = None
 
     encoder_inputs = {
         "tokens": Input(_indices(EXAMPLE.sentences, EXAMPLE.positions - 2), {0: "B", 1: "length"}),
+        "token_counts": Input(torch.full((EXAMPLE.sentences,), EXAMPLE.positions - 2), {0: "B"}),
         "positions": Input(torch.arange(EXAMPLE.positions), {0: "S"}),
     }
     decoder_inputs = layout.inputs | {
@@ -82,7 +87,7 @@ def graphs(model: EncoderDecoder, int8: bool, shortlist: Shortlist | None = None
 def _encode(
     model: EncoderDecoder, ops: ExportOps, layout: StateLayout, listed: ShortlistLayer | None, inputs: Named
 ) -> Named:
-    state = model.start(ops, EqualLengths(inputs["tokens"], inputs["positions"]))
+    state = model.start(ops, TracedPacking(inputs["tokens"], inputs["token_counts"], inputs["positions"]))
     return layout.first(state, inputs["tokens"].shape[0]) | (listed.choose(inputs) if listed else {})
 
 

@@ -38,7 +38,7 @@ def _marker(name: str, inputs: Tensors, shapes: Sequence[Sequence[int]]) -> Tens
 
 
 class ExportOps(Ops):
-    """The model's operations in a form that ONNX can hold. They work only under tracing, on sentences of one length."""
+    """The model's operations in a form that ONNX can hold. They work only under tracing."""
 
     def __init__(self, model: EncoderDecoder) -> None:
         super().__init__()
@@ -51,7 +51,10 @@ class ExportOps(Ops):
         self, cell: Cell, inputs: Tensor, fed: Tensor | None, packed: Packed, state: CellState
     ) -> tuple[Tensor, CellState]:
         def step(state: Tensors, items: Tensors) -> Tensors:
-            return cell.step(self, items[0], tuple(state))
+            projected, real = items
+            output, *others = cell.step(self, projected, tuple(state))
+            # Padding must not change what a sentence ends with.
+            return output, *(_blended(real, *parts) for parts in zip(others, state[1:], strict=True))
 
         def project_tokens(ops: Ops, tokens: Tensor) -> tuple[Tensor]:
             return (ops.linear(self.model.embed(ops, self.model.source_embedding, tokens), cell.input),)
@@ -61,8 +64,11 @@ class ExportOps(Ops):
             (projected,) = self.per_token(project_tokens, tokens, self.model.output.out_features)
         else:
             projected = cell.from_inputs(self, inputs, fed, packed)
-        outputs, last = scan(step, state, [projected.unflatten(0, (-1, packed.sizes[0]))])
-        return outputs.flatten(0, 1), tuple(last)
+        assert packed.real is not None
+        by_step = [rows.unflatten(0, (-1, packed.sizes[0])) for rows in (projected, packed.real.float())]
+        outputs, (_, *others) = scan(step, state, by_step)
+        outputs = outputs.flatten(0, 1)
+        return outputs, (outputs.index_select(0, packed.last), *others)
 
     def per_token(self, function: TokenFunction, tokens: Tensor, vocabulary_size: int) -> tuple[Tensor, ...]:
         """Computes each distinct token's rows once, since most tokens of a batch recur in it."""
@@ -87,6 +93,12 @@ class ExportOps(Ops):
         if len(layers) == 1:
             return (_write_by_tokens(layers[0], gates, keys, values),)
         return _write_by_chunks(layers[0], layers[1], gates, keys, values)
+
+
+def _blended(real: Tensor, new: Tensor, old: Tensor) -> Tensor:
+    """Returns the rows of `new` where `real` (R,) is 1, and those of `old` where it is 0. ONNX's `Where` is slower."""
+    real = real.view(-1, *[1] * (new.dim() - 1))
+    return new * real + old * (1 - real)
 
 
 def _token_readers(model: EncoderDecoder) -> dict[Cell, bool]:

@@ -108,6 +108,20 @@ def test_int8_is_close_and_a_line_gets_the_same_bits_in_any_batch(kind):
     assert_same_bits_in_any_batch(exported)
 
 
+def test_an_encoder_of_version_1_gets_no_padding(monkeypatch):
+    _, exported = engines(int8=True, **LISTED_KIND)
+    sources = [source for source, _ in random_pairs([(length, 0) for length in (2, 2, 5, 3)])]
+    expected, encode = searched(exported, sources), exported.encoder.run
+
+    def without_lengths(given):
+        sentences, length = given["tokens"].shape
+        return encode(given | {"token_counts": np.full(sentences, length)})
+
+    monkeypatch.setattr(exported.encoder, "run", without_lengths)
+    monkeypatch.setattr(exported.encoder, "version", 1)
+    assert searched(exported, sources) == expected
+
+
 def test_a_shortlist_has_the_bytes_the_common_subwords_and_a_sentences_translations():
     _, exported = engines(int8=True, **LISTED_KIND)
     sources = [list(range(700, 740, 4)), list(range(1500, 1540, 4))]

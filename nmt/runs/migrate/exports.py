@@ -1,6 +1,7 @@
-"""Runs and replaces the exports of release 0.2.0, whose graphs have no version and whose card has no digest."""
+"""Runs and replaces older exports. In those of release 0.2.0, the graphs have no version and the card has no digest."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from nmt.runs.export import Export
 
 UNVERSIONED = 2**63 - 1  # The version that ONNX Runtime reports for a graph that has none.
+OLDER_VERSIONS = (UNVERSIONED, 1)
+Tensors = dict[str, np.ndarray]
 _CARD = re.compile(
     r"---\nlanguage:( \[\]|(\n- \S+)+)\npipeline_tag: translation\ntags:\n- onnx\n- nmt\n---\n\n"
     r"# A translator from \S+ to \S+\n\n"
@@ -25,7 +28,17 @@ _METADATA_KEYS = {"format", "started", "code", "step", "parameters", "longest_so
 _METADATA_KEYS |= {"valid_loss", "valid_bleu", "valid_same_output", "int8", "shortlist", "digests"}
 
 
-def upgraded_encoding(encoded: dict[str, np.ndarray], tokens: np.ndarray, width: int) -> dict[str, np.ndarray]:
+def encode_by_length(encode: Callable[[Tensors], Tensors], version: int, given: Tensors) -> Tensors:
+    """Runs an older encoder, which knows no padding, on each run of sentences of one length."""
+    counts, groups = given["token_counts"], []
+    for rows in np.split(np.arange(len(counts)), np.flatnonzero(np.diff(counts)) + 1):
+        tokens = given["tokens"][rows, : counts[rows[0]]]
+        encoded = encode(given | {"tokens": tokens})
+        groups.append(_padded(encoded, tokens, len(given["positions"])) if version == UNVERSIONED else encoded)
+    return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
+
+
+def _padded(encoded: Tensors, tokens: np.ndarray, width: int) -> Tensors:
     """Pads the outputs of release 0.2.0's encoder to `width` positions, and adds the mask that its decoder reads."""
     sentences, length = tokens.shape
     padded = dict(encoded)
