@@ -1,6 +1,7 @@
 """Traces a function of tensors into an ONNX graph. Nothing here knows the model."""
 
 import logging
+import math
 import warnings
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -15,7 +16,7 @@ from torch import Tensor, nn
 OPSET, IR_VERSION = 18, 9
 MARKER_DOMAIN = "nmt"
 SCAN_BEGIN, SCAN_END = f"{MARKER_DOMAIN}::ScanBegin", f"{MARKER_DOMAIN}::ScanEnd"
-ROUNDED_BY_PLACE = {"Exp", "Log", "ReduceL2", "ReduceMean", "ReduceSum", "Sqrt"}
+ROUNDED_BY_PLACE = {"Cos", "Exp", "Log", "ReduceL2", "ReduceMean", "ReduceSum", "Sin", "Sqrt"}
 
 Named = dict[str, Tensor]
 
@@ -102,8 +103,18 @@ def _make_rows_independent(graph: ir.Graph) -> None:
         if operand is None or operand.dtype != ir.DataType.FLOAT:
             continue
         widened = ir.node("Cast", [operand], {"to": ir.DataType.DOUBLE})
-        exact = ir.node(node.op_type, [*widened.outputs, *others], node.attributes)
-        _replace(graph, node, [widened, exact, ir.node("Cast", exact.outputs, {"to": ir.DataType.FLOAT})])
+        if node.op_type == "Cos":
+            exact = _cosine(*widened.outputs)
+        else:
+            exact = [ir.node(node.op_type, [*widened.outputs, *others], node.attributes)]
+        _replace(graph, node, [widened, *exact, ir.node("Cast", exact[-1].outputs, {"to": ir.DataType.FLOAT})])
+
+
+def _cosine(angles: ir.Value) -> list[ir.Node]:
+    """Returns nodes that compute a cosine as a shifted sine, since ONNX Runtime 1.20 has no `Cos` in float64."""
+    right_angle = ir.node("Constant", [], {"value": ir.tensor(math.pi / 2, ir.DataType.DOUBLE)})
+    shifted = ir.node("Add", [angles, *right_angle.outputs])
+    return [right_angle, shifted, ir.node("Sin", shifted.outputs)]
 
 
 def _build_scans(graph: ir.Graph) -> None:
