@@ -1,6 +1,6 @@
 """Computes sacreBLEU's BLEU, chrF and TER in two steps: counts for each sentence, then a score from their sum.
 
-sacreBLEU has no public function for either step. This is the only file that calls its private ones.
+sacreBLEU has no public function for either step, so this file calls its private ones.
 """
 
 import copy

@@ -20,6 +20,14 @@ SCRIPT_TOKENIZERS = {
 LONGEST_MEAN_WORD = 7  # In characters. Longer stretches between spaces are phrases.
 
 
+class _MosesBleu(BLEU):
+    """Lowers the case after tokenizing, as `multi-bleu.perl -lc` does. Moses tells a full stop by the next capital."""
+
+    def _preprocess_segment(self, sent: str) -> str:
+        tokenized = self.tokenizer(sent.rstrip())
+        return str(tokenized.lower() if self.lowercase else tokenized)
+
+
 def bleu_metric(language: str | None, references: Sequence[str] = (), tokenize: str | None = None) -> BLEU:
     """Returns BLEU with the tokenizer `tokenize`, or else with one that fits the language and its references."""
     if tokenize == MOSES:
@@ -62,7 +70,7 @@ def _moses_bleu(language: str | None, references: Sequence[str] = ()) -> BLEU:
     if not (found := named or other_language(references, None)):
         warn("the references' language is not known, so Moses's rules for English are used: give --langs")
     code = base_language(found or "en")
-    metric = BLEU(tokenize="none", force=True)
+    metric = _MosesBleu(tokenize="none", force=True)
     metric.tokenizer = partial(MosesTokenizer(code).tokenize, return_str=True, escape=False)
     metric.tokenizer_signature = f"{MOSES}-{code}-{version('sacremoses')}"
     return metric

@@ -75,6 +75,13 @@ def test_moses_follows_the_language_and_warns_if_it_cannot_tell_it(capsys):
     assert "rules for English" in capsys.readouterr().err
 
 
+def test_moses_sees_the_capitals_even_if_bleu_ignores_case():
+    write("r", ["Er kam spät. Sie ging heim."]), write("h", ["Er kam spät. Sie ging fort."])
+    report = evaluate(hypotheses="h", references="r", tokenize="moses", langs="en-de", lowercase=True)
+    by_hand = BLEU(tokenize="none").corpus_score(["er kam spät . sie ging fort ."], [["er kam spät . sie ging heim ."]])
+    assert report.results[0].overall.bleu == by_hand.score and "case:lc" in report.signatures["bleu"]
+
+
 def test_moses_gives_the_published_score_on_wmt22(corpora):
     outputs, references = (list(read_lines(corpora / "wmt22" / name)) for name in ("OpenNMT.de", "reference-A.de"))
     metric = bleu_metric("", references, "moses")
