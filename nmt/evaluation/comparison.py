@@ -80,7 +80,7 @@ def evaluate(
     test_set, files = read_texts(runs, paths[len(opened) :], data, source, reference_paths, langs, encoding, columns)
     if test_set.sources is None and (opened or by_length):
         raise UsageError(f"{'translating' if opened else 'scoring by length'} needs the source text: give --src FILE")
-    given = given_tallies(scores or {}, names, len(test_set.references[0]), encoding)
+    given = given_tallies(scores or {}, labelled, len(test_set.references[0]), encoding)
     wanted = reference_words(test_set.references) if errors or by_position or by_frequency else []
     frequencies = None
     if by_frequency:

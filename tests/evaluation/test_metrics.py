@@ -110,9 +110,18 @@ def test_given_scores_get_means_buckets_and_tests_from_files_lists_and_comets_ou
     assert "comet by source length (words)" in str(reports[0]) and f"({one['comet_low']:.3f} to " in str(reports[0])
 
 
+@pytest.mark.parametrize("files", [("./b", "a"), ("out/b", "out/a"), ("b", "other"), ("other", "a")])
+def test_comets_scores_go_to_the_file_that_they_name(files):
+    write("log", [f"{file}\tSegment {n}\tscore: {score}" for n in range(40) for score, file in enumerate(files)])
+    record = evaluate(hypotheses=["mine=a", "b"], references="ref", scores={"comet": "log"}).as_dict()
+    assert [system["comet"] for system in record["systems"]] == [1, 0]
+
+
 @pytest.mark.parametrize(
     ("name", "lines", "message"),
     [
+        ("comet", ["# score", *[0.5] * 39], "s has 39 scores"),
+        ("comet", ["NaN", *[0.5] * 40], "line 1: 'NaN'"),
         ("comet", [0.5] * 39, "s has 39 scores, but the test set has 40"),
         ("comet", [0.5] * 41, "s has 41 scores"),
         ("comet", [0.5, "0,5"] * 20, "s, line 2: '0,5' is not a score"),
