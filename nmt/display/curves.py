@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ TERMINAL_COLORS = ("red", "blue", "green", "magenta", "orange", "cyan")
 TICK_STEPS = (0.25, 0.5, 1, 2, 4, 6, 8, 10, 15, 20)
 CAP_LINE: dict[str, Any] = {"color": "0.45", "linestyle": (0, (4, 3)), "linewidth": 0.9, "zorder": 1}
 HOLLOW: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "white"}
+Y_AXIS_INCHES = 0.75  # The width of its label and numbers.
+LOW_FIGURE = 50  # A height in characters, below which the bar chart has no room for the word "sentences".
 TRAINING_CURVES = {"loss": "training loss", "valid_loss": "validation loss", "valid_bleu": "validation BLEU"}
 
 
@@ -52,7 +55,7 @@ def draw_lengths(curves: LengthCurves, least_inches: float = 5.6, size: Inches |
     *panels, counts = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     for axes, measure in zip(panels, curves.measures, strict=True):
         _draw_measure(axes, curves, measure)
-    _draw_counts(counts, curves)
+    _draw_counts(counts, curves, size)
     if curves.caps:
         _draw_caps(panels, curves)
     thin = f"thin: under {curves.thin_below} sentences" if curves.thin.any() else None
@@ -145,6 +148,18 @@ def draw_points(axes: Axes, figures: np.ndarray, thin: np.ndarray) -> None:
     axes.tick_params(axis="x", length=0)
 
 
+def label_points(axes: Axes, labels: Sequence[str], inches: float) -> None:
+    """Labels an x axis that is `inches` wide. Labels that would touch are slanted, and if need be thinned out."""
+    labels = [label.replace("-", "–") for label in labels]
+    room = characters_per_inch() * inches
+    widths = [max(map(len, label.split("\n"))) for label in labels]
+    spacing = 1 + max(map(fmean, pairwise(widths)), default=0)  # The characters between two neighbours' centres.
+    step = math.ceil(3 * len(labels) / room) or 1  # Even a slanted label is about three characters wide.
+    is_crowded = spacing * len(labels) > room
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    axes.set_xticks(range(0, len(labels), step), labels[::step], **slant)
+
+
 def _draw_measure(axes: Axes, curves: LengthCurves, measure: str) -> None:
     draw_points(axes, curves.measures[measure], curves.thin)
     is_ratio = curves.measures[measure].shape[1] == 1
@@ -169,14 +184,15 @@ def _draw_caps(panels: Sequence[Axes], curves: LengthCurves) -> None:
     label.set(ha=side, color="0.35", fontsize="small")
 
 
-def _draw_counts(axes: Axes, curves: LengthCurves) -> None:
+def _draw_counts(axes: Axes, curves: LengthCurves, size: Inches) -> None:
     places, fills = range(len(curves.counts)), ["white" if thin else "0.8" for thin in curves.thin]
     bars = axes.bar(places, curves.counts, width=0.6, color=fills, edgecolor="0.7", linewidth=0.6)
     axes.bar_label(bars, [f"{count:,}" for count in curves.counts], fontsize="small", color="0.3", padding=1)
-    axes.set_xticks(places, [label.replace("-", "–") for label in curves.labels])
+    label_points(axes, curves.labels, size[0] - Y_AXIS_INCHES)
     axes.set(xlabel=f"source length ({curves.unit})", xlim=(-0.55, len(places) - 0.45))
     axes.set(yticks=[], ylim=(0, 1.5 * max(curves.counts)))
-    axes.set_ylabel("sentences", fontsize="small", color="0.3")
+    is_low = size[1] * characters_per_inch() < LOW_FIGURE
+    axes.set_ylabel("n" if is_low else "sentences", fontsize="small", color="0.3")
     axes.spines["left"].set_visible(False)
 
 
@@ -191,7 +207,7 @@ def add_legend(
     if dashed_means:
         handles, names = [*handles, Line2D([], [], **CAP_LINE)], [*names, dashed_means]
     names = list(map(shortened, names))
-    widths = [len(name) + 7 for name in names]
-    room = int(characters_per_inch() * figure.get_figwidth())
-    columns = len(names) if sum(widths) <= room else max(1, room // max(widths))
+    widths, room = [len(name) + 7 for name in names], characters_per_inch() * figure.get_figwidth()
+    fitting = (count for count in range(1, len(names) + 1) if sum(map(max, np.array_split(widths, count))) <= room)
+    columns = max(fitting, default=1)
     figure.legend(handles, names, loc="outside upper center", ncols=columns, columnspacing=1.4)

@@ -16,6 +16,7 @@ from nmt.support.files import write_atomic
 
 DIFFERS, THIN = "*", "†"  # The marks for a significant difference, and for a bucket with few sentences.
 NOTE_WIDTH = 120
+COLUMN_CHARACTERS = 64  # A wider table would be too small to read in one column of two.
 _FIGURE = re.compile(r"(\*?)(\S+)(.*)")  # A cell's mark, its figure, and its interval.
 tabulate.MIN_PADDING = 0  # Or else every column is two wider than its header.
 _TERMINAL_ROW = tabulate.DataRow("", "  ", "")
@@ -53,6 +54,7 @@ class Table:
     label: str = ""  # For LaTeX's \ref. By default it is made from the title.
     bold: Collection[tuple[int, int]] = ()  # The row and the column of each best score.
     signatures: Sequence[str] = ()  # The metrics' settings, which a file puts under the table.
+    caption: str = ""  # What LaTeX's caption adds to the title, since a float is read on its own.
 
 
 def draw_grid(cells: list[list[str]], style: str | tabulate.TableFormat, aligned: bool = True) -> str:
@@ -78,18 +80,26 @@ def as_markdown(table: Table) -> str:
 
 
 def as_latex(table: Table, label: str) -> str:
-    """Returns the table as a LaTeX float with booktabs' rules. A table wider than the line is scaled to fit."""
+    """Returns the table as a LaTeX float with booktabs' rules.
+
+    A wide table spans both columns of a page that has two. If it is still wider than the line, it is scaled to fit.
+    """
+    width = max(map(len, draw_grid([table.header, *table.rows], _TERMINAL).splitlines()))
+    environment = "table*" if width > COLUMN_CHARACTERS else "table"
+    caption = " ".join(
+        filter(None, [f"{table.title}.", table.caption, "The best score is bold." if table.bold else ""])
+    )
     header, *rows = _styled_cells(table, _latex_text, r"\textbf{{{}}}")
     ranged = [[re.sub(r"^([\d,]+)-(?=[\d,]+( |$))", r"\1--", cell) for cell in row] for row in (header, *rows)]
     ranged[1:] = [[name, *map(_latex_figure, figures)] for name, *figures in ranged[1:]]
     notes = [_latex_text(text.removesuffix(".") + ".") for text in table.footnotes]
     notes += [_latex_text(text).replace(r"\textbar{}", r"\textbar\allowbreak{}") for text in table.signatures]
-    lines = [r"\begin{table}[htbp]", _LATEX_FALLBACKS, r"\centering\small"]
+    lines = [rf"\begin{{{environment}}}[htbp]", _LATEX_FALLBACKS, r"\centering\small"]
     lines += [r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"]
     lines += [draw_grid(ranged, _BOOKTABS) + "}"]
     if notes:
         lines += [r"\par\smallskip{\footnotesize\raggedright", *(rf"{text}\par" for text in notes), "}"]
-    lines += [rf"\caption{{{_latex_text(table.title)}.}}", rf"\label{{{label}}}", r"\end{table}"]
+    lines += [rf"\caption{{{_latex_text(caption)}}}", rf"\label{{{label}}}", rf"\end{{{environment}}}"]
     return "\n".join(lines)
 
 

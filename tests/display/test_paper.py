@@ -16,7 +16,7 @@ from test_manual import keys_in
 from nmt import NmtError, evaluate
 from nmt.display.pictures import Look, picture_style
 from nmt.evaluation import significance
-from nmt.evaluation.curves import errors_figure, frequency_figure, position_figure
+from nmt.evaluation.curves import errors_figure, frequency_figure, length_figure, position_figure
 
 ODD_NAME = r'a_b--c$&#%{~^\<|"'
 
@@ -54,7 +54,7 @@ def test_ten_systems_get_a_row_each_and_fit_a_page(ten):
 
 def test_latex_has_booktabs_labels_the_best_in_bold_and_the_signature(ten, tmp_path):
     ten.save(tables=tmp_path / "My tables.tex")
-    overall, by_length, missing, *_ = tables = (tmp_path / "My tables.tex").read_text().split(r"\begin{table}")[1:]
+    overall, by_length, missing, *_ = tables = (tmp_path / "My tables.tex").read_text().split(r"\begin{table")[1:]
     labels = [re.search(r"\\label\{(.*)\}", table)[1] for table in tables]
     assert labels[:2] == ["tab:my-tables-scores", "tab:my-tables-bleu-by-length"] and len(set(labels)) == len(labels)
     assert all(re.findall(r"^\\(\w+)rule$", table, re.MULTILINE) == ["top", "mid", "bottom"] for table in tables)
@@ -62,6 +62,26 @@ def test_latex_has_booktabs_labels_the_best_in_bold_and_the_signature(ten, tmp_p
     assert re.findall(r"\\textbf\{(.*?)\}", overall) == [f"{best.bleu:.2f}", f"{best.chrf:.2f}"]
     assert rf"\textbf{{{100 * best['missing'].value:.1f}}} \\" in missing  # The lowest.
     assert "tok:13a" in overall and "tok:13a" in by_length and "nc:6" not in by_length
+
+
+def test_a_wide_table_spans_both_columns_and_a_caption_explains_its_figures(folder, tmp_path):
+    files = [f"a={folder / '1'}", f"b={folder / '9'}"]
+    evaluate(hypotheses=files, source=folder / "0", references=folder / "0", buckets=[5]).save(
+        tables=tmp_path / "t.tex"
+    )
+    text = (tmp_path / "t.tex").read_text()
+    assert re.findall(r"\\(?:begin|end)\{(table.?)\}", text) == ["table*", "table*", "table", "table"]
+    assert r"\caption{BLEU by source length. 95\% intervals are in parentheses. The best score is bold.}" in text
+
+
+def test_no_labels_collide_in_a_picture_as_wide_as_a_column(ten):
+    look = Look.of("7.7x6cm", "serif", 8)
+    with picture_style(look):
+        figure = length_figure(ten.subset(ten.results[:1]), look.size)
+        figure.draw_without_rendering()
+        scores, counts = figure.axes
+        assert not scores.yaxis.label.get_window_extent().overlaps(counts.yaxis.label.get_window_extent())
+        assert {label.get_rotation() for label in counts.get_xticklabels()} == {45}
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
