@@ -98,11 +98,12 @@ def evaluate(
     if wanted:
         tallies += _word_tallies(WordCounter(wanted, outputs), errors, by_position, frequencies)
 
-    shows_lengths = test_set.sources is not None and bool(by_length or chosen)
-    has_buckets = shows_lengths or (errors and test_set.sources is not None)
-    edges = (DEFAULT_EDGES if buckets is None else buckets) if has_buckets else None
+    edges, shown = None, []
+    if test_set.sources is not None and (by_length or chosen or errors):
+        edges = DEFAULT_EDGES if buckets is None else buckets
+    if edges and (by_length or chosen):
+        shown = [*(chosen or [BLEU.key]), *(tally.measure.key for tally in given)]
     each = build_report(test_set, systems, edges, baseline_index, tokenize, lowercase, tallies)
-    shown = [*(chosen or [BLEU.key]), *(tally.measure.key for tally in given)] if shows_lengths else []
     each = replace(each, shown=shown, frequency_source=frequencies and frequencies.source)
     report = grouped(each, groups, baseline_index) if [group.name for group in groups] != names else each
     return Evaluation(**vars(report), each=each, groups=groups)
@@ -126,14 +127,16 @@ def _word_tallies(counter: WordCounter, errors: bool, positions: bool, frequenci
 
 
 def _find_baseline(baseline: str | None, names: Sequence[str], paths: Sequence[str], groups: Sequence[Group]) -> int:
-    """Returns the index of the system that `baseline` gives by name, by path or by group. The default is the first."""
+    """Returns the index of the system that `baseline` gives by its name or path, or by its group's name or folder."""
     if baseline is None:
         return 0
     if baseline in names:
         return names.index(baseline)
     if Path(baseline) in (places := [Path(path) for path in paths]):
         return places.index(Path(baseline))
+    folder = os.path.realpath(baseline)
+    inside = {index for index, path in enumerate(paths) if Path(os.path.realpath(path)).is_relative_to(folder)}
     for group in groups:
-        if group.name == baseline:
+        if baseline == group.name or inside == set(group.systems):
             return group.systems[0]
     raise UsageError(f"--baseline {baseline} is not one of the systems: {', '.join(group.name for group in groups)}")

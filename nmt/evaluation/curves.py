@@ -12,7 +12,7 @@ from nmt.display.pictures import Inches, picture_style, save_picture
 from nmt.evaluation.buckets import THIN_BELOW
 from nmt.evaluation.measures import Measure
 from nmt.evaluation.metrics import PRECISIONS
-from nmt.evaluation.report import QUARTERS, EvaluationReport
+from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.words import ERRORS, POSITIONS
 
 Point = tuple[int, Measure]  # The index of one of a report's parts, and what is measured on it.
@@ -44,10 +44,10 @@ def errors_figure(report: EvaluationReport, size: Inches | None = None) -> Figur
     """Draws the kinds of error above BLEU's precisions: by bucket, or without buckets for the two quarters."""
     if report.buckets:
         curves = length_curves(report, [])
-        labels, caps, x_label = curves.labels, list(curves.caps.values()), f"source length ({curves.unit})"
+        labels, caps = curves.labels, list(curves.caps.values())
     else:
         labels, caps = [quarter.label for quarter in report.quarters], []
-        x_label = f"reference length ({report.length_unit})"
+    x_label = f"{report.test_set.length_side} length ({report.length_unit})"
 
     def panel(measure: Measure, title: str, y_label: str) -> Panel:
         points = [(1 + place, measure) for place in range(len(labels))]
@@ -61,12 +61,11 @@ def errors_figure(report: EvaluationReport, size: Inches | None = None) -> Figur
 
 def position_figure(report: EvaluationReport, size: Inches | None = None) -> Figure:
     panels, labels = [], [band.measure.title for band in POSITIONS]
-    for place, (name, quarter) in enumerate(zip(QUARTERS, report.quarters, strict=True), 1 + len(report.buckets)):
-        if quarter.sentences:
-            points = [(place, band.measure) for band in POSITIONS]
-            title = f"{name} sentences ({quarter.label.replace('-', '–')} {report.length_unit})"
-            axes = "fifth of the reference", f"recall of {report.test_set.word_unit}"
-            panels.append(Panel(title, *axes, labels, _figures(report, points), _thin(report, points)))
+    axes = "fifth of the reference", f"recall of {report.test_set.word_unit}"
+    for place, name, quarter in report.named_quarters:
+        points = [(place, band.measure) for band in POSITIONS]
+        title = f"{name} sentences ({quarter.label.replace('-', '–')} {report.length_unit})"
+        panels.append(Panel(title, *axes, labels, _figures(report, points), _thin(report, points)))
     return draw_panels([panels], report.names, THIN_BELOW, size or (6.4, 3.0 + _legend_inches(report)))
 
 

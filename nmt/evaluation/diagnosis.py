@@ -4,15 +4,17 @@ A score is said to rise or fall only if the two 95% intervals do not overlap, an
 """
 
 from collections.abc import Iterator
+from statistics import fmean
 
+from nmt.evaluation.matching import words_of
 from nmt.evaluation.measures import Estimate
-from nmt.evaluation.report import QUARTERS, EvaluationReport
+from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.scoring import SystemResult
 from nmt.evaluation.tables import differs
 from nmt.evaluation.words import ERRORS, POSITIONS
 
 TITLE = "What goes wrong"
-LOST_BELOW = 0.75  # An end of a sentence is "lost" if its recall is under this share of the other end's.
+LOST_BELOW = 0.75  # An end of a sentence is "lost" if its recall is under this share of the other fifths' mean.
 
 
 def diagnoses(report: EvaluationReport) -> dict[str, list[str]]:
@@ -21,6 +23,8 @@ def diagnoses(report: EvaluationReport) -> dict[str, list[str]]:
 
 
 def _diagnose(report: EvaluationReport, result: SystemResult) -> list[str]:
+    if report.analyses and not any(words_of(line) for run in result.members or [result] for line in run.system.outputs):
+        return [f"It writes no {report.test_set.word_unit} at all."]
     sentences: list[str] = []
     if report.has_errors:
         sentences += [*_errors(report, result), *_errors_by_length(report, result), *_against_baseline(report, result)]
@@ -33,12 +37,9 @@ def _diagnose(report: EvaluationReport, result: SystemResult) -> list[str]:
 
 def _errors(report: EvaluationReport, result: SystemResult) -> Iterator[str]:
     missing, repeated, invented = (result.overall[measure.key] for measure in ERRORS)
-    unit = report.test_set.word_unit
-    if repeated.value is None:
-        yield f"It writes no {unit} at all."
-    elif missing.value is not None:
+    if missing.value is not None and repeated.value is not None:
         yield (
-            f"It misses {_percent(missing)} of the reference's {unit}. "
+            f"It misses {_percent(missing)} of the reference's {report.test_set.word_unit}. "
             f"Of its own, {_percent(repeated)} are repeated and {_percent(invented)} invented."
         )
 
@@ -75,23 +76,31 @@ def _against_baseline(report: EvaluationReport, result: SystemResult) -> Iterato
 
 def _positions(report: EvaluationReport, result: SystemResult) -> Iterator[str]:
     """Describes the long sentences, with the short ones' figures beside them, or else the short ones alone."""
-    ends = {
-        name: (scores[POSITIONS[0].measure.key], scores[POSITIONS[-1].measure.key])
-        for name, scores in zip(QUARTERS, result.by_quarter, strict=True)
-    }
-    if not (ends := {name: both for name, both in ends.items() if all(map(_is_reliable, both))}):
+    reliable = {}
+    for place, name, _ in report.named_quarters:
+        fifths = [result.parts[place][band.measure.key] for band in POSITIONS]
+        if all(map(_is_reliable, fifths[::2])):
+            reliable[name] = fifths
+    if not reliable:
         return
-    name, (first, last) = ends.popitem()
-    direction = _direction(first, last)
-    lower, higher = sorted([first.value or 0, last.value or 0])
+    name, fifths = reliable.popitem()
+    first, middle, last = map(_percent, fifths[::2])
+    figures = f"{first} of the first fifth, {middle} of the middle one and {last} of the last"
+    for other, recalls in reliable.items():
+        figures += f" ({other} sentences: {_listed([_percent(recall) for recall in recalls[::2]])})"
+    yield f"{_slope(name, fifths)}: it finds {figures}."
+
+
+def _slope(name: str, fifths: list[Estimate]) -> str:
+    """Compares a sentence's two ends. To be lost, an end must be far below all the rest, and not just the other end."""
+    direction = _direction(fifths[0], fifths[-1])
     if not direction:
-        finding = f"The end of {name} sentences is not clearly worse or better than their beginning"
-    elif lower < LOST_BELOW * higher:
-        finding = f"It loses the {'end' if direction < 0 else 'beginning'} of {name} sentences"
-    else:
-        finding = f"The end of {name} sentences is {'worse' if direction < 0 else 'better'} than their beginning"
-    others = "".join(f" ({other} ones: {' and '.join(map(_percent, both))})" for other, both in ends.items())
-    yield f"{finding}: it finds {_percent(first)} of the first fifth and {_percent(last)} of the last{others}."
+        return f"The end of {name} sentences is not clearly worse or better than their beginning"
+    recalls = [fifth.value or 0 for fifth in fifths]
+    worse_end = recalls.pop(-1 if direction < 0 else 0)
+    if worse_end < LOST_BELOW * fmean(recalls):
+        return f"It loses the {'end' if direction < 0 else 'beginning'} of {name} sentences"
+    return f"The end of {name} sentences is {'worse' if direction < 0 else 'better'} than their beginning"
 
 
 def _frequencies(report: EvaluationReport, result: SystemResult) -> Iterator[str]:

@@ -23,7 +23,9 @@ _TAKEN = re.compile(  # The keys that a system's JSON and the CSV files have alr
     re.IGNORECASE,
 )
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
-_HEADER = re.compile(r"\W*(?!(nan|inf|none|null|n/?a)\W*$)[^\W\d]", re.IGNORECASE)  # A word, but not one for "no score".
+_HEADER = re.compile(
+    r"\W*(?!(nan|inf|none|null|n/?a)\W*$)[^\W\d]", re.IGNORECASE
+)  # A word, but not one for "no score".
 _COMET_LINE = re.compile(r"(.*)\tSegment \d+\tscore: (\S+)(\t.*)?")  # As `comet-score` prints it.
 
 GivenScores = Mapping[str, Any]
@@ -115,7 +117,10 @@ def _in_order_of(paths: Sequence[str], columns: Sequence[Column]) -> list[Column
     """Gives each system the column that names its file. The other systems get the other columns in turn."""
     column_of: dict[int, int] = {}
     for form in (os.path.normpath, os.path.basename):
-        systems, scored = list(map(form, paths)), [column.scored_file and form(column.scored_file) for column in columns]
+        systems, scored = (
+            list(map(form, paths)),
+            [column.scored_file and form(column.scored_file) for column in columns],
+        )
         for index, file in enumerate(scored):
             if file and systems.count(file) == scored.count(file) == 1:
                 column_of[systems.index(file)] = index

@@ -23,8 +23,8 @@ CHRF_COLUMNS = slice(10, 28)  # For character 1- to 6-grams: the output's, the r
 OUTPUT_LENGTH, REFERENCE_LENGTH, FOUR_GRAMS = 0, 1, 9  # Single columns of BLEU's.
 
 PRECISIONS = [share_measure(f"precision_{order}", f"{order}-gram precision") for order in (1, 2, 3, 4)]
-TER = Measure("ter", "TER", "lowest", (0.0, math.inf), meaning="edits for each 100 words of the reference")
-MOST_TER_WORDS = 1000  # The search for shifts takes minutes on a line much longer.
+TER = Measure("ter", "TER", "lowest", (0.0, math.inf), meaning="edits for each 100 reference words, so lower is better")
+MOST_TER_WORDS = 1000  # The search for shifts can take 10 seconds on one line of 400 words.
 
 
 class Scorer:

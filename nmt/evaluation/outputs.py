@@ -1,4 +1,4 @@
-"""Prints and writes the results of `nmt eval`. Matplotlib takes a second to import, so it is imported late."""
+"""Lays out a report for the terminal, and names its pictures. Matplotlib is slow to import, so that is done late."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ def report_text(report: EvaluationReport) -> str:
         color = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
         for key, title in zip(report.shown, curves.measures, strict=True):
             parts += [as_text(length_table(report, key)), terminal_chart(curves, title, width, color)]
-    parts += map(as_text, analysis_tables(report, for_terminal=True))
+    parts += map(as_text, analysis_tables(report, report.analyses, for_terminal=True))
     wrapper = textwrap.TextWrapper(NOTE_WIDTH, "  - ", "    ", break_long_words=False, break_on_hyphens=False)
     for name, sentences in diagnoses(report).items():
         parts.append("\n".join([f"{TITLE} in {name}", *map(wrapper.fill, sentences)]))

@@ -21,15 +21,7 @@ from nmt.evaluation.metrics import present_references
 from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.scoring import SystemResult
 from nmt.evaluation.systems import System, Weights
-from nmt.evaluation.tables import (
-    error_tables,
-    frequency_table,
-    length_table,
-    overall_table,
-    position_tables,
-    precision_tables,
-    signature_lines,
-)
+from nmt.evaluation.tables import analysis_tables, length_table, overall_table, signature_lines
 from nmt.text.words import shown_words, spaced_words
 
 SENTENCES_PER_BUCKET = 20
@@ -60,7 +52,7 @@ def render_page(
         parts += _length_parts(report, drawn) if report.buckets else []
         for kind in report.analyses:
             picture = image(FIGURES[kind](report, None), description(report, kind))
-            tables = map(html_table, _analysis_tables(report, kind))
+            tables = map(html_table, analysis_tables(report, [kind]))
             parts += [element("h2", HEADINGS[kind]), side_by_side(picture), side_by_side(*tables)]
         if pictures := _training_pictures(single_runs):
             parts += [element("h2", "Training"), side_by_side(*pictures)]
@@ -84,12 +76,6 @@ def _length_parts(report: EvaluationReport, drawn: EvaluationReport) -> Iterator
         figure = draw_lengths(length_curves(drawn, [measure.key]), CURVES_INCHES)
         picture = image(figure, f"{measure.title} by source length")
         yield side_by_side(picture, html_table(length_table(report, measure.key)))
-
-
-def _analysis_tables(report: EvaluationReport, kind: str) -> list[Table]:
-    if kind == "errors":
-        return [*error_tables(report), *precision_tables(report)]
-    return position_tables(report) if kind == "position" else [frequency_table(report)]
 
 
 def _lead_part(block: Table | Figure) -> str:

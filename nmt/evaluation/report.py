@@ -43,6 +43,11 @@ class EvaluationSet:
         return self.word_unit if self.sources is None else length_unit(self.source_language)
 
     @property
+    def length_side(self) -> str:
+        """The text whose length is counted."""
+        return "reference" if self.sources is None else "source"
+
+    @property
     def word_unit(self) -> str:
         """What is matched between an output and its reference."""
         return "characters" if looks_unspaced(self.references[0]) else "words"
@@ -89,7 +94,7 @@ class EvaluationReport:
     @property
     def has_seeds(self) -> bool:
         """Whether any result is a mean over several seeds."""
-        return any(len(result.members) > 1 for result in self.results)
+        return any(result.has_seeds for result in self.results)
 
     @property
     def analyses(self) -> list[str]:
@@ -118,6 +123,12 @@ class EvaluationReport:
     def parts(self) -> list[Bucket]:
         """The sets of sentences that are scored: all of them, each bucket, and each quarter."""
         return [Bucket(0, None, np.arange(self.sentences)), *self.buckets, *self.quarters]
+
+    @property
+    def named_quarters(self) -> list[tuple[int, str, Bucket]]:
+        """The place among the `parts`, the name and the sentences of each quarter that has any."""
+        named = enumerate(zip(QUARTERS, self.quarters, strict=False), start=1 + len(self.buckets))
+        return [(place, name, quarter) for place, (name, quarter) in named if quarter.sentences]
 
     @property
     def length_unit(self) -> str:
@@ -230,6 +241,8 @@ def build_report(
     quarters = short_and_long(test_set.lengths) if tallied & {ERRORS[0], POSITIONS[0].measure} else []
     results = score_systems(scorer, systems, statistics, buckets, quarters)
     remarks = [*_notes(test_set, results, buckets, tokenize), *(text for tally in tallies for text in tally.notes)]
+    if len(test_set.references) > 1 and tallied & {*ERRORS, *BAND_MEASURES}:
+        remarks.append("errors and recall are counted against the first reference alone")
     untested = EvaluationReport(test_set, results, results[baseline], buckets, scorer, remarks, quarters)
     return untested.subset(results, baseline)
 

@@ -32,8 +32,13 @@ class SystemResult:
         return replace(self, overall=parts[0], by_length=list(parts[1:end]), by_quarter=list(parts[end:]))
 
     @property
+    def has_seeds(self) -> bool:
+        """Whether this is a mean over several seeds."""
+        return len(self.members) > 1
+
+    @property
     def test_name(self) -> str:
-        return "t-test over seeds and sentences" if len(self.members) > 1 else "paired bootstrap"
+        return "t-test over seeds and sentences" if self.has_seeds else "paired bootstrap"
 
     def tested_against(self, baseline: "SystemResult | None") -> Self:
         """Returns a copy with p-values against `baseline`, or without p-values if that is None.

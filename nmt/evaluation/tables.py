@@ -8,13 +8,14 @@ from nmt.display.tables import DIFFERS, THIN, Table
 from nmt.evaluation.buckets import THIN_BELOW
 from nmt.evaluation.measures import LENGTH_RATIO, Estimate, Measure, MetricScores
 from nmt.evaluation.metrics import PRECISIONS
-from nmt.evaluation.report import QUARTERS, EvaluationReport
+from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.significance import SIGNIFICANCE_LEVEL
 from nmt.evaluation.words import ERRORS, POSITIONS
 from nmt.support.console import counted
 
 MOST_SYSTEM_COLUMNS = 4  # With more, each system gets a row, and the intervals shrink to one row.
 MOST_METRICS_WITH_P = 2  # With more, the table has no room for p-values, and keeps only the marks.
+SEEDS_NOTE = "Runs that differ only in their seed are averaged, and their interval also covers the choice of seed"
 
 
 class Row(NamedTuple):
@@ -43,8 +44,7 @@ def overall_table(report: EvaluationReport) -> Table:
     columns.append(["length ratio", *(score_cell(result.overall, LENGTH_RATIO) for result in report.results)])
     header, *rows = map(list, zip(*columns, strict=True))
     title = f"Scores on {counted(report.sentences, 'sentence')}, with 95% intervals"
-    meanings = [f"{measure.title}: {measure.meaning}" for measure in metrics if measure.meaning]
-    footnotes = [*_test_footnotes(report, rows), *_seed_footnotes(report), *meanings]
+    footnotes = [*_test_footnotes(report, rows), *([SEEDS_NOTE] if report.has_seeds else []), *_meanings(metrics)]
     return Table(title, header, rows, footnotes, "scores", bold, signature_lines(report))
 
 
@@ -52,7 +52,8 @@ def length_table(report: EvaluationReport, key: str) -> Table:
     measure = report.measures[key]
     rows = [Row(bucket.label, bucket.sentences, place, measure) for place, bucket in enumerate(report.buckets, 1)]
     table = _comparison(report, f"{measure.title} by source length", [report.length_unit, "sentences"], rows)
-    return replace(table, label=f"{key}-by-length", signatures=signature_lines(report, [key]))
+    footnotes = [*table.footnotes, *_meanings([measure])]
+    return replace(table, footnotes=footnotes, label=f"{key}-by-length", signatures=signature_lines(report, [key]))
 
 
 def error_tables(report: EvaluationReport) -> list[Table]:
@@ -61,7 +62,7 @@ def error_tables(report: EvaluationReport) -> list[Table]:
     for measure in ERRORS:
         title = f"{measure.title} {unit}: % of {measure.meaning.format(unit=unit)}"
         tables.append(_by_length(report, title, measure))
-    caution = "A synonym or another inflection counts as missing and as invented, so no system gets near 0"
+    caution = "A synonym or another inflection counts as missing and as invented, so on real text no system gets near 0"
     tables[-1] = replace(tables[-1], footnotes=[*tables[-1].footnotes, caution])
     return tables
 
@@ -85,12 +86,11 @@ def precision_tables(report: EvaluationReport, in_one: bool = False) -> list[Tab
 def position_tables(report: EvaluationReport) -> list[Table]:
     """Returns a table for the short sentences, and one for the long ones."""
     unit, tables = report.test_set.word_unit, []
-    for place, (name, quarter) in enumerate(zip(QUARTERS, report.quarters, strict=True), 1 + len(report.buckets)):
-        if quarter.sentences:
-            rows = [Row(one.measure.title, report.words_in(one, quarter), place, one.measure) for one in POSITIONS]
-            which = f"{name} sentences ({quarter.label} {report.length_unit})"
-            title = f"Recall along {which}: % of the reference's {unit} that the output has"
-            tables.append(replace(_comparison(report, title, ["fifth", unit], rows), label=f"position-{name}"))
+    for place, name, quarter in report.named_quarters:
+        rows = [Row(one.measure.title, report.words_in(one, quarter), place, one.measure) for one in POSITIONS]
+        which = f"{name} sentences ({quarter.label} {report.test_set.length_side} {report.length_unit})"
+        title = f"Recall along {which}: % of the reference's {unit} that the output has"
+        tables.append(replace(_comparison(report, title, ["fifth", unit], rows), label=f"position-{name}"))
     return tables
 
 
@@ -101,19 +101,20 @@ def frequency_table(report: EvaluationReport) -> Table:
     return replace(_comparison(report, title, ["occurrences", unit], rows), label="frequency")
 
 
-def analysis_tables(report: EvaluationReport, for_terminal: bool = False) -> Iterator[Table]:
-    if report.has_errors:
+def analysis_tables(report: EvaluationReport, kinds: Sequence[str], for_terminal: bool = False) -> Iterator[Table]:
+    """Yields the tables of some of the report's `analyses`."""
+    if "errors" in kinds:
         yield from [*error_tables(report), *precision_tables(report, in_one=for_terminal)]
-    if report.has_positions:
+    if "position" in kinds:
         yield from position_tables(report)
-    if report.has_frequencies:
+    if "frequency" in kinds:
         yield frequency_table(report)
 
 
 def report_tables(report: EvaluationReport, measures: Sequence[str] | None = None) -> list[Table]:
     """Returns the overall table, one by length for each of the `measures`, and those of the analyses."""
     by_length = [length_table(report, key) for key in measures or report.shown if report.buckets]
-    return [overall_table(report), *by_length, *analysis_tables(report)]
+    return [overall_table(report), *by_length, *analysis_tables(report, report.analyses)]
 
 
 def signature_lines(report: EvaluationReport, keys: Sequence[str] | None = None) -> list[str]:
@@ -150,9 +151,8 @@ def _length_rows(report: EvaluationReport, measure: Measure) -> list[Row]:
 
 
 def _by_length(report: EvaluationReport, title: str, measure: Measure) -> Table:
-    side = "source" if report.buckets else "reference"
-    table = _comparison(report, title, [f"{side} {report.length_unit}", "sentences"], _length_rows(report, measure))
-    return replace(table, label=measure.key)
+    corner = [f"{report.test_set.length_side} {report.length_unit}", "sentences"]
+    return replace(_comparison(report, title, corner, _length_rows(report, measure)), label=measure.key)
 
 
 def _comparison(report: EvaluationReport, title: str, corner: list[str], rows: Sequence[Row]) -> Table:
@@ -169,10 +169,13 @@ def _comparison(report: EvaluationReport, title: str, corner: list[str], rows: S
     footnotes = _test_footnotes(report, grid[1:])
     if any(thin):
         footnotes.append(f"{THIN} thin: fewer than {THIN_BELOW} sentences")
+    has_intervals = all(row.measure.has_interval for row in rows)
     if not is_turned:
-        return Table(title, grid[0], grid[1:], footnotes, bold={(index, 2 + system) for index, system in best})
+        bold = {(index, 2 + system) for index, system in best}
+        caption = "95% intervals are in parentheses." if has_intervals else ""
+        return Table(title, grid[0], grid[1:], footnotes, bold=bold, caption=caption)
     header, *turned = map(list, zip(*grid, strict=True))
-    if all(row.measure.has_interval for row in rows):
+    if has_intervals:
         turned.append(["± at most", *map(_widest_margin, scores, (row.measure for row in rows))])
         footnotes.append("± at most: no 95% interval in the column reaches further from its score")
     return Table(title, header, turned, footnotes, bold={(1 + system, 1 + index) for index, system in best})
@@ -202,14 +205,14 @@ def _best(by_system: Sequence[MetricScores], measure: Measure, decimals: int | N
 
 
 def _test_footnotes(report: EvaluationReport, rows: list[list[str]]) -> list[str]:
-    if not any(cell.startswith(DIFFERS) for row in rows for cell in row[1:]):
-        return []
-    baseline = report.baseline
-    return [f"{DIFFERS} differs from {baseline.system.name} ({baseline.test_name}, p < {SIGNIFICANCE_LEVEL})"]
+    """Explains the mark of a difference, and names the systems that cannot get it."""
+    baseline, footnotes = report.baseline, []
+    if any(cell.startswith(DIFFERS) for row in rows for cell in row[1:]):
+        footnotes += [f"{DIFFERS} differs from {baseline.system.name} ({baseline.test_name}, p < {SIGNIFICANCE_LEVEL})"]
+    if untested := [result.system.name for result in report.results if result.has_seeds != baseline.has_seeds]:
+        footnotes += [f"One seed is not tested against several, so there is no test of {', '.join(untested)}"]
+    return footnotes
 
 
-def _seed_footnotes(report: EvaluationReport) -> Iterator[str]:
-    if report.has_seeds:
-        yield "Runs that differ only in their seed are averaged, and their interval also covers the choice of seed"
-        if any(len(result.members) == 1 for result in report.results):
-            yield "One seed is not tested against several, since its variance is unknown"
+def _meanings(measures: Sequence[Measure]) -> list[str]:
+    return [f"{measure.title}: {measure.meaning}" for measure in measures if measure.meaning]

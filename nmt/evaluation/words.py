@@ -13,12 +13,8 @@ from nmt.evaluation.metrics import present_references
 
 ERRORS = [  # A report fills in {unit}: words, or characters.
     share_measure(MISSING, "Missing", "lowest", "the reference's {unit} that the output lacks"),
-    share_measure(
-        REPEATED, "Repeated", "lowest", "the output's {unit} that it says again, more often than the reference"
-    ),
-    share_measure(
-        INVENTED, "Invented", "lowest", "the output's {unit} that are not in the reference, and not repeated"
-    ),
+    share_measure(REPEATED, "Repeated", "lowest", "the output's {unit} that recur more often than in the reference"),
+    share_measure(INVENTED, "Invented", "lowest", "the output's {unit} that are not in the reference, and in no loop"),
 ]
 FIFTHS = ("first", "second", "third", "fourth", "last")
 FREQUENCY_MINIMUMS = (0, 1, 10, 100, 1000, 10_000)

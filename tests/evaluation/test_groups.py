@@ -9,12 +9,14 @@ import pytest
 import yaml
 from stored import FIXTURES
 
-from nmt import evaluate
+from nmt import NmtError, evaluate
 from nmt.evaluation import significance
 from nmt.evaluation.seeds import over_seeds
 from nmt.evaluation.systems import CachedTranslator, System
+from nmt.evaluation.tables import report_tables
 
 LINES = [" ".join(f"w{line}x{word}" for word in range(5 + line % 3)) for line in range(40)]
+UNTESTED = "One seed is not tested against several, so there is no test of single"
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +64,7 @@ def test_seeds_in_a_folder_are_averaged_and_tested_as_in_a_study():
     assert good["bleu_p"] == study.results[1].overall["bleu"].p < 0.05 and good["missing_p"] < 0.05
     assert (poor["bleu_p"], single["bleu_p"]) == (None, None)
     assert "differs from poor (t-test over seeds and sentences" in str(report)
+    assert all(table.footnotes.count(UNTESTED) == 1 for table in report_tables(report))
     overall = [(row["system"], row["variant"], row["seeds"]) for row in report.records() if row["part"] == "all"]
     assert (overall[1], overall[7]) == (("good-seed2", "good", None), ("good (mean)", "good", 3))
 
@@ -85,6 +88,15 @@ def test_a_group_is_named_without_its_seed_and_named_runs_stay_apart(folders, mo
     for seed, folder in enumerate(folders, start=1):
         add_run(folder, seed)
     assert evaluate(models).names == names
+
+
+def test_the_baseline_may_be_the_folder_of_a_group():
+    for name, dropout in (("a", 0.1), ("b", 0.5)):
+        for seed in (1, 2):
+            add_run(f"d/{name}/{seed}", seed, dropout)
+    assert evaluate(["one=d/a", "two=d/b"], baseline="./d/b/").baseline.system.name == "two"
+    with pytest.raises(NmtError, match="not one of the systems"):
+        evaluate("d", baseline="d")
 
 
 def test_a_run_that_is_unfinished_or_has_another_vocabulary_joins_no_group():

@@ -99,6 +99,29 @@ def test_the_diagnosis_names_the_planted_damage_and_no_other(planted):
     assert "finds 100% of the words that occur 1,000-9,999 times" in said["rare"] and "and 0% of those" in said["rare"]
 
 
+@pytest.mark.parametrize(
+    ("kept", "finding"),
+    [
+        ([5, 3, 3, 3, 3], "is worse than their beginning: it finds 100% of the first fifth, 60% of the middle one"),
+        ([5, 5, 4, 3, 2], "It loses the end"),
+        ([5, 0, 0, 0, 0], "It loses the end"),
+        ([0, 5, 5, 5, 5], "It loses the beginning"),
+        ([3, 3, 3, 3, 5], "is better than their beginning"),
+    ],
+)
+def test_an_end_is_lost_only_if_it_is_far_below_the_rest_of_the_sentence(kept, finding):
+    output = [COMMON[5 * fifth + place] for fifth, count in enumerate(kept) for place in range(count)]
+    report = analysed([" ".join(COMMON[:25])] * 30, {"a": [" ".join(output)] * 30})
+    assert finding in diagnoses(report)["a"][-1]
+
+
+def test_a_note_says_that_only_the_first_reference_counts():
+    references = [["a b c d"], ["a b c e"]]
+    tallies = WordCounter(reference_words(references), [references[1]]).errors()
+    report = build_report(EvaluationSet(references), [System("a", references[1])], tallies=tallies)
+    assert report.results[0].overall["missing"].value == 0.25 and "first reference alone" in report.notes[0]
+
+
 def test_an_interval_is_that_of_a_binomial_share_where_words_are_independent():
     draw = random.Random(1)
     sentences = [draw.sample(COMMON, 10) for _ in range(200)]
@@ -175,7 +198,7 @@ def test_a_blank_output_misses_everything_and_has_no_share_of_its_own():
     report = analysed(["a b c"] * 40, {"blank": [""] * 40, "right": ["a b c"] * 40})
     blank, right = report.as_dict()["systems"]
     assert (blank["missing"], blank["repeated"], blank["invented_low"], right["invented_p"]) == (1, None, None, None)
-    assert right["long"]["sentences"] == 0 and diagnoses(report)["blank"][0] == "It writes no words at all."
+    assert right["long"]["sentences"] == 0 and diagnoses(report)["blank"] == ["It writes no words at all."]
 
 
 def test_a_band_of_few_sentences_is_thin_and_not_tested():
