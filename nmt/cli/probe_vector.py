@@ -11,7 +11,12 @@ from nmt.cli.probe_steps import Plot, plot_path, print_and_plot, set_up_device
 def vector(
     models: Annotated[
         list[str] | None,
-        Option("--model", "-m", metavar="[NAME=]DIR", help="A recurrent run. Repeatable. [default: the newest run]"),
+        Option(
+            "--model",
+            "-m",
+            metavar="[NAME=]DIR",
+            help="A recurrent run, or a folder of them. Repeatable. [default: the newest run]",
+        ),
     ] = None,
     src: Annotated[
         str | None, Option(metavar="FILE", help="Sentences to test on. [default: the first run's test set]")
@@ -38,6 +43,7 @@ def vector(
     The controls are an untrained encoder and the mean of the embeddings.
     """
     from nmt.evaluation.buckets import DEFAULT_EDGES, check_edges, parse_edges
+    from nmt.evaluation.groups import expand_folders
     from nmt.evaluation.labels import label_systems
     from nmt.runs.folder import Run
     from nmt.runs.opening import choose_runs
@@ -45,8 +51,9 @@ def vector(
     edges = DEFAULT_EDGES if buckets is None else parse_edges(buckets)
     check_edges(edges)
     plot = plot_path("vector", plot, [src, train])
-    paths = models or [str(run.path) for run in choose_runs(None)]
-    runs = {name: Run.open(path) for name, path in label_systems(paths).items()}
+    specs = [model.spec for model in expand_folders(models or [], by_test_set=src is None)]
+    specs = specs or [str(run.path) for run in choose_runs(None)]
+    runs = {name: Run.open(path) for name, path in label_systems(specs).items()}
     from nmt.probes.vector.measure import measure_vectors
     from nmt.probes.vector.sentences import SentenceRequest
 

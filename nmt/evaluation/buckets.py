@@ -32,9 +32,13 @@ class Bucket:
 
     @property
     def label(self) -> str:
-        if self.max is None:
-            return f"{self.min}+"
-        return str(self.min) if self.min == self.max else f"{self.min}-{self.max}"
+        return range_label(self.min, self.max)
+
+
+def range_label(least: int, most: int | None) -> str:
+    if most is None:
+        return f"{least}+"
+    return str(least) if least == most else f"{least}-{most}"
 
 
 def check_edges(edges: Sequence[int]) -> None:

@@ -164,7 +164,7 @@ def test_the_runs_own_corpus_is_the_default_and_the_test_set_serves_without_it(s
     table = run_in_process(tmp_path, "probe", "vector", *texts[:2], drawn=()).stdout
     assert "fitted on 266 other" in table and "words: untrained encoder" in table
     shutil.rmtree(corpus)
-    done = run_in_process(tmp_path, "probe", "vector", "--src", texts[-1], drawn=())
+    done = run_in_process(tmp_path, "probe", "vector", "-m", "runs", "--src", texts[-1], drawn=())
     assert "fitted on 200 other" in done.stdout and "half of the test sentences" in done.stderr
 
 

@@ -49,7 +49,7 @@ class Facts:
         has_word = np.zeros((len(lines), len(words)), bool)
         places = np.full(has_word.shape, np.nan, np.float32)
         for row, line in enumerate(lines):
-            own = words_of(line)
+            own = cased_words(line)
             for position, word in enumerate(own):
                 if (column := columns.get(word)) is not None:
                     places[row, column] = np.nan if has_word[row, column] else (position + 0.5) / len(own)
@@ -57,14 +57,14 @@ class Facts:
         return cls(np.array([text_length(line, language) for line in lines]), has_word, places)
 
 
-def words_of(line: str) -> list[str]:
+def cased_words(line: str) -> list[str]:
     """Returns a line's words, or its characters in a script without spaces. Case counts, as it does for the encoder."""
     return [token for token in tokens(line) if token[0].isalpha()]
 
 
 def probed_words(lines: Iterable[str]) -> list[str]:
     """Returns the commonest words, by the number of lines that have them just once."""
-    counts = Counter(word for line in lines for word, times in Counter(words_of(line)).items() if times == 1)
+    counts = Counter(word for line in lines for word, times in Counter(cased_words(line)).items() if times == 1)
     words = [word for word, count in counts.most_common(MOST_WORDS) if count >= FEWEST_EXAMPLES]
     if not words:
         raise NmtError(f"no word is in {FEWEST_EXAMPLES} of the sentences to fit on. Give more text with --train FILE.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from nmt.display.tables import Table
-from nmt.evaluation.buckets import THIN_BELOW
+from nmt.evaluation.buckets import THIN_BELOW, range_label
 from nmt.probes.sweep import Row
 from nmt.probes.vector.questions import LENGTH_GAP, PLACE_GAP, TASKS
 from nmt.probes.vector.readout import MOST_DIMENSIONS
@@ -14,9 +14,7 @@ VECTOR_NAMES = {"trained": "final state", "untrained": "untrained encoder", "emb
 
 
 def lengths_label(part: Row) -> str:
-    if part["max"] is None:
-        return f"{part['min']}+"
-    return str(part["min"]) if part["min"] == part["max"] else f"{part['min']}-{part['max']}"
+    return range_label(part["min"], part["max"])
 
 
 def vector_tables(rows: Sequence[Row], settings: Row) -> list[Table]:
