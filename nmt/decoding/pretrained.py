@@ -127,14 +127,14 @@ class PretrainedModel:
     ) -> list[list[Translation]]:
         """Returns up to `wanted` translations of each source, best first.
 
-        If the best one lost or changed a number or a name, the source is translated again with every span masked.
+        If the best one lost or changed a span, the source is translated again with more of its spans masked.
         """
         sentences = [cast(MaskedSentence, reading.masked) for reading in readings]
         results = self._search(sentences, [reading.ids for reading in readings], settings, wanted, batch_size)
         masked = {
-            index: sentence.fully_masked()
-            for index, sentence in enumerate(sentences)
-            if sentence.visible and results[index][0].unplaced
+            index: second
+            for index, (first, (best, *_)) in enumerate(zip(sentences, results, strict=True))
+            if best.unplaced and (second := first.second_try(best.unplaced)).text != first.text
         }
         sources = {index: self.vocabulary.split(sentence.text) for index, sentence in masked.items()}
         again = [index for index in masked if len(sources[index]) <= self.vocabulary.max_subwords]

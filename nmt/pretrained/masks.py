@@ -55,6 +55,11 @@ class MaskedSentence:
     def fully_masked(self) -> "MaskedSentence":
         return MaskedSentence(self.source, self.spans, [], self.languages)
 
+    def second_try(self, lost: Sequence[str]) -> "MaskedSentence":
+        """Returns the sentence with every span masked, except the amounts of money that are not among the `lost`."""
+        amounts = [span for span in self.visible if CURRENCY.search(span.output) and span.output not in lost]
+        return MaskedSentence(self.source, self.spans, amounts, self.languages)
+
     def _output_of(self, span: Span) -> str:
         """Returns what a mask becomes. A clear amount gets the target language's separators."""
         has_separator = span.hint == NUMBER and _GROUPED.search(span.output)

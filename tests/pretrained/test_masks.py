@@ -51,6 +51,12 @@ def test_a_changed_value_is_noticed(source, output, lost):
     assert masked(source).restore(output).unplaced == (lost,)
 
 
+def test_a_second_try_leaves_visible_the_amounts_that_came_through():
+    sentence = masked("It paid 10 times €300 million and $20.")
+    lost = sentence.restore("Es zahlte zehnmal 300 Millionen Euro.").unplaced
+    assert sentence.second_try(lost).text == "It paid X1 times €300 million and X2."
+
+
 @given(st.lists(st.sampled_from(VALUES), min_size=1, max_size=12), st.randoms())
 def test_every_span_is_written_once_whatever_the_model_does(values, rng):
     sentence = masked(" and ".join(values)).fully_masked()
