@@ -104,10 +104,10 @@ def redirect_stderr(log: Path) -> None:
 
 
 @contextmanager
-def caught_signals() -> Iterator[list[str]]:
+def caught_signals(interrupts: bool = False) -> Iterator[list[str]]:
     """Yields a list that gets the name of each Ctrl-C, SIGTERM and SIGUSR1, so that the caller can stop when it suits.
 
-    SIGUSR1 is how a cluster warns a job of its end.
+    SIGUSR1 is how a cluster warns a job of its end. With `interrupts`, each also raises `KeyboardInterrupt` at once.
     """
     caught: list[str] = []
     kinds = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
@@ -115,7 +115,7 @@ def caught_signals() -> Iterator[list[str]]:
 
     def catch(number: int, _: object) -> None:
         caught.append(signal.Signals(number).name)
-        if caught.count("SIGINT") > 2:  # A third Ctrl-C stops at once, and the last save stands.
+        if interrupts or caught.count("SIGINT") > 2:  # A third Ctrl-C stops at once, and the last save stands.
             raise KeyboardInterrupt
 
     before = [signal.signal(kind, catch) for kind in handled]

@@ -25,17 +25,22 @@ def teacher_job(teacher: Teacher, device: str) -> Job:
 
 def run_teacher(teacher: Teacher, device: str, threads: int | None, deadline: float = math.inf) -> None:
     """Has the teacher translate whatever of its sentences it has not translated before."""
+    check_text(teacher)
+    translate_missing(teacher_job(teacher, device), teacher.sentences, "The teacher translates", threads, deadline)
+
+
+def check_text(teacher: Teacher) -> None:
+    """Refuses a text with no sentence to translate, and warns of one with few."""
     count = sum(1 for _ in teacher.sentences())
     if not count:
         texts = ", ".join(teacher.settings.texts or teacher.settings.sources)
         raise NmtError(f"{texts} has no sentence for the teacher within data.max_length, {teacher.settings.max_length}")
     if count < FEW_SENTENCES and not teacher.real.sources:
         warn(f"a student learns little from {count:,} sentences. It needs tens of thousands, of any text like yours.")
-    translate_missing(teacher_job(teacher, device), teacher.sentences, "The teacher translates", threads, deadline)
 
 
 def _translate(translator: Translator, sentences: list[str]) -> list[Output]:
-    # The teacher's confidence and its training cap say little about a translation, so they are not asked.
+    # The teacher's confidence and its training cap say little about a translation, so neither is checked.
     reviewer = Reviewer(translator.rules(), -math.inf, sys.maxsize, is_foreign=lambda _: False)
     fitting = [sentence if within_limit(translator.vocabulary, sentence) else "" for sentence in sentences]
     return [

@@ -25,7 +25,7 @@ from nmt.settings.schema import Config, TrainingSettings
 from nmt.support.console import duration, note, warn
 from nmt.support.files import scratch_cache
 from nmt.support.hardware import find_device, find_precision, peak_memory_gb, use_threads
-from nmt.training.distillation import teacher_job
+from nmt.training.distillation import check_text, teacher_job
 from nmt.training.distributed import Processes
 from nmt.training.graphs import GraphUpdater, build_updater
 from nmt.training.synthesis import estimate_seconds
@@ -110,6 +110,7 @@ def forecast(plan: TranslationPlan, resume: bool, threads: int | None) -> Foreca
         warn("back-translation is left out of these figures.")
     teacher_seconds = 0.0
     if plan.teacher:
+        check_text(plan.teacher)
         note("Timing the teacher.")
         teacher_seconds = estimate_seconds(teacher_job(plan.teacher, plan.device), plan.teacher.sentences, threads)
         plan = replace(plan, corpus=plan.teacher.corpus(is_estimate=teacher_seconds > 0))

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -19,9 +20,9 @@ from nmt.settings.schema import SearchSettings
 from nmt.support.cache import locked_entry
 from nmt.support.console import counted, duration, note, progress
 from nmt.support.cores import usable_cores
-from nmt.support.errors import OutOfTime
+from nmt.support.errors import NmtError, OutOfTime
 from nmt.support.hardware import find_device
-from nmt.support.processes import ProcessPool
+from nmt.support.processes import ProcessPool, caught_signals
 
 PART_SENTENCES = 256  # They are saved together, so a kill loses no more than these for each worker.
 SORTED_SENTENCES = 80 * PART_SENTENCES  # So many are sorted by length, so that a part needs little padding.
@@ -61,6 +62,9 @@ def translate_missing(
     job: Job, sentences: Callable[[], Iterable[str]], label: str, threads: int | None, deadline: float = math.inf
 ) -> None:
     """Translates and saves the sentences that the cache lacks. Past `deadline`, by `time.monotonic`, it stops."""
+    with suppress(NmtError):  # A damaged cache is dealt with below.
+        if next(job.cache.missing(sentences()), None) is None:
+            return  # It need not wait for a process that has the same model translate another text.
     with locked_entry("translating", job.cache.key, ""):  # A second process waits, and then finds the work done.
         job.cache.discard_if_damaged()
         saved, count, characters = _count(job.cache, sentences())
@@ -74,17 +78,29 @@ def translate_missing(
         note(f"{label}{processes}: {counted(count, 'sentence')}{earlier}. If it is stopped, the same command goes on.")
         parts = _parts(job.cache.missing(sentences()))
         finished = _in_processes(job, parts, workers) if workers > 1 else _in_this_process(job, parts, threads)
-        began, done, translated = time.monotonic(), 0, 0
-        with progress(label, characters) as update:
-            for part in finished:
-                translated += len(part)  # In the end this is less than `count` if the text repeats itself.
-                done += sum(map(len, part))
-                seconds_left = (time.monotonic() - began) * max(0, characters - done) / done
-                update(done, f"{duration(seconds_left)} left")
-                if time.monotonic() > deadline and done < characters:
-                    finished.close()
-                    raise OutOfTime(f"with {done / characters:.0%} of the translating done")
-        note(f"Translated {counted(translated, 'sentence')} in {duration(time.monotonic() - began)}.")
+        with closing(finished):
+            _follow(finished, label, count, characters, deadline)
+
+
+def _follow(finished: Iterator[Part], label: str, count: int, characters: int, deadline: float) -> None:
+    """Shows the progress as the parts are finished, until all are, or the deadline passes, or a signal comes."""
+    began, done, sentences = time.monotonic(), 0, 0
+    with caught_signals(interrupts=True) as signals, suppress(KeyboardInterrupt), progress(label, characters) as update:
+        for part in finished:
+            sentences += len(part)
+            done += sum(map(len, part))
+            seconds_left = (time.monotonic() - began) * max(0, characters - done) / done
+            update(done, f"{duration(seconds_left)} left")
+            if time.monotonic() > deadline and done < characters:
+                raise OutOfTime(_what_is_left(count - sentences))
+    if signals:
+        left = _what_is_left(count - sentences)
+        raise NmtError(f"stopped by {signals[0]} {left}, and saved. To go on: the same command.")
+    note(f"Translated {counted(sentences, 'sentence')} in {duration(time.monotonic() - began)}.")
+
+
+def _what_is_left(sentences: int) -> str:
+    return f"with {counted(sentences, 'sentence')} still to translate"
 
 
 def estimate_seconds(job: Job, sentences: Callable[[], Iterable[str]], threads: int | None) -> float:

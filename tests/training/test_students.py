@@ -173,7 +173,7 @@ def test_max_minutes_stops_the_teacher_and_a_dry_run_times_it(teacher, text, ask
     found = json.loads(run_in_process(tmp_path, "train", *flags, "run", "--dry-run", "--json").stdout)
     assert len(asked) == 50 and 0 < found["teacher_minutes"] < found["minutes"]
     said = run_in_process(tmp_path, "train", *flags, "run", "--max-minutes", 1e-6).stderr
-    assert len(asked) == 100 and "of the translating done, and saved" in said and not (tmp_path / "run").exists()
+    assert len(asked) == 100 and "300 sentences still to translate" in said and not (tmp_path / "run").exists()
     run_in_process(tmp_path, "train", *flags, "run", "--resume")
     assert sorted(asked) == sorted(lines_of(text))
     # A stopped student goes on alike with its text elsewhere and its cache gone.
@@ -182,6 +182,30 @@ def test_max_minutes_stops_the_teacher_and_a_dry_run_times_it(teacher, text, ask
     moved = text.rename(tmp_path / "moved.en")
     run_in_process(tmp_path, "train", "--out", "stopped", "--resume", "--text", moved, "--threads", 1)
     assert_same_run(tmp_path / "run", tmp_path / "stopped")
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_stops_the_teacher_at_once_and_says_how_to_go_on(name, teacher, text, asked, tmp_path, monkeypatch):
+    translate = distillation._translate
+
+    def until_the_third_part(model, part):
+        if len(asked) == 100:
+            signal.raise_signal(getattr(signal, name))
+        return translate(model, part)
+
+    monkeypatch.setattr(distillation, "_translate", until_the_third_part)
+    with pytest.raises(NmtError, match=rf"stopped by {name} with 300 sentences still to translate.*the same command"):
+        train_toy(None, tmp_path / "run", teacher=teacher, text=text)
+    assert len(asked) == 100 and not (tmp_path / "run").exists()
+
+
+def test_repeats_count_once_and_finished_work_waits_for_no_lock(teacher, asked, tmp_path, capsys, monkeypatch):
+    (tmp_path / "pairs.tsv").write_text("en\tfr\n" + "He sees us.\tIl nous voit.\n" * 3)
+    plan = make_plan(None, [{"data.teacher": str(teacher), "data.sources": [str(tmp_path / "pairs.tsv")]}], None, False)
+    distillation.run_teacher(plan.teacher, "cpu", 1)
+    assert asked == ["He sees us."] and "Translated 1 sentence in" in capsys.readouterr().err
+    monkeypatch.setattr(synthesis, "locked_entry", lambda *_: pytest.fail("another student may hold it for hours"))
+    distillation.run_teacher(plan.teacher, "cpu", 1)
 
 
 def test_a_prepared_folder_keeps_the_teachers_record(teacher, text, asked, tmp_path):
@@ -314,6 +338,7 @@ def test_the_size_of_the_text_chooses_the_preset(teacher, text, monkeypatch):
         ("--teacher T --text pairs.tsv", 1, "has columns"),
         ("--teacher T --text pairs.csv", 1, "Pairs go to --data"),
         ("--teacher T --text empty.txt", 1, "has no sentence"),
+        ("--teacher T --text empty.txt --dry-run", 1, "has no sentence"),
         ("--teacher T --text text.en --langs en-de", 1, "translates en-fr, not en-de"),
         ("--teacher T --text text.en --out T --overwrite", 1, "holds the teacher"),
         ("--teacher absent --text text.en", 1, "absent is not a run folder"),
