@@ -85,17 +85,20 @@ def translate_missing(
 def _follow(finished: Iterator[Part], label: str, count: int, characters: int, deadline: float) -> None:
     """Shows the progress as the parts are finished, until all are, or the deadline passes, or a signal comes."""
     began, done, sentences = time.monotonic(), 0, 0
-    with caught_signals(interrupts=True) as signals, suppress(KeyboardInterrupt), progress(label, characters) as update:
-        for part in finished:
-            sentences += len(part)
-            done += sum(map(len, part))
-            seconds_left = (time.monotonic() - began) * max(0, characters - done) / done
-            update(done, f"{duration(seconds_left)} left")
-            if time.monotonic() > deadline and done < characters:
-                raise OutOfTime(_what_is_left(count - sentences))
-    if signals:
-        left = _what_is_left(count - sentences)
-        raise NmtError(f"stopped by {signals[0]} {left}, and saved. To go on: the same command.")
+    with caught_signals(interrupts=True) as signals, progress(label, characters) as update:
+        try:
+            for part in finished:
+                sentences += len(part)
+                done += sum(map(len, part))
+                seconds_left = (time.monotonic() - began) * max(0, characters - done) / done
+                update(done, f"{duration(seconds_left)} left")
+                if time.monotonic() > deadline and done < characters:
+                    raise OutOfTime(_what_is_left(count - sentences))
+        except KeyboardInterrupt:
+            if not signals:
+                raise
+            left = _what_is_left(count - sentences)
+            raise NmtError(f"stopped by {signals[0]} {left}, and saved. To go on: the same command.") from None
     note(f"Translated {counted(sentences, 'sentence')} in {duration(time.monotonic() - began)}.")
 
 
