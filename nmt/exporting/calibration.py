@@ -16,26 +16,34 @@ from nmt.model.packing import Packed
 from nmt.model.seq2seq import Seq2Seq
 from nmt.settings.plugins import uses_plugins
 
-SENTENCES, LONGEST_SOURCE, STEPS = 128, 32, 20  # Of the random text that is measured on.
-WIDEST_SPREAD = 2.0  # The largest input over a typical row's largest. At 2, a fixed scale costs that row one bit.
+SENTENCES, LONGEST_SOURCE, STEPS = 128, 32, 20  # The size of the random text on which inputs are measured.
+WIDEST_SPREAD = 2.0
+"""A layer gets a fixed scale only if its largest input is at most this many times the maximum of its median row.
+That row then loses at most one bit."""
+TANH_CELLS = (LSTM, GRU, Elman)  # Their outputs lie between -1 and 1.
 
 
 def input_ranges(model: EncoderDecoder) -> dict[nn.Module, float]:
-    """Returns the largest magnitude that a layer reads, for each layer whose rows of inputs are all of a size."""
+    """Returns the layers that can have a fixed scale, each with the largest magnitude that it reads."""
     if uses_plugins(model.settings) or not isinstance(model, Seq2Seq):  # A user's code may feed a layer anything.
         return {}
     ranges: dict[nn.Module, float] = {}
-    # With layer norm, nothing that these decoders read grows with a sentence's length, so short ones show its range.
-    if model.settings.layer_norm and type(model.decoder) in (Bahdanau, FixedVector, Luong):
+    if _is_bounded(model):
         for layer, maxima in (_step_maxima(model) | _embedding_maxima(model)).items():
             if 0 < maxima.max() <= WIDEST_SPREAD * maxima.median():
                 ranges[layer] = maxima.max().item()
     return ranges | dict.fromkeys(_readers_of_tanh(model), 1.0)
 
 
+def _is_bounded(model: Seq2Seq) -> bool:
+    """Tells whether no value in the decoder grows with a sentence's length, so that short sentences show its range."""
+    has_plain_decoder = type(model.decoder) in (Bahdanau, FixedVector, Luong)
+    return has_plain_decoder and model.settings.layer_norm and model.settings.cell_class in TANH_CELLS
+
+
 def _readers_of_tanh(model: Seq2Seq) -> list[nn.Module]:
     """Returns the layers that read only values between -1 and 1."""
-    layers: list[nn.Module] = [cell.state for cell in model.modules() if isinstance(cell, LSTM | GRU | Elman)]
+    layers: list[nn.Module] = [cell.state for cell in model.modules() if isinstance(cell, TANH_CELLS)]
     feed = model.decoder.stack[0].feed
     return [*layers, feed] if feed and isinstance(model.decoder, Luong) else layers
 

@@ -16,10 +16,8 @@ def fixed_layers(model):
     return {name for name, layer in model.named_modules() if layer in ranges}
 
 
-@pytest.mark.parametrize("kind", [*KINDS[:2], WITH_TRACES[0] | {"layers": 2, "cell": "gru"}], ids=label)
-@torch.no_grad()
-def test_a_range_holds_for_much_longer_sentences_than_it_was_measured_on(kind):
-    model = random_model(layer_norm=True, **SIZES, **kind)
+def range_used(model, pairs):
+    """Returns the largest input of each layer with a fixed scale, as a fraction of its range."""
     ranges, used = input_ranges(model), {}
 
     class Checking(Ops):
@@ -28,12 +26,27 @@ def test_a_range_holds_for_much_longer_sentences_than_it_was_measured_on(kind):
                 used[layer] = max(used.get(layer, 0), inputs.abs().max().item() / ranges[layer])
             return super().linear(inputs, layer)
 
-    model(Checking(), Batch.of(random_pairs([(200, 200), (1, 200), (200, 1)], 300), torch.device("cpu")))
+    model(Checking(), Batch.of(pairs, torch.device("cpu")))
+    return used
+
+
+@pytest.mark.parametrize("kind", [*KINDS[:2], WITH_TRACES[0] | {"layers": 2, "cell": "gru"}], ids=label)
+@torch.no_grad()
+def test_a_range_holds_for_much_longer_sentences_than_it_was_measured_on(kind):
+    model = random_model(layer_norm=True, **SIZES, **kind)
+    used = range_used(model, random_pairs([(200, 200), (1, 200), (200, 1)], 300))
     assert model.output in used
     assert 0.5 < min(used.values()) <= max(used.values()) < 1.2
 
 
-@pytest.mark.parametrize("kind", [{"layer_norm": False}, WITH_HEADS[0], WITH_MEMORY[0]], ids=label)
+@torch.no_grad()
+def test_a_state_that_builds_up_over_a_long_sentence_is_not_clipped():
+    kind = {"attention": "luong-global", "cell": "linear", "layers": 2, "residual": True, "memory_span": 200}
+    model = random_model(layer_norm=True, **SIZES, **kind)
+    assert max(range_used(model, [([7] * 100, [9] * 100)]).values()) <= 1
+
+
+@pytest.mark.parametrize("kind", [{"layer_norm": False}, {"cell": "memory"}, WITH_HEADS[0], WITH_MEMORY[0]], ids=label)
 @torch.no_grad()
 def test_a_model_whose_values_may_grow_has_fixed_scales_only_after_a_tanh(kind):
     model = random_model(**SIZES, **{"layer_norm": True} | kind)
