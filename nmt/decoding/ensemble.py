@@ -32,7 +32,7 @@ class Ensemble:
     The members' weights must not change while it is in use, since the fast backend keeps copies of them.
     """
 
-    rows_per_source = 0
+    rows_per_source = 0  # Only hypotheses count towards the size of a batch.
     band: int | None = None  # Sources of any lengths may share a batch.
 
     def __init__(self, models: Sequence[Model], backend: Backend, banned: Sequence[int] = (PAD, UNK, BOS)) -> None:

@@ -56,7 +56,7 @@ class Graph:
 
 class ExportedModel:
     rows = 640  # Hypotheses in a batch.
-    rows_per_source = 1  # A sentence's encoded source counts as this many more, since it too has to stay in the cache.
+    rows_per_source = 1  # Each sentence takes this many more rows, since its encoding must fit in the CPU's cache too.
     band: int | None = 8
     """A source is padded to a multiple of this, in any batch. Other padding would change the rounding."""
 

@@ -195,7 +195,7 @@ class Search:
 
 
 def _with_gaps_filled(is_kept: np.ndarray) -> np.ndarray:
-    """Returns the indices that are kept. The last ones take the places of the others, so that few have to move."""
+    """Returns the indices that are kept, in an order that moves few of them: the last ones fill the gaps."""
     kept = is_kept.nonzero()[0]
     if len(kept) == len(is_kept):
         return kept

@@ -86,7 +86,7 @@ class TranslationStream:
         late_results, late_refusals = self._translate_or_refuse(lines[half:], first + half, encoding)
         return early_results + late_results, early_refusals + late_refusals
 
-    @collector_paused()  # It would walk the drafts of a chunk again and again, and find no garbage.
+    @collector_paused()  # Otherwise the garbage collector would scan a chunk's drafts many times.
     def translate(self, lines: list[str], first: int = 0) -> list[TranslatedLine]:
         """Returns up to `n_best` results for each line. `first` is the index of `lines[0]` in the whole input."""
         drafts = [Draft(read_line(line, number + 1), self.rules) for number, line in enumerate(lines, first)]

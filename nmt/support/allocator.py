@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from functools import cache
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_BLOCK, _BLOCKS = 30 << 20, 6  # A block is small enough to come from the heap, and all together stay there when freed.
+# Each block is below the threshold for `mmap`, and their sum below that for trimming, so they stay in the heap.
+_BLOCK, _BLOCKS = 30 << 20, 6
 
 
 def keep_freed_memory() -> None:

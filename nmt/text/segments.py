@@ -34,7 +34,7 @@ _ENDS_A_LABEL = regex.compile(r"(?<=:) |: | [-–—] ")
 
 def sentence_places(bare: BareText, rules: TextRules) -> Iterator[range]:
     """Yields the range of each sentence in the passage's text, without bullets, emoji or brackets around it."""
-    if not bare.root.children and _PLAIN_SENTENCE.fullmatch(bare.text):  # A quick way out for most lines.
+    if not bare.root.children and _PLAIN_SENTENCE.fullmatch(bare.text):  # A fast path, which most lines take.
         yield range(len(bare.text))
         return
     for first, last in _parts(bare):

@@ -94,7 +94,7 @@ def find_spans(line: str, scripts: Scripts = None, terms: Sequence[Span] = ()) -
     A word in none of the `scripts` is a span too. `terms` are a glossary's matches, of which those that would cut a
     span in two are left out.
     """
-    if not terms and _PLAIN_LINE.fullmatch(line) and not is_unseen("a", scripts):  # A quick way out for most lines.
+    if not terms and _PLAIN_LINE.fullmatch(line) and not is_unseen("a", scripts):  # A fast path for most lines.
         return []
     if not terms:
         spans = list(_single_spans(line, scripts))

@@ -32,7 +32,8 @@ def wrapping_width(texts: Sequence[str]) -> int | None:
     """
     candidates = [block for block in _blocks(map(Line.of, texts)) if len(block) > 1]
     in_blocks = sum(map(len, candidates))
-    # A quick way out for a sentence on each line: at least a third of a wrapped paragraph's lines are unfinished.
+    # A fast path for a sentence on each line. A third of the lines must be in wrapped paragraphs, and a third of
+    # those are unfinished.
     if 3 * 3 * sum(map(_count_unfinished, candidates)) < in_blocks:
         return None
     blocks = [(block, _width(block)) for block in candidates]
