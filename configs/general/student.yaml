@@ -1,6 +1,7 @@
 # Chosen with --teacher, for under 80,000 pairs. It is made to be exported: greedy search, and a cheap attention.
 is_preset: true
 data:
+  splice_to: 60000
   max_length: 60
   vocabulary_size: 4000
   case_marks: true
@@ -9,7 +10,7 @@ model:
   attention: luong-global
   memory_span: 20
   layer_norm: true
-  dropout: 0.15
+  dropout: 0.1
 training:
   epochs: 15
   max_tokens: 4500000

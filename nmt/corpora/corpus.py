@@ -53,6 +53,12 @@ class Corpus:
                 entry.finish(metadata)
             return int(metadata["pairs"])
 
+    def count_originals(self) -> int | None:
+        """Counts the pairs of the training split that come before the derived ones, or returns None if none is."""
+        readers = self.splits["train"]
+        has_derived = any(reader.is_derived for reader in readers)
+        return sum(reader.count() for reader in readers if not reader.is_derived) if has_derived else None
+
     def weight_of(self, reader: Reader, weights: list[float]) -> float:
         """Returns how often an epoch sees a reader's pairs. `weights` has a number for each source."""
         return 1 if reader.is_synthetic else weights[self.origins[id(reader)]]

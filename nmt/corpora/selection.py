@@ -51,6 +51,9 @@ class Decision(IntEnum):
     NOISE = 8
 
 
+FIRST_HASHES = {Decision.TEST: 0, Decision.VALID: 2**63}  # Where each held-out set's band begins.
+
+
 @dataclass(frozen=True)
 class Selection:
     """The pairs chosen for training and for the held-out sets. Each array has a row for each training-split pair."""
@@ -63,7 +66,7 @@ class Selection:
     valid: list[Pair]
     test: list[Pair]
     sample: list[Pair]
-    """Training pairs from all over the corpus."""
+    """Training pairs from all over the corpus, but no derived ones. The vocabulary is learned from them."""
 
     def training_pairs(self, corpus: Corpus) -> Iterator[Pair]:
         return _chosen_pairs(corpus, self.decisions == Decision.TRAIN, self.is_repaired)
@@ -71,6 +74,11 @@ class Selection:
 
 def source_hashes(pairs: list[Pair]) -> np.ndarray:
     return _hashes(normalize(source) for source, _ in pairs)
+
+
+def may_be_held_out(source: str) -> bool:
+    """Returns whether a pair with this source can be chosen for a validation or test set."""
+    return bool(_in_any_band(_hashes([normalize(source)]), FIRST_HASHES.values())[0])
 
 
 def _hashes(lines: Iterable[str]) -> np.ndarray:
@@ -91,11 +99,7 @@ def select(
     take the place of the usual rules and repairs.
     """
     given = {Decision.VALID: list(corpus.pairs("valid")), Decision.TEST: list(corpus.pairs("test"))}
-    bands = {
-        decision: first_hash
-        for decision, first_hash in ((Decision.TEST, 0), (Decision.VALID, 2**63))
-        if not given[decision]
-    }
+    bands = {decision: first_hash for decision, first_hash in FIRST_HASHES.items() if not given[decision]}
 
     def read(work: Callable[..., tuple[np.ndarray, ...]], label: str, *options: object) -> Iterator[np.ndarray]:
         work = partial(work, corpus.languages, *options)
@@ -127,7 +131,10 @@ def select(
     decisions[drawn[settings.max_pairs or len(drawn) :]] = Decision.NOT_DRAWN
 
     wanted = (decisions == Decision.VALID) | (decisions == Decision.TEST)
-    wanted[drawn[: settings.max_pairs][:sample_size]] = True
+    drawn = drawn[: settings.max_pairs]
+    if originals := corpus.count_originals():
+        drawn = drawn[drawn < originals]
+    wanted[drawn[:sample_size]] = True
     texts: dict[Decision, list[Pair]] = {Decision.TRAIN: [], **given}
     for pair, decision in zip(_chosen_pairs(corpus, wanted, is_repaired), decisions[wanted].tolist(), strict=False):
         texts[decision].append(pair)
@@ -182,14 +189,14 @@ def in_drawing_order(places: np.ndarray) -> np.ndarray:
 def _judge_sample(
     corpus: Corpus,
     decisions: np.ndarray,
-    may_be_held_out: np.ndarray,
+    is_in_band: np.ndarray,
     max_pairs: int,
     threads: int | None,
     saved: Path | None,
 ) -> None:
     """Marks the noise among as many pairs as it takes to draw `max_pairs` clean ones, and the held-out sets."""
-    queue = in_drawing_order(np.flatnonzero((decisions == Decision.TRAIN) & ~may_be_held_out))
-    chosen, judged = may_be_held_out & (decisions != Decision.BLANK) & (decisions != Decision.NOISE), 0
+    queue = in_drawing_order(np.flatnonzero((decisions == Decision.TRAIN) & ~is_in_band))
+    chosen, judged = is_in_band & (decisions != Decision.BLANK) & (decisions != Decision.NOISE), 0
     while True:
         more = math.ceil(SPARE_PAIRS * (max_pairs - np.count_nonzero(decisions[queue[:judged]] == Decision.TRAIN)))
         round_end = judged + max(more, judged // 4)  # Rounds grow, since each reads the corpus again.

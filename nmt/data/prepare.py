@@ -53,6 +53,11 @@ class Prepared:
     weights: np.ndarray | None = None
     """How often each training pair comes in an epoch."""
 
+    @property
+    def originals(self) -> int:
+        """How many of the training pairs come before those that were derived from them."""
+        return int(self.metadata.get("originals", len(self.train)))
+
 
 def survey(corpus: Corpus, settings: DataSettings, threads: int | None = None) -> CorpusReport:
     """Returns what `prepare` would report, without tokenizing."""
@@ -136,6 +141,7 @@ def _build(
         "test": selection.test,
         "weights": _weights(corpus, selection.decisions, settings.weights) if settings.weights else None,
         "teacher": corpus.teacher,
+        "originals": int(np.count_nonzero(selection.decisions[: corpus.count_originals()] == Decision.TRAIN)),
     }
     entry.finish(metadata)
     return metadata

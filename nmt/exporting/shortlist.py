@@ -55,7 +55,8 @@ class Shortlist(NamedTuple):
         pairs = [(store.source(place), store.target(place)) for place in places]
         shortlist = cls.learn(pairs, len(vocabulary))
         # The translations of a subword from just one or two sentences would be the words of those sentences.
-        rare = np.flatnonzero(_different_targets(pairs, len(vocabulary)) < MIN_SENTENCES)
+        originals = [pair for place, pair in zip(places, pairs, strict=True) if place < data.originals]
+        rare = np.flatnonzero(_different_targets(originals, len(vocabulary)) < MIN_SENTENCES)
         shortlist.translations[rare], shortlist.chances[rare, 1:] = rare[:, None], 0
         return shortlist
 

@@ -1,8 +1,10 @@
 """Students: training on a teacher's translations."""
 
 import gzip
+import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import sqlite3
@@ -11,15 +13,18 @@ import sys
 import time
 from contextlib import closing
 
+import models
 import pytest
 from in_process import run_in_process
-from models import TOY, assert_same_run, train_toy
+from models import TOY, assert_same_run
 
 from nmt import NmtError, Translator, evaluate
 from nmt.corpora.monolingual import sentences_of
 from nmt.corpora.selection import select
+from nmt.corpora.splicing import splices
 from nmt.corpora.teacher import open_training_corpus
 from nmt.corpora.translations import Output, TranslationCache
+from nmt.data.marks.vocabulary import load_vocabulary
 from nmt.exporting.export import _public_config
 from nmt.runs.folder import Run
 from nmt.runs.lineage import learned_from
@@ -30,7 +35,11 @@ from nmt.training import distillation, synthesis
 from nmt.training.distributed import Processes
 from nmt.training.plan import make_plan
 
-SMALL = [f"--set={key}={value}" for key, value in TOY.items()]
+SMALL = [f"--set={key}={value}" for key, value in TOY.items()] + ["--set=data.splice_to=1"]
+
+
+def train_toy(corpus, out, settings=None, **arguments):
+    return models.train_toy(corpus, out, {"data.splice_to": None} | (settings or {}), **arguments)
 
 
 @pytest.fixture(autouse=True)
@@ -102,10 +111,11 @@ def test_real_pairs_validate_and_the_teacher_gives_none_of_them_away(
     options = {"teacher": teacher, "text": text if has_text else None, "weight": [2], "max_steps": 1}
     run = Run(train_toy(corpus, tmp_path / "run", **options))
     real = {pair for file in corpus.glob("*.en") for pair in zip(*map(lines_of, (file, file.with_suffix(".fr"))))}  # noqa: B905
-    chosen = select(open_training_corpus(run.config.data), run.config.data, 10_000)
+    mixed = open_training_corpus(run.config.data)
+    chosen = select(mixed, run.config.data, 10_000)
     assert chosen.valid and chosen.test and real >= {*chosen.valid, *chosen.test}
     held_out = {source for source, _ in (*chosen.valid, *chosen.test)}
-    taught = {source for source, target in chosen.sample if target == backwards(source)}
+    taught = {source for source, target in chosen.training_pairs(mixed) if target == backwards(source)}
     assert taught == {source for source in asked if source not in held_out and not source.startswith("Paul calls")}
     assert set(asked) == set(lines_of(text if has_text else corpus / "train.en"))
     assert len(real.intersection(chosen.sample)) > 350 and not run.teacher["is_reference"]
@@ -164,6 +174,41 @@ def test_no_sentence_is_translated_twice_as_the_text_grows(teacher, text, asked,
     assert sorted(asked) == sorted([*lines_of(text), "Someone new is here."])
     said = capsys.readouterr().err
     assert "1 blank or over data.max_length" in said and "Dropped 20 of the teacher's translations: loop (20)" in said
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_splice_joins_a_start_to_an_end_at_two_shared_words(seed):
+    generator = random.Random(seed)
+    texts = [generator.choices("abcd", k=generator.randint(1, 7)) for _ in range(20)]
+    possible = {
+        " ".join(first[:i] + second[j:])
+        for first in texts
+        for second in texts
+        for i in range(1, len(first) - 2)
+        for j in range(1, len(second) - 2)
+        if first[i : i + 2] == second[j : j + 2]
+    }
+    sentences = list(map(" ".join, texts))
+    made = splices(sentences, 8, lambda splice: len(splice) < 12)
+    assert len(set(made)) == 8 and set(made) <= {one for one in possible if len(one) < 12} - set(sentences)
+    assert splices(["no words shared here", "none at all there"], 8, bool) == []
+
+
+def test_splices_fill_up_a_small_text_and_give_away_no_held_out_or_rare_word(teacher, asked, tmp_path):
+    names = ["".join(letters) for letters in itertools.product("bdgklmnprs", "aeiou", "xz", "qw")]
+    sentences = [f"so{name} sits in the house of to{name}" for name in names]
+    (text := tmp_path / "text.en").write_text("\n".join(sentences))
+    settings = {"data.splice_to": 700, "data.vocabulary_size": 2000}
+    run = Run(train_toy(None, tmp_path / "run", settings, teacher=teacher, text=text, max_steps=1))
+    corpus = open_training_corpus(run.config.data)
+    chosen = select(corpus, run.config.data, 0)
+    held_out = {source for source, _ in chosen.valid + chosen.test}
+    trained = [source for source, _ in chosen.training_pairs(corpus)]
+    assert len(set(asked)) == 700 == len(trained) + len(held_out) and set() < held_out < set(sentences)
+    assert not {word for source in held_out for word in source.split()[::6]} & set(" ".join(trained).split())
+    vocabulary = load_vocabulary(run.vocabulary_file)
+    subwords = vocabulary.merged_subwords()
+    assert " house" in subwords and not any(f" so{name}" in subwords for name in names)
 
 
 def test_max_minutes_stops_the_teacher_and_a_dry_run_times_it(teacher, text, asked, tmp_path, monkeypatch):

@@ -51,6 +51,8 @@ class Reader:
     """Gives the lines of each reference after the one in the pairs. Only a test set has any."""
     is_synthetic: bool = False
     """A model wrote its targets. Such a reader comes after all those of real pairs."""
+    is_derived: bool = False
+    """Its pairs were made from those of other readers, so they do not show that a word is common. It comes last."""
 
     def count(self) -> int:
         return self.quick_count() if self.quick_count else sum(1 for _ in self.pairs())
