@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from nmt.corpora.formats.segments import read_segments
 from nmt.evaluation.matching import words_of
-from nmt.runs import hub
 from nmt.runs.folder import Run
 from nmt.runs.lineage import public_name
 from nmt.settings.keys import shaping_settings
@@ -77,22 +76,13 @@ def _checked(counts: Mapping[str, int], source: str, wanted: list[list[str]], no
 def _training_counts(run: Run, threads: int | None) -> Mapping[str, int]:
     """Counts the target words of the pairs that a run trained on: without those held out, dropped or not drawn."""
     from nmt.corpora.selection import select
-    from nmt.corpora.teacher import open_training_corpus
-    from nmt.data.prepare import is_prepared
+    from nmt.data.revisit import corpus_at_hand
 
-    if run.is_pretrained or run.is_export:
-        raise NmtError("only a run records its corpus")
-    data = run.config.data
-    if data.teacher and data.teacher.startswith(hub.PREFIX) and not hub.is_fetched(data.teacher):
-        raise NmtError(f"the translations by {data.teacher} are not in the cache")
-    corpus = open_training_corpus(data)
+    corpus, data = corpus_at_hand(run), run.config.data
     key = [dependency_digest(__name__), corpus.key, corpus.stamp(), shaping_settings(data)]
     path = cache_folder() / "frequencies" / f"{value_digest(key[1::2])}.json"
     if (counts := load_result(path, key)) is not None:
         return counts
-    is_local = all(reader.files or reader.is_synthetic for reader in corpus.splits["train"])
-    if not is_local and not is_prepared(corpus, data, None):
-        raise NmtError(f"{corpus.name} would have to be downloaded")
     note(f"Counting the words that {run.name} trained on. This is done once.")
     counts = count_words(target for _, target in select(corpus, data, 0, threads).training_pairs(corpus))
     with suppress(NmtError):

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from nmt.corpora.formats.segments import read_segments
-from nmt.corpora.teacher import open_training_corpus
+from nmt.data.revisit import corpus_at_hand
 from nmt.evaluation.buckets import split_by_length
 from nmt.evaluation.texts import read_texts
 from nmt.runs.folder import Run
@@ -115,7 +115,7 @@ def _test_sentences(runs: Sequence[Run], request: SentenceRequest, random: np.ra
 
 def _corpus_sources(run: Run) -> list[str]:
     """Returns sources from all over the run's corpus, with those that were too long for its training."""
-    corpus = open_training_corpus(run.config.data)
+    corpus = corpus_at_hand(run)
     return [source for source, _ in islice(corpus.pairs("train"), 0, None, corpus.count() // POOL + 1)]
 
 
