@@ -11,7 +11,7 @@ from nmt.evaluation.labels import Locations, as_strings, label_systems
 from nmt.evaluation.page import diagnosis_parts
 from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.tables import report_tables, signature_lines
-from nmt.runs.folder import Run
+from nmt.runs.folder import Run, scored_against
 from nmt.runs.listing import find_runs
 
 
@@ -37,4 +37,5 @@ class TrainingCurves:
 def training_curves(models: Locations = ()) -> TrainingCurves:
     """Returns the training and validation curves of each `[NAME=]DIR`, by default of all translators in runs/."""
     labelled = label_systems(as_strings(models) or [str(run.path) for run in find_runs()])
-    return TrainingCurves({name: Run.open(path, None).log() for name, path in labelled.items()})
+    runs = {name: Run.open(path, None) for name, path in labelled.items()}
+    return TrainingCurves({name + scored_against(run.teacher): run.log() for name, run in runs.items()})

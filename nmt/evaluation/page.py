@@ -92,7 +92,7 @@ def _cap_remarks(report: EvaluationReport) -> Iterator[str]:
 
 def _training_pictures(report: EvaluationReport) -> list[str]:
     """Returns a picture for each training curve, so that a phone can stack them."""
-    logs = {result.system.name: result.system.log for result in report.results}
+    logs = {result.system.name + result.system.validated_against: result.system.log for result in report.results}
     figures = {name: draw_training(logs, [key]) for key, name in TRAINING_CURVES.items()}
     return [image(figure, f"{name} by target tokens") for name, figure in figures.items() if figure]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from nmt.evaluation.labels import ensemble_members, label_systems
-from nmt.runs.folder import Run, search_settings
+from nmt.runs.folder import Run, scored_against, search_settings
 from nmt.runs.listing import find_runs
 from nmt.runs.opening import open_run_or_export, open_translator
 from nmt.settings.plugins import plugin_digest
@@ -36,6 +36,7 @@ class System:
     log: list[dict[str, Any]] = field(default_factory=list)
     attention: Callable[[list[str], list[str]], list[Weights | None] | None] | None = None
     """Finds the attention for some sources and outputs, if there is any. Costly, so only on demand."""
+    validated_against: str = ""  # Follows the name beside its training curves, if a teacher wrote their references.
 
 
 @dataclass
@@ -90,7 +91,7 @@ class CachedTranslator:
         outputs = self._cached("translations", [sources, self.search], translate)
         cap = min((run.max_training_length for run in self.runs if not run.is_pretrained), default=None)
         log = self.runs[0].log() if len(self.runs) == 1 else []
-        return System(name, outputs, self.search, cap, log, self.attention)
+        return System(name, outputs, self.search, cap, log, self.attention, scored_against(self.runs[0].teacher))
 
     def attention(self, sources: list[str], outputs: list[str]) -> list[Weights | None] | None:
         """Returns each pair's attention between words: None for a pair that is too long, or for a model without."""

@@ -18,7 +18,7 @@ import pytest
 from in_process import run_in_process
 from models import TOY, assert_same_run
 
-from nmt import NmtError, Translator, evaluate
+from nmt import NmtError, Translator, evaluate, training_curves
 from nmt.corpora.monolingual import sentences_of
 from nmt.corpora.selection import select
 from nmt.corpora.splicing import splices
@@ -94,6 +94,7 @@ def test_a_student_learns_what_its_teacher_writes_and_says_what_its_scores_mean(
     assert "against the teacher" in run_in_process(tmp_path, "info").stdout
     assert "against its teacher" in run_in_process(tmp_path, "info", "runs").stdout
     assert any("against the translations of the teacher" in text for text in evaluate(folder).notes)
+    assert all("against the teacher" in name for name in training_curves(folder).logs)
     on_files = evaluate(folder, source=run.test_files[0], references=run.test_files[0])
     assert not any("teacher" in text for text in on_files.notes)
     tuned = train_toy("demo", tmp_path / "tuned", init=folder, max_steps=1, max_pairs=50)
