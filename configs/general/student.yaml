@@ -1,7 +1,6 @@
 # Chosen with --teacher, for under 80,000 pairs. It is made to be exported: greedy search, and a cheap attention.
 is_preset: true
 data:
-  splice_to: 60000
   max_length: 60
   vocabulary_size: 4000
   case_marks: true
@@ -10,7 +9,7 @@ model:
   attention: luong-global
   memory_span: 20
   layer_norm: true
-  dropout: 0.1
+  dropout: 0.15
 training:
   epochs: 15
   max_tokens: 4500000

@@ -76,11 +76,6 @@ def source_hashes(pairs: list[Pair]) -> np.ndarray:
     return _hashes(normalize(source) for source, _ in pairs)
 
 
-def may_be_held_out(source: str) -> bool:
-    """Returns whether a pair with this source can be chosen for a validation or test set."""
-    return bool(_in_any_band(_hashes([normalize(source)]), FIRST_HASHES.values())[0])
-
-
 def _hashes(lines: Iterable[str]) -> np.ndarray:
     return np.frombuffer(b"".join(blake2b(line.encode(), digest_size=8).digest() for line in lines), "<u8")
 

@@ -3,12 +3,11 @@
 The translations are only read here, from their cache. `nmt/training/distillation.py` has the teacher make them.
 """
 
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, compress
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +16,7 @@ from nmt.corpora.corpus import Corpus, corpus_name, open_corpus
 from nmt.corpora.formats.folders import corpus_stem
 from nmt.corpora.formats.reader import SPLITS, Pair, Reader, Request, add_note
 from nmt.corpora.monolingual import sentences_of
-from nmt.corpora.selection import in_drawing_order, may_be_held_out
-from nmt.corpora.splicing import splices
+from nmt.corpora.selection import in_drawing_order
 from nmt.corpora.translations import Output, TranslationCache
 from nmt.runs.folder import Run, search_settings
 from nmt.runs.lineage import teacher_record
@@ -27,8 +25,6 @@ from nmt.settings.schema import DataSettings, SearchSettings
 from nmt.support.errors import NmtError, UsageError
 from nmt.support.languages import join_langs, text_length
 from nmt.support.text import normalize
-
-MOST_GROWTH = 4  # Splices make a text at most so many times as large.
 
 
 def open_training_corpus(settings: DataSettings) -> Corpus:
@@ -86,11 +82,7 @@ class Teacher:
         return TranslationCache(["teacher", self.run.weights_digest, self.search.model_dump()])
 
     def sentences(self) -> Iterator[str]:
-        """Yields all that the teacher is to translate."""
-        return chain(self.given_sentences(), self._splices)
-
-    def given_sentences(self) -> Iterator[str]:
-        """Yields the user's sentences that are within the training cap, and at most `data.max_pairs` of them."""
+        """Yields the sentences to translate: those within the training cap, and at most `data.max_pairs` of them."""
         return compress(self._all_sentences(), self._is_chosen.tobytes())
 
     def _all_sentences(self) -> Iterable[str]:
@@ -110,20 +102,6 @@ class Teacher:
         is_chosen[in_drawing_order(np.flatnonzero(self._fits))[: self.settings.max_pairs]] = True
         return is_chosen
 
-    @cached_property
-    def _splices(self) -> list[str]:
-        """New sentences that fill up a small text. None is made from a held-out sentence, or is held out itself."""
-        settings, given = self.settings, int(self._is_chosen.sum())
-        total = min(settings.splice_to or 0, MOST_GROWTH * given, settings.max_pairs or sys.maxsize)
-        if self.real.sources or total <= given:
-            return []
-
-        def is_usable(sentence: str) -> bool:
-            fits = text_length(sentence, self.real.languages[0]) <= settings.max_length
-            return fits and not may_be_held_out(sentence)
-
-        return splices(list(filter(is_usable, self.given_sentences())), total - given, is_usable)
-
     def corpus(self, is_estimate: bool = False) -> Corpus:
         """Returns the real pairs, followed by the teacher's. Those can be read once the teacher has made them.
 
@@ -131,16 +109,14 @@ class Teacher:
         """
         real, settings = self.real, self.settings
         texts = [Path(text) for text in settings.texts or []]
-        reader = partial(Reader, real.languages, files=texts, is_synthetic=True)
         notes: list[str] = []
-        readers = [reader(partial(self._given_pairs, notes, is_estimate), notes=notes, is_derived=not texts)]
-        if settings.splice_to and not real.sources:
-            readers.append(reader(partial(self._spliced_pairs, notes, is_estimate), is_derived=True))
+        pairs = partial(self._pairs, notes, is_estimate)
+        reader = Reader(real.languages, pairs, texts, notes=notes, is_synthetic=True, is_derived=not texts)
         record = teacher_record(str(settings.teacher), self.run, is_reference=not real.sources)
         return replace(
             real,
             name=real.name or corpus_name([corpus_stem(texts[0])]),
-            splits=real.splits | {"train": [*real.splits["train"], *readers]},
+            splits=real.splits | {"train": [*real.splits["train"], reader]},
             teacher=record,
             synthetic_key=[
                 self.cache.key,
@@ -148,14 +124,14 @@ class Teacher:
                 settings.texts,
                 settings.max_length,
                 settings.max_pairs,
-                settings.splice_to,
                 is_estimate,
             ],
         )
 
-    def _pairs(self, sentences: Iterable[str], flaws: Counter[str], is_estimate: bool) -> Iterator[Pair]:
-        """Yields each sentence with its translation. One with a flaw is counted in `flaws` instead."""
-        for source, output in self.cache.look_up(sentences):
+    def _pairs(self, notes: list[str], is_estimate: bool) -> Iterator[Pair]:
+        """Yields the pairs that have no flaw, and then adds to `notes` what was left out."""
+        flaws: Counter[str] = Counter()
+        for source, output in self.cache.look_up(self.sentences()):
             output = output or (Output(source) if is_estimate else None)
             if output is None:
                 advice = "`nmt train` makes them, also with --resume."
@@ -164,19 +140,6 @@ class Teacher:
                 flaws[output.flaw] += 1
             else:
                 yield source, output.text
-
-    def _spliced_pairs(self, notes: list[str], is_estimate: bool) -> Iterator[Pair]:
-        flaws: Counter[str] = Counter()
-        yield from self._pairs(self._splices, flaws, is_estimate)
-        if count := len(self._splices) - flaws.total():
-            add_note(
-                notes, f"The text is small, so {count:,} of the pairs are splices of its sentences (data.splice_to)."
-            )
-
-    def _given_pairs(self, notes: list[str], is_estimate: bool) -> Iterator[Pair]:
-        """Yields the pairs of the user's sentences, and then adds to `notes` what was left out."""
-        flaws: Counter[str] = Counter()
-        yield from self._pairs(self.given_sentences(), flaws, is_estimate)
         left_out = {
             "blank or over data.max_length": np.count_nonzero(~self._fits),
             "past data.max_pairs": np.count_nonzero(self._fits & ~self._is_chosen),

@@ -83,8 +83,6 @@ class DataSettings(Settings):
     """Plain text or documents in the source language, for the teacher to translate."""
     teacher_beam: Annotated[int, Field(ge=1, le=MAX_BEAM)] | None = setting(None, shapes_data=False, shared=True)
     """The teacher's beam. If unset, a run or an export has its own, and a pretrained translator is greedy."""
-    splice_to: Count | None = setting(None, shapes_data=False, shared=True)
-    """A student without real pairs: a smaller text is filled up to this many sentences, by splicing its own."""
     clean: bool = False
     """Clean the training pairs by the rules of `nmt clean`."""
     max_pairs: Count | None = None

@@ -1,10 +1,8 @@
 """Students: training on a teacher's translations."""
 
 import gzip
-import itertools
 import json
 import os
-import random
 import shutil
 import signal
 import sqlite3
@@ -13,15 +11,13 @@ import sys
 import time
 from contextlib import closing
 
-import models
 import pytest
 from in_process import run_in_process
-from models import TOY, assert_same_run
+from models import TOY, assert_same_run, train_toy
 
 from nmt import NmtError, Translator, evaluate, training_curves
 from nmt.corpora.monolingual import sentences_of
 from nmt.corpora.selection import select
-from nmt.corpora.splicing import splices
 from nmt.corpora.teacher import open_training_corpus
 from nmt.corpora.translations import Output, TranslationCache
 from nmt.data.marks.vocabulary import load_vocabulary
@@ -35,11 +31,7 @@ from nmt.training import distillation, synthesis
 from nmt.training.distributed import Processes
 from nmt.training.plan import make_plan
 
-SMALL = [f"--set={key}={value}" for key, value in TOY.items()] + ["--set=data.splice_to=1"]
-
-
-def train_toy(corpus, out, settings=None, **arguments):
-    return models.train_toy(corpus, out, {"data.splice_to": None} | (settings or {}), **arguments)
+SMALL = [f"--set={key}={value}" for key, value in TOY.items()]
 
 
 @pytest.fixture(autouse=True)
@@ -177,39 +169,14 @@ def test_no_sentence_is_translated_twice_as_the_text_grows(teacher, text, asked,
     assert "1 blank or over data.max_length" in said and "Dropped 20 of the teacher's translations: loop (20)" in said
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_a_splice_joins_a_start_to_an_end_at_two_shared_words(seed):
-    generator = random.Random(seed)
-    texts = [generator.choices("abcd", k=generator.randint(1, 7)) for _ in range(20)]
-    possible = {
-        " ".join(first[:i] + second[j:])
-        for first in texts
-        for second in texts
-        for i in range(1, len(first) - 2)
-        for j in range(1, len(second) - 2)
-        if first[i : i + 2] == second[j : j + 2]
-    }
-    sentences = list(map(" ".join, texts))
-    made = splices(sentences, 8, lambda splice: len(splice) < 12)
-    assert len(set(made)) == 8 and set(made) <= {one for one in possible if len(one) < 12} - set(sentences)
-    assert splices(["no words shared here", "none at all there"], 8, bool) == []
-
-
-def test_splices_fill_up_a_small_text_and_give_away_no_held_out_or_rare_word(teacher, asked, tmp_path):
-    names = ["".join(letters) for letters in itertools.product("bdgklmnprs", "aeiou", "xz", "qw")]
-    sentences = [f"so{name} sits in the house of to{name}" for name in names]
-    (text := tmp_path / "text.en").write_text("\n".join(sentences))
-    settings = {"data.splice_to": 700, "data.vocabulary_size": 2000}
-    run = Run(train_toy(None, tmp_path / "run", settings, teacher=teacher, text=text, max_steps=1))
-    corpus = open_training_corpus(run.config.data)
-    chosen = select(corpus, run.config.data, 0)
-    held_out = {source for source, _ in chosen.valid + chosen.test}
-    trained = [source for source, _ in chosen.training_pairs(corpus)]
-    assert len(set(asked)) == 700 == len(trained) + len(held_out) and set() < held_out < set(sentences)
-    assert not {word for source in held_out for word in source.split()[::6]} & set(" ".join(trained).split())
-    vocabulary = load_vocabulary(run.vocabulary_file)
-    subwords = vocabulary.merged_subwords()
-    assert " house" in subwords and not any(f" so{name}" in subwords for name in names)
+def test_a_teachers_second_translation_does_not_make_a_rare_name_common(teacher, short_corpus, asked, tmp_path):
+    corpus = shutil.copytree(short_corpus, tmp_path / "corpus")
+    for language, line in (("en", "He sees Zwyx well"), ("fr", "Il voit bien Zwyx")):
+        with (corpus / f"train.{language}").open("a") as file:
+            file.write(line + "\n")
+    run = Run(train_toy(corpus, tmp_path / "run", {"data.vocabulary_size": 2000}, teacher=teacher, max_steps=1))
+    subwords = " ".join(load_vocabulary(run.vocabulary_file).merged_subwords())
+    assert "He sees Zwyx well" in asked and "voit" in subwords and "wy" not in subwords
 
 
 def test_max_minutes_stops_the_teacher_and_a_dry_run_times_it(teacher, text, asked, tmp_path, monkeypatch):
