@@ -119,7 +119,8 @@ def examples(page):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_a_pages_commands_run_in_their_order(page, trained, users_files, tiny_presets, tmp_path):
-    if not examples(page)[0].startswith(("nmt train", "nmt lm", "nmt info")):
+    first = examples(page)[0]
+    if "--teacher" in first or not first.startswith(("nmt train", "nmt lm", "nmt info")):
         for name in ("a", "b", "general"):
             shutil.copytree(trained, f"runs/{name}")
     for line in examples(page):

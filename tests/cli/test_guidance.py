@@ -88,7 +88,7 @@ def test_info_lists_the_runs_of_a_folder_or_a_study_but_a_corpus_stays_one(tmp_p
         Path("all/runs/new", name).unlink()
     Path("all/runs/damaged/config.yaml").write_text("[")
     table = said("info all/runs")
-    rows = {line.split()[0].replace("\\", "/"): " ".join(line.split()[1:]) for line in table.splitlines()}
+    rows = {line.split()[0].replace("\\", "/"): " ".join(line.split()[1:]) for line in table.splitlines() if line}
     done = json.loads(said("info all/runs/done --json"))
     assert rows["all/runs/done"].startswith(f"en-fr bahdanau {done['parameters']:,} 300 ")
     assert rows["all/runs/done"].endswith(f" {done['valid_bleu']:.1f} finished")

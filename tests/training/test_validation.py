@@ -50,8 +50,8 @@ def test_validation_takes_the_languages_tokenizer_or_the_setting(trained, monkey
 
 def test_a_tokenizer_is_checked_before_a_run_is_replaced_and_stays_on_resuming(trained):
     weights = trained("run").weights_file.read_bytes()
-    with pytest.raises(NmtError, match="unknown tokenizer 'moses'"):
-        trained("run", settings={"training.tokenize": "moses"}, overwrite=True)
+    with pytest.raises(NmtError, match="unknown tokenizer 'aaron'"):
+        trained("run", settings={"training.tokenize": "aaron"}, overwrite=True)
     with pytest.raises(NmtError, match=r"training\.tokenize was None, not char"):
         trained("run", settings={"training.tokenize": "char"}, resume=True, max_steps=2)
     assert Run(Path("run")).weights_file.read_bytes() == weights
