@@ -271,7 +271,8 @@ def test_a_study_survives_a_stop_and_a_failed_run_and_reports_as_eval_does(toy_c
 
 def test_replacing_every_run_starts_the_study_afresh(short_corpus, toy_corpus, tmp_path):
     study_of(COMMON + "variants: {soft: {}}", tmp_path)
-    nmt = partial(run_in_process, tmp_path, "reproduce", "mine.yaml", "--max-tokens", 100, "--out", "out", drawn=())
+    flags = ["--max-tokens", 100, "--out", "out", "--threads", 1]  # Threads that share a busy core wait for minutes.
+    nmt = partial(run_in_process, tmp_path, "reproduce", "mine.yaml", *flags, drawn=())
     nmt("--data", short_corpus, "-c", "multi30k")
     vocabulary = (tmp_path / "out/sentencepiece.model").read_bytes()
     assert "it was trained on another corpus" in nmt("--data", toy_corpus, status=1).stderr
@@ -284,7 +285,7 @@ def test_a_plugin_reaches_the_workers_and_a_changed_one_outdates_its_runs(own_ki
     nmt = partial(run_in_process, tmp_path, drawn=())
     study_of(COMMON + "variants: {mine: {model.cell: leaky}}", tmp_path)
     (tmp_path / "leaky.py").write_text(LEAKY_CELL.format(keep=0.5))
-    arguments = ["reproduce", "mine.yaml", "--data", short_corpus, "--max-tokens", 100, "--out", "out"]
+    arguments = ["reproduce", "mine.yaml", "--data", short_corpus, "--max-tokens", 100, "--out", "out", "--threads", 1]
     assert "--plugin" in nmt(*arguments, status=1).stderr
     nmt(*arguments, "--plugin", "leaky.py")
     assert [plugin.name for plugin in Run(tmp_path / "out/runs/mine").config.plugins] == ["leaky"]
