@@ -15,7 +15,7 @@ from nmt.corpora.formats.benchmarks import benchmark_name, is_benchmark, open_be
 from nmt.corpora.formats.folders import corpus_stem, open_file, open_folder
 from nmt.corpora.formats.prepared import PreparedFolder
 from nmt.corpora.formats.reader import SPLITS, Pair, Reader, Request, Splits
-from nmt.runs.folder import TeacherRecord
+from nmt.runs.teacher_record import TeacherRecord
 from nmt.support.cache import locked_entry, stamp
 from nmt.support.errors import NmtError, UsageError, suggest
 from nmt.support.languages import Languages, base_language, split_langs

@@ -6,8 +6,8 @@ from typing import Any
 import yaml
 
 from nmt.display.tables import Table
-from nmt.runs.folder import scored_against
 from nmt.runs.lineage import credit
+from nmt.runs.teacher_record import scored_against
 from nmt.support.console import counted, duration
 from nmt.support.text import printable
 

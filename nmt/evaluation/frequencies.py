@@ -79,8 +79,10 @@ def _training_counts(run: Run, threads: int | None) -> Mapping[str, int]:
     from nmt.data.revisit import corpus_at_hand
 
     corpus, data = corpus_at_hand(run), run.config.data
-    key = [dependency_digest(__name__), corpus.key, corpus.stamp(), shaping_settings(data)]
-    path = cache_folder() / "frequencies" / f"{value_digest(key[1::2])}.json"
+    settings = shaping_settings(data)
+    # The name leaves out the code and the files' stamp, so that new counts replace the stale ones.
+    path = cache_folder() / "frequencies" / f"{value_digest([corpus.key, settings])}.json"
+    key = [dependency_digest(__name__), corpus.key, corpus.stamp(), settings]
     if (counts := load_result(path, key)) is not None:
         return counts
     note(f"Counting the words that {run.name} trained on. This is done once.")

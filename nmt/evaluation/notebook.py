@@ -11,8 +11,9 @@ from nmt.evaluation.labels import Locations, as_strings, label_systems
 from nmt.evaluation.page import diagnosis_parts
 from nmt.evaluation.report import EvaluationReport
 from nmt.evaluation.tables import report_tables, signature_lines
-from nmt.runs.folder import Run, scored_against
+from nmt.runs.folder import Run
 from nmt.runs.listing import find_runs
+from nmt.runs.teacher_record import scored_against
 
 
 def report_html(report: EvaluationReport) -> str:

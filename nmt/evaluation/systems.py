@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from nmt.evaluation.labels import ensemble_members, label_systems
-from nmt.runs.folder import Run, scored_against, search_settings
+from nmt.runs.folder import Run, search_settings
 from nmt.runs.listing import find_runs
 from nmt.runs.opening import open_run_or_export, open_translator
+from nmt.runs.teacher_record import scored_against
 from nmt.settings.plugins import plugin_digest
 from nmt.support.cache import load_result, save_result
 from nmt.support.console import counted, note

@@ -7,8 +7,9 @@ from nmt.decoding.translator import Translator
 from nmt.display.tables import Table, as_markdown
 from nmt.evaluation.tokenizers import bleu_metric
 from nmt.runs.export import Export
-from nmt.runs.folder import Run, scored_against
+from nmt.runs.folder import Run
 from nmt.runs.lineage import credit
+from nmt.runs.teacher_record import scored_against
 from nmt.support.languages import canonical
 from nmt.support.text import read_lines
 

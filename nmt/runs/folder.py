@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, TypedDict
+from typing import Any, ClassVar
 
 from pydantic import TypeAdapter
 
@@ -16,6 +16,7 @@ from nmt.runs.checksums import changes_since, verify_checksum
 from nmt.runs.log import read_log
 from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules, data_rules_of
 from nmt.runs.progress import Progress
+from nmt.runs.teacher_record import TeacherRecord
 from nmt.settings.layers import check_format, read_config, validated
 from nmt.settings.plugins import require_plugins
 from nmt.settings.schema import FORMAT, Config, SearchSettings
@@ -35,20 +36,6 @@ COMMANDS_BY_TASK = {
     "language": ("a language model", "nmt lm train", "nmt lm sample"),
 }
 _PROGRESS = TypeAdapter(Progress)
-
-
-class TeacherRecord(TypedDict):
-    """What a student records of its teacher. It holds no local path."""
-
-    name: str
-    licence: str | None
-    learned_from: list[str]  # Empty for a pretrained translator.
-    is_reference: bool  # Whether the student's validation and test sets are the teacher's translations.
-
-
-def scored_against(teacher: TeacherRecord | None) -> str:
-    """Returns the words to put after a run's validation or test score. They are empty if its references are real."""
-    return ", against the teacher's translations" if teacher and teacher["is_reference"] else ""
 
 
 @dataclass(frozen=True)

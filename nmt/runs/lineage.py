@@ -6,8 +6,9 @@ from pathlib import Path
 from yaml import YAMLError
 
 from nmt.pretrained.families import CARD_FILE
-from nmt.runs.folder import Run, TeacherRecord, find_folder
+from nmt.runs.folder import Run, find_folder
 from nmt.runs.opening import open_run_or_export
+from nmt.runs.teacher_record import TeacherRecord
 from nmt.settings.schema import Config
 from nmt.support.errors import NmtError
 

@@ -10,9 +10,9 @@ from starlette.exceptions import HTTPException
 from nmt.decoding.translator import Translator
 from nmt.display.names import shortened
 from nmt.evaluation.labels import ensemble_members, label_systems
-from nmt.runs.folder import scored_against
 from nmt.runs.listing import find_runs
 from nmt.runs.opening import open_translators
+from nmt.runs.teacher_record import scored_against
 from nmt.serving.languages import listed_code
 from nmt.support.console import note, warn
 from nmt.support.errors import NmtError, UsageError

@@ -21,9 +21,10 @@ from nmt.evaluation.tokenizers import bleu_metric
 from nmt.model.encoder_decoder import EncoderDecoder
 from nmt.model.interface import Model
 from nmt.model.packing import Batch, Ids
-from nmt.runs.folder import Run, scored_against
+from nmt.runs.folder import Run
 from nmt.runs.migrate.data_rules import CURRENT_RULES, DataRules
 from nmt.runs.progress import Progress
+from nmt.runs.teacher_record import scored_against
 from nmt.settings.schema import Config, SearchSettings
 from nmt.support.console import note, warn
 from nmt.support.languages import length_unit, text_length
