@@ -12,11 +12,11 @@ from nmt.evaluation.given_scores import GivenScores, given_tallies
 from nmt.evaluation.groups import Group, default_models, expand_folders, group_by_seed, grouped
 from nmt.evaluation.labels import Location, Locations, as_strings, label_systems
 from nmt.evaluation.measures import BLEU, USUAL_KEYS, Tally
-from nmt.evaluation.metrics import TER, ter_tally
 from nmt.evaluation.report import build_report
 from nmt.evaluation.result import Evaluation
 from nmt.evaluation.similarity import SIMILARITY, open_encoder, similarity_tally
 from nmt.evaluation.systems import CachedTranslator, System
+from nmt.evaluation.ter import TER, EditCounter
 from nmt.evaluation.texts import read_texts
 from nmt.evaluation.tokenizers import load_bleu
 from nmt.evaluation.words import WordCounter, reference_words
@@ -86,12 +86,13 @@ def evaluate(
     if by_frequency:
         text_path = None if training_text is None else os.fspath(training_text)
         frequencies = find_frequencies(text_path, runs, wanted, encoding, threads)
+    edits = EditCounter(test_set.references, test_set.target_language) if TER.key in chosen else None
     sentence_encoder = open_encoder(encoder) if SIMILARITY.key in chosen else None
 
     systems = [model.system(name, test_set.sources or []) for name, model in zip(names, opened, strict=False)]
     systems += map(System, names[len(opened) :], files)
     outputs = [system.outputs for system in systems]
-    tallies = [ter_tally(test_set.references, outputs, test_set.target_language)] if TER.key in chosen else []
+    tallies = [edits.tally(outputs)] if edits else []
     if sentence_encoder:
         tallies.append(similarity_tally(sentence_encoder, test_set.references, outputs, device, threads))
     tallies += given

@@ -1,21 +1,15 @@
-"""Computes sacreBLEU's BLEU, chrF and TER in two steps: counts for each sentence, then a score from their sum.
+"""Computes sacreBLEU's BLEU and chrF in two steps: counts for each sentence, then a score from their sum.
 
 sacreBLEU has no public function for either step, so this file calls its private ones.
 """
 
 import copy
-import math
 from collections.abc import Sequence
 
 import numpy as np
 import sacrebleu.metrics as sacrebleu
 
 from nmt.evaluation.measures import BLEU, CHRF, LENGTH_RATIO, USUAL_MEASURES, Measure, Tally, share_measure
-from nmt.evaluation.tokenizers import lacks_word_breaks
-from nmt.support.console import progress
-from nmt.support.errors import NmtError
-from nmt.support.languages import LOGOGRAPHIC_SCRIPTS, script_of
-from nmt.text.words import shown_words
 
 # A sentence's statistics are one row of counts: 28 of BLEU and chrF, and then two for each tally.
 BLEU_COLUMNS = slice(0, 10)  # Output length, reference length, matching 1- to 4-grams, all the output's 1- to 4-grams.
@@ -23,8 +17,6 @@ CHRF_COLUMNS = slice(10, 28)  # For character 1- to 6-grams: the output's, the r
 OUTPUT_LENGTH, REFERENCE_LENGTH, FOUR_GRAMS = 0, 1, 9  # Single columns of BLEU's.
 
 PRECISIONS = [share_measure(f"precision_{order}", f"{order}-gram precision") for order in (1, 2, 3, 4)]
-TER = Measure("ter", "TER", "lowest", (0.0, math.inf), meaning="edits for each 100 reference words, so lower is better")
-MOST_TER_WORDS = 1000  # The search for shifts can take 10 seconds on one line of 400 words.
 
 
 class Scorer:
@@ -42,7 +34,7 @@ class Scorer:
     ) -> None:
         self._references, self._tallies = present_references(references), tallies
         self._bleu, self._chrf = bleu, sacrebleu.CHRF(lowercase=bleu.lowercase)
-        self._bleu.num_refs = self._chrf.num_refs = _reference_count(self._references)
+        self._bleu.num_refs = self._chrf.num_refs = reference_count(self._references)
         # The columns of the numerator and the denominator of each measure that is a ratio.
         self._ratios = {LENGTH_RATIO: (OUTPUT_LENGTH, REFERENCE_LENGTH)}
         for index, tally in enumerate(tallies):
@@ -105,38 +97,7 @@ def present_references(references: Sequence[Sequence[str]]) -> list[list[str]]:
     return [[line for line in lines if line.strip()] or [""] for lines in zip(*references, strict=True)]
 
 
-def ter_tally(references: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]], language: str) -> Tally:
-    """Counts the edits of the translation edit rate (Snover et al. 2006).
-
-    Chinese and Japanese get sacreBLEU's options for them. Any other text without spaces is cut into characters.
-    """
-    is_unspaced = lacks_word_breaks(references[0])
-    is_asian = is_unspaced and script_of(language) in LOGOGRAPHIC_SCRIPTS
-    by_characters = is_unspaced and not is_asian
-    metric = sacrebleu.TER(normalized=is_asian, asian_support=is_asian)
-    sentences = present_references(references)
-    metric.num_refs = _reference_count(sentences)
-    metric.tokenizer_signature += "+char" if by_characters else ""
-
-    def prepare(lines: Sequence[str], number: int) -> list[str]:
-        prepared = [metric._preprocess_segment(" ".join(shown_words(one)) if by_characters else one) for one in lines]
-        if any(len(line.split()) > MOST_TER_WORDS for line in prepared):
-            raise NmtError(f"line {number} is too long for TER: the limit is {MOST_TER_WORDS:,} words")
-        return prepared
-
-    rows = enumerate(zip(sentences, *outputs, strict=True), start=1)
-    prepared = [(prepare(wanted, number), prepare(written, number)) for number, (wanted, *written) in rows]
-    counts = np.zeros((len(sentences), len(outputs), 2))
-    with progress("Computing TER", len(sentences)) as update:
-        for index, (wanted, written) in enumerate(prepared):
-            words = metric._extract_reference_info(wanted)
-            edits = {line: metric._compute_segment_statistics(line, words) for line in set(written)}
-            counts[index] = [edits[line] for line in written]
-            update(index + 1)
-    return Tally(TER, counts * [100, 1], str(metric.get_signature()))
-
-
-def _reference_count(sentences: Sequence[Sequence[str]]) -> int:
+def reference_count(sentences: Sequence[Sequence[str]]) -> int:
     counts = set(map(len, sentences))
     return counts.pop() if len(counts) == 1 else -1  # To sacreBLEU's signature, -1 means "it varies".
 

@@ -15,6 +15,7 @@ from sacrebleu.metrics import BLEU, CHRF, TER
 
 from nmt import NmtError, evaluate
 from nmt.evaluation import significance
+from nmt.evaluation.systems import CachedTranslator
 from nmt.evaluation.tokenizers import bleu_metric
 from nmt.support.text import read_lines
 
@@ -57,6 +58,13 @@ def test_ter_counts_characters_where_there_are_no_spaces():
     assert ter("เราไปทะเล", "เขาไปทะเล", "en-th") == pytest.approx(100 / 9)
     with pytest.raises(NmtError, match="line 1 is too long for TER"):
         ter("a b", "word " * 1001, "en-de")
+
+
+def test_a_reference_too_long_for_ter_is_refused_before_any_translation(tiny_runs, monkeypatch):
+    monkeypatch.setattr(CachedTranslator, "system", lambda *_: pytest.fail("it translated"))
+    write("s", ["He sees us.", "She helps me."]), write("r", ["Il nous voit.", "mot " * 1001])
+    with pytest.raises(NmtError, match="line 2 is too long for TER"):
+        evaluate(tiny_runs["none"], source="s", references="r", measures="ter")
 
 
 def test_lowercase_is_sacrebleus(texts):
