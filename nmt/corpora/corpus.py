@@ -53,6 +53,10 @@ class Corpus:
                 entry.finish(metadata)
             return int(metadata["pairs"])
 
+    def count_real(self) -> int:
+        """Counts the pairs of the training split that come before a teacher's."""
+        return sum(reader.count() for reader in self.splits["train"] if not reader.is_synthetic)
+
     def count_originals(self) -> int | None:
         """Counts the pairs of the training split that come before the derived ones, or returns None if none is."""
         readers = self.splits["train"]

@@ -28,6 +28,7 @@ CleaningRules = Callable[[Languages, list[Pair]], tuple[np.ndarray, np.ndarray]]
 """Says whether each pair is noise, and gives the hash by which its duplicates are found."""
 
 MAX_HELD_OUT = 2000
+MAX_HELD_OUT_OF_TEACHER = 500  # A score against a teacher says little, and a student needs each sentence.
 MAX_HELD_OUT_FRACTION = 0.05
 BAND = 2**64 // 25
 """A held-out set takes its pairs from a band of 4% of all hashes, so that chance seldom takes it past that fraction."""
@@ -102,7 +103,7 @@ def select(
         return map(np.concatenate, zip(*chunks, strict=True))
 
     if settings.clean and not rules:
-        judges_all = not settings.max_pairs or settings.max_pairs * SPARE_PAIRS >= corpus.count()
+        judges_all = bool(corpus.teacher) or (settings.max_pairs or math.inf) * SPARE_PAIRS >= corpus.count()
         label = "Cleaning" if judges_all else "Reading"
         decisions, lengths, hashes, is_repaired, whole_hashes = read(_read_and_clean, label, settings, judges_all)
         _mark_as_noise(decisions, are_duplicates(whole_hashes))
@@ -115,18 +116,20 @@ def select(
         is_noise, whole_hashes = read(rules, "Cleaning")
         _mark_as_noise(decisions, is_noise | are_duplicates(whole_hashes))
     # With `--data`, only its pairs are held out. They come before the teacher's.
-    real = _count_real_pairs(corpus) if corpus.teacher and corpus.sources else len(decisions)
+    real = corpus.count_real() if corpus.teacher and corpus.sources else len(decisions)
+    most = MAX_HELD_OUT_OF_TEACHER if corpus.teacher and not corpus.sources else MAX_HELD_OUT
     for decision, first_hash in bands.items():
-        _hold_out(decisions[:real], hashes[:real], decision, first_hash)
+        _hold_out(decisions[:real], hashes[:real], decision, first_hash, most)
     if real < len(decisions):
         is_held_out = np.isin(decisions[:real], list(bands))
         held_out = chain(compress(corpus.pairs("train"), is_held_out.tobytes()), *given.values())
         decisions[real:][np.isin(hashes[real:], _hashes(_sources(held_out, corpus.languages[0])))] = Decision.RESERVED
     drawn = in_drawing_order(np.flatnonzero(decisions == Decision.TRAIN))
-    decisions[drawn[settings.max_pairs or len(drawn) :]] = Decision.NOT_DRAWN
+    if settings.max_pairs:  # A teacher was given no more sentences than this, so its pairs displace no real ones.
+        decisions[drawn[drawn < real][settings.max_pairs :]] = Decision.NOT_DRAWN
 
     wanted = (decisions == Decision.VALID) | (decisions == Decision.TEST)
-    drawn = drawn[: settings.max_pairs]
+    drawn = drawn[decisions[drawn] == Decision.TRAIN]
     if originals := corpus.count_originals():
         drawn = drawn[drawn < originals]
     wanted[drawn[:sample_size]] = True
@@ -136,10 +139,6 @@ def select(
     return Selection(
         decisions, hashes, lengths, is_repaired, texts[Decision.VALID], texts[Decision.TEST], texts[Decision.TRAIN]
     )
-
-
-def _count_real_pairs(corpus: Corpus) -> int:
-    return sum(reader.count() for reader in corpus.splits["train"] if not reader.is_synthetic)
 
 
 def _sources(pairs: Iterable[Pair], language: str) -> Iterator[str]:
@@ -244,20 +243,20 @@ def _in_any_band(hashes: np.ndarray, first_hashes: Iterable[int]) -> np.ndarray:
     return is_inside
 
 
-def _hold_out(decisions: np.ndarray, hashes: np.ndarray, decision: Decision, first_hash: int) -> None:
+def _hold_out(decisions: np.ndarray, hashes: np.ndarray, decision: Decision, first_hash: int, most: int) -> None:
     """Gives `decision` to the pairs with the lowest hashes in a fixed band, long and mismatched ones included.
 
-    No other pair of the band is trained on unless the set is at `MAX_HELD_OUT`. From there on, a growing corpus
+    No other pair of the band is trained on unless the set has its `most` pairs. From there on, a growing corpus
     only lowers the last hash taken, so a pair that was once trained on is never held out.
     """
-    room = min(MAX_HELD_OUT, int(len(decisions) * MAX_HELD_OUT_FRACTION))
+    room = min(most, int(len(decisions) * MAX_HELD_OUT_FRACTION))
     if not room:
         return
     band = np.flatnonzero(
         _in_any_band(hashes, [first_hash]) & (decisions != Decision.BLANK) & (decisions != Decision.NOISE)
     )
     band = band[np.argsort(hashes[band], kind="stable")]
-    if len(band) > MAX_HELD_OUT:
-        band = band[hashes[band] <= hashes[band[MAX_HELD_OUT - 1]]]
+    if len(band) > most:
+        band = band[hashes[band] <= hashes[band[most - 1]]]
     decisions[band[:room]] = decision
     decisions[band[room:]] = Decision.RESERVED

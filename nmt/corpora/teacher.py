@@ -51,11 +51,15 @@ def open_real_pairs(settings: DataSettings) -> Corpus:
 
 
 def count_pairs(real: Corpus, settings: DataSettings) -> int:
-    """Returns the size of the training corpus before any filter, without waiting for the teacher."""
-    count = real.count() if real.sources else 0
-    if settings.texts:
-        return count + sentences_of(settings.texts, real.languages, settings.encoding).count
-    return 2 * count if settings.teacher else count
+    """Returns the size of the training corpus before any filter, without waiting for the teacher.
+
+    `data.max_pairs` limits the real pairs and the teacher's separately.
+    """
+    counts = [real.count() if real.sources else 0]
+    if settings.teacher:
+        texts = settings.texts
+        counts.append(sentences_of(texts, real.languages, settings.encoding).count if texts else counts[0])
+    return sum(min(count, settings.max_pairs or count) for count in counts)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 from nmt.data.batches import by_length
 from nmt.data.vocabulary import Reading, Vocabulary
 from nmt.decoding.search import beam_width, output_limit
+from nmt.pretrained.letters import UNKNOWN_TOKEN, MissingLetters
 from nmt.pretrained.masks import MaskedSentence, mask_spans
 from nmt.pretrained.subwords import joined, load_splitter
 from nmt.runs.folder import Run
@@ -44,6 +45,8 @@ class PretrainedVocabulary(Vocabulary):
         self._is_known = lru_cache(CACHED_CHARACTERS)(self._can_spell)
         self.scripts = frozenset(metadata["scripts"])
         self.special, self.end = frozenset(metadata["special"]), metadata["end"]
+        self.unwritten = self.special - {UNKNOWN_TOKEN}
+        self.missing_letters = MissingLetters(self._languages[1], self._is_known)
         self.prefix = [*model.prompt.source_tokens, *self._split(model.prompt.text.strip())]
         self.max_subwords = model.description.positions - len(self.prefix) - 1
 
@@ -165,7 +168,7 @@ class PretrainedModel:
                 length_penalty=settings.length_penalty,
                 max_input_length=0,  # By default a long source is cut off.
                 max_decoding_length=min(limit, self.positions - 1),
-                disable_unk=True,
+                disable_unk=not vocabulary.missing_letters,
                 return_scores=True,
                 return_end_token=True,
             )
@@ -178,8 +181,8 @@ class PretrainedModel:
         self, sentence: MaskedSentence, pieces: list[str], score: float, settings: SearchSettings
     ) -> Translation:
         """Turns a hypothesis into text. If that text is blank, the source is copied instead."""
-        subwords = [piece for piece in pieces[len(self.target_prefix) :] if piece not in self.vocabulary.special]
-        text, unplaced = sentence.restore(joined(subwords) or sentence.text)
+        subwords = [piece for piece in pieces[len(self.target_prefix) :] if piece not in self.vocabulary.unwritten]
+        text, unplaced = sentence.restore(self.vocabulary.missing_letters.restore(joined(subwords)) or sentence.text)
         log_prob = score * len(pieces) ** settings.length_penalty  # CTranslate2 has divided it by this.
         hit_limit = pieces[-1:] != [self.vocabulary.end]
         return Translation(text, log_prob, score, self.vocabulary.ids_of(subwords), hit_limit, unplaced)

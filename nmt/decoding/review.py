@@ -27,7 +27,7 @@ class Review:
     def __init__(self, run: Run, rules: TextRules, table: TextIO | None = None) -> None:
         valid_loss = run.metadata.get("valid_loss") or math.inf
         least_log_prob = -min(DOUBTFUL_LOSS, DOUBTFUL_LOSS_RATIO * valid_loss)
-        self.reviewer = Reviewer(rules, least_log_prob, run.max_training_length, partial(_is_foreign, rules.language))
+        self.reviewer = Reviewer(rules, least_log_prob, run.max_training_length, partial(is_foreign, run))
         self.table, self.lines, self.doubted = table, 0, 0
         self.reasons: Counter[str] = Counter()
         self._write([HEADER])
@@ -82,8 +82,14 @@ def _merged(doubts: list[Doubt]) -> Doubt:
     return Doubt(lines[0], list(distinct), " ".join(sources), " ".join(translations))
 
 
-def _is_foreign(language: str | None, text: str) -> bool:
-    """Returns whether the text is clearly in another language than `language`."""
+def is_foreign(run: Run, source: str, output: str) -> bool:
+    """Returns whether the source is clearly not in the model's language.
+
+    A pretrained translator may know several target languages and write the wrong one, so its output is checked too.
+    """
     from nmt.corpora.identify import wrong_language
 
-    return language is not None and wrong_language(text, language) is not None
+    source_language, target_language = run.languages
+    return bool(
+        wrong_language(source, source_language) or (run.is_pretrained and wrong_language(output, target_language))
+    )

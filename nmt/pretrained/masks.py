@@ -12,8 +12,9 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
+from nmt.pretrained.currencies import keeps_currency
 from nmt.support.languages import Languages, canonical
-from nmt.text.numbers import CURRENCY, NumberStyle, digits_of
+from nmt.text.numbers import CURRENCY, NumberStyle, digits_of, separators
 from nmt.text.spans import NUMBER, YEAR, Span, may_be_reworded
 
 _PLAIN_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*")
@@ -73,13 +74,13 @@ class MaskedSentence:
         unmasked = self._mask_pattern.sub("_", output)
         lost += self._lost_visible(unmasked)
         remaining = dict(self._outputs)
-        text = self._mask_pattern.sub(lambda mask: remaining.pop(mask[0], ""), self._numbers_as_written(output))
+        text = self._mask_pattern.sub(lambda mask: remaining.pop(mask[0], ""), self._with_right_separators(output))
         if lost:
             text = _FINAL_STOPS.sub(lambda stops: f" {' '.join(lost)}{stops[0]}", text, count=1)
         return Restored(" ".join(text.split()), tuple(lost))
 
     def _lost_visible(self, output: str) -> list[str]:
-        """Returns the visible spans that the output lacks. The numbers of one span must keep their order."""
+        """Returns the visible spans that the output lacks. A span's numbers must keep their order and currency."""
         names = Counter(_PLAIN_NAME.findall(output))
         values = _values(_PLAIN_NAME.sub("_", output))
         lost = []
@@ -90,23 +91,31 @@ class MaskedSentence:
             else:
                 wanted = _values(span.output)
                 is_kept, values = wanted in values, values.replace(wanted, "", 1)
-            if not is_kept:
+            if not is_kept or not keeps_currency(span.output, output, self.languages[1]):
                 lost.append(span.output)
         return lost
 
-    def _numbers_as_written(self, output: str) -> str:
-        """Undoes the model's change of separators, except in a clear amount: 3.11 may be a version, but not $3.11."""
-        spellings: dict[str, list[str | None]] = {}
+    def _with_right_separators(self, output: str) -> str:
+        """Spells each visible number as `_spelling` says, whatever separators the model gave it."""
+        spellings: dict[str, list[str]] = {}
         for span in self.visible:
             for number in _NUMBER.finditer(self.source, span.start, span.end):
-                is_free = CURRENCY.search(span.output) or _is_amount(number[0], self.source[: number.start()])
-                spellings.setdefault(_value(number[0]), []).append(None if is_free else number[0])
+                spellings.setdefault(_value(number[0]), []).append(self._spelling(number, span))
 
         def respelled(number: re.Match) -> str:
-            own = spellings.get(_value(number[0]), [None])
-            return number[0] if None in own or number[0] in own else str(own[0])
+            right = spellings.get(_value(number[0]), [number[0]])
+            return number[0] if number[0] in right else right[0]
 
         return _NUMBER.sub(respelled, output)
+
+    def _spelling(self, number: re.Match, span: Span) -> str:
+        """Gives a clear amount the target's separators. Other numbers stay: 3.11 may be a version, but not $3.11."""
+        style = None if number[0].isdecimal() else _number_style(self.languages)
+        if not style:
+            return number[0]
+        if CURRENCY.search(span.output) and style.is_well_formed(number[0]):
+            return style.converted(number[0])
+        return style.rewritten(number[0], self.source[: number.start()])
 
 
 def mask_spans(source: str, spans: Sequence[Span], hidden: Sequence[Span], languages: Languages) -> MaskedSentence:
@@ -133,13 +142,15 @@ def _unjoined(source: str, span: Span) -> list[Span]:
 
 @cache
 def _number_style(languages: Languages) -> NumberStyle | None:
-    """Returns the two languages' thousands separators, or None unless both are known."""
+    """Returns the two languages' thousands separators, or None unless both are known and usual."""
     from babel import Locale, UnknownLocaleError
-    from babel.numbers import get_group_symbol
+    from babel.numbers import get_decimal_symbol, get_group_symbol
 
     with suppress(UnknownLocaleError, ValueError):
-        source, target = (get_group_symbol(Locale.parse(canonical(code) or code, sep="-")) for code in languages)
-        return NumberStyle(source.strip() or " ", target.strip() or " ")
+        locales = [Locale.parse(canonical(code) or code, sep="-") for code in languages]
+        groups = [get_group_symbol(locale).strip() or " " for locale in locales]
+        if list(map(separators, groups)) == list(zip(groups, map(get_decimal_symbol, locales), strict=True)):
+            return NumberStyle(*groups)
     return None
 
 
@@ -150,11 +161,3 @@ def _value(number: str) -> str:
 
 def _values(text: str) -> str:
     return "".join(f"<{_value(number)}>" for number in _NUMBER.findall(text))
-
-
-def _is_amount(number: str, before: str) -> bool:
-    """Returns whether a number is clearly an amount with thousands separators, by the rule of nmt's own models."""
-    separator = _SEPARATOR.search(number)
-    if not separator or separator[0] == ":":
-        return False
-    return NumberStyle(separator[0], "_").rewritten(number, before) != number

@@ -42,10 +42,15 @@ class NumberStyle(NamedTuple):
 
     @property
     def source_separators(self) -> tuple[str, str]:
-        return _separators(self.source)
+        return separators(self.source)
+
+    def is_well_formed(self, number: str) -> bool:
+        """Returns whether a number has its separators where the source language puts them."""
+        group, point = self.source_separators
+        return bool(regex.fullmatch(rf"(?:\d{{1,3}}(?:[{group}]\d{{3}})+|\d+)(?:[{point}]\d+)?", number))
 
     def converted(self, number: str) -> str:
-        return number.translate(dict(zip(map(ord, self.source_separators), _separators(self.target), strict=True)))
+        return number.translate(dict(zip(map(ord, self.source_separators), separators(self.target), strict=True)))
 
     def rewritten(self, span: str, before: str = "") -> str:
         """Returns a span with the target's separators if it is clearly an amount or a range, and otherwise unchanged.
@@ -63,7 +68,7 @@ class NumberStyle(NamedTuple):
         return span
 
 
-def _separators(thousands: str) -> tuple[str, str]:
+def separators(thousands: str) -> tuple[str, str]:
     """Returns the thousands separator and the decimal sign. A space for thousands nearly always goes with a comma."""
     return thousands, "." if thousands == "," else ","
 
@@ -71,7 +76,7 @@ def _separators(thousands: str) -> tuple[str, str]:
 @cache
 def _amounts(thousands: str) -> regex.Pattern:
     """Returns a pattern for one amount or a range of amounts, with any sign, currency and unit."""
-    group, point = _separators(thousands)
+    group, point = separators(thousands)
     number = rf"(?:(?P<grouped>[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+(?:[{point}]\d+)?)|\d+)"
     amount = rf"(?:[A-Z]{{0,3}}\p{{Sc}} ?)?{number}(?: ?(?:\p{{L}}{{1,3}}|\p{{Sc}}|%))?"
     return regex.compile(rf"[(\[]?[-−~≈]?{amount}(?: ?[-–/] ?{amount})?\+?[)\]]?")

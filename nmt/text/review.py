@@ -10,17 +10,19 @@ import regex
 
 from nmt.support.languages import FIRST_UNSPACED, LOGOGRAPH, text_length
 from nmt.text.numbers import digits_of
-from nmt.text.spans import Span, has_words, may_be_reworded, outside
+from nmt.text.spans import Span, find_spans, has_words, may_be_reworded, outside
 from nmt.text.translation import Sentence, TextRules, Translation
 from nmt.text.words import is_unseen, tokens
 
 SPAN = "number or span differs"
 LOOP = "loop"
 SHORT = "too short"
+UNKNOWN = "unknown character"
 LONG_SOURCE = "source too long"
 LANGUAGE = "other language"
 CONFIDENCE = "low confidence"
 
+UNKNOWN_SIGN = "\u2047"  # What SentencePiece writes for an unknown token.
 LEAST_LENGTH_RATIO = 0.55  # Output characters per source character. Below this, an output is too short.
 LEAST_SIZE = 25  # A source with fewer characters is not judged by that ratio.
 LOGOGRAPH_SIZE = 3  # A Chinese character counts as this many letters.
@@ -50,12 +52,13 @@ class Reviewer:
     """A lower mean log-probability per subword counts as low confidence."""
     longest_source: int
     """The length of the longest source sentence that the model was trained on."""
-    is_foreign: Callable[[str], bool]
+    is_foreign: Callable[[str, str], bool]
+    """Says whether a source or its translation is in the wrong language."""
 
     def reasons(self, sentence: Sentence, translation: Translation, identifies: bool = True) -> list[str]:
         """Returns the reasons to distrust a translation, if there are any.
 
-        With `identifies=False`, the source's language is identified only if the output copies most of the source.
+        With `identifies=False`, languages are identified only if the output copies most of the source.
         """
         source, output = sentence.text, translation.text
         spans = self.rules.spans(source)
@@ -66,11 +69,15 @@ class Reviewer:
             SPAN: bool(translation.unplaced) or _spans_differ(source, spans, output),
             LOOP: translation.hit_limit or _is_loop(source, output),
             SHORT: _is_too_short(source, output),
+            UNKNOWN: UNKNOWN_SIGN in output and UNKNOWN_SIGN not in source,
             LONG_SOURCE: len(source) > self.longest_source and self._length(source) > self.longest_source,
-            LANGUAGE: (identifies or _is_copied(source, output)) and self.is_foreign(outside(source, spans)),
+            LANGUAGE: (identifies or _is_copied(source, output)) and self._is_foreign(source, spans, output),
             CONFIDENCE: mean_log_prob < self.least_log_prob,
         }
         return [reason for reason, is_found in findings.items() if is_found]
+
+    def _is_foreign(self, source: str, spans: list[Span], output: str) -> bool:
+        return self.is_foreign(outside(source, spans), outside(output, find_spans(output, self.rules.scripts)))
 
     def _length(self, source: str) -> int:
         # `text_length` loads language tables, a tenth of an export's start-up time. ASCII text does not need them.

@@ -1,12 +1,13 @@
 """Sequence-level distillation (Kim and Rush 2016): a student is trained on a teacher's translations."""
 
 import math
-import re
 import sys
+from functools import partial
 
 from nmt.corpora.teacher import Teacher
 from nmt.corpora.translations import Output
 from nmt.decoding.limits import within_limit
+from nmt.decoding.review import is_foreign
 from nmt.decoding.translator import Translator
 from nmt.support.console import warn
 from nmt.support.errors import NmtError
@@ -14,9 +15,7 @@ from nmt.text.review import LONG_SOURCE, Reviewer
 from nmt.text.translation import Sentence, Translation
 from nmt.training.synthesis import Job, translate_missing
 
-UNKNOWN = "unknown token"
 FEW_SENTENCES = 5000
-_UNKNOWN_TOKEN = re.compile("[\u2047\ufffd]|<unk>")  # SentencePiece writes the first, and bad bytes give the second.
 
 
 def teacher_job(teacher: Teacher, device: str) -> Job:
@@ -40,8 +39,9 @@ def check_text(teacher: Teacher) -> None:
 
 
 def _translate(translator: Translator, sentences: list[str]) -> list[Output]:
+    assert translator.run
     # The teacher's confidence and its training cap say little about a translation, so neither is checked.
-    reviewer = Reviewer(translator.rules(), -math.inf, sys.maxsize, is_foreign=lambda _: False)
+    reviewer = Reviewer(translator.rules(), -math.inf, sys.maxsize, partial(is_foreign, translator.run))
     fitting = [sentence if within_limit(translator.vocabulary, sentence) else "" for sentence in sentences]
     return [
         Output(best.text, flaw_of(sentence, best, reviewer) if sentence else LONG_SOURCE)
@@ -51,6 +51,4 @@ def _translate(translator: Translator, sentences: list[str]) -> list[Output]:
 
 def flaw_of(source: str, translation: Translation, reviewer: Reviewer) -> str:
     """Returns why a student should not learn from a translation, or "" if there is no reason."""
-    if set(_UNKNOWN_TOKEN.findall(translation.text)) - set(_UNKNOWN_TOKEN.findall(source)):
-        return UNKNOWN
     return next(iter(reviewer.reasons(Sentence(source), translation)), "")

@@ -44,7 +44,7 @@ def choose_preset(corpus: Corpus, data: DataSettings, hardware: Hardware | None)
         return load_preset("demo"), ""
     if corpus.prepared and corpus.prepared.preset in preset_files():
         return load_preset(corpus.prepared.preset), "which the corpus was prepared with"
-    pairs = min(count_pairs(corpus, data), data.max_pairs or math.inf)
+    pairs = count_pairs(corpus, data)
     limits = STUDENT_PRESET_BELOW_PAIRS if data.teacher else PRESET_BELOW_PAIRS[hardware]
     name = next(name for name, limit in limits.items() if pairs < limit)
     preset = load_preset(name)

@@ -5,7 +5,7 @@ from nmt.text.review import Reviewer
 from nmt.text.translation import Sentence, TextRules, Translation
 
 RULES = TextRules("en", scripts=frozenset({"LATIN"}), glossary=Glossary([("Windows 10", "Fenster 11")]))
-REVIEWER = Reviewer(RULES, least_log_prob=-1, longest_source=12, is_foreign=lambda text: "chien" in text)
+REVIEWER = Reviewer(RULES, least_log_prob=-1, longest_source=12, is_foreign=lambda source, _: "chien" in source)
 
 
 @pytest.mark.parametrize(

@@ -297,8 +297,7 @@ def test_the_cache_gives_back_any_text_and_keeps_models_apart():
     ("source", "translation", "flaw"),
     [
         ("He has 12 cats.", Translation("Il a 12 chats."), ""),
-        ("See you soon.", Translation("⁇ bientôt."), "unknown token"),
-        ("See you soon.", Translation("<unk> bientôt."), "unknown token"),
+        ("See you soon.", Translation("⁇ bientôt."), "unknown character"),
         ("It prints <unk> here.", Translation("Il affiche <unk> ici."), ""),
         ("He sees us.", Translation("Il nous voit nous voit nous voit nous voit."), "loop"),
         ("He sees us.", Translation("Il nous voit et", hit_limit=True), "loop"),
@@ -307,7 +306,7 @@ def test_the_cache_gives_back_any_text_and_keeps_models_apart():
     ],
 )
 def test_flawed_translations_are_found(source, translation, flaw):
-    assert distillation.flaw_of(source, translation, Reviewer(TextRules("en"), -99, 99, lambda _: False)) == flaw
+    assert distillation.flaw_of(source, translation, Reviewer(TextRules("en"), -99, 99, lambda *_: False)) == flaw
 
 
 SENTENCES = ["The old man walks to the market every morning.", "He buys bread and cheese for his family there."]
