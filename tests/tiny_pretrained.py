@@ -15,6 +15,7 @@ GERMAN = {
     "He has X1 cats.": "Er hat X1 Katzen.",
     "See X1.": "Siehe.",
 }
+UNSPELLABLE = {"He sees books.": "Er sieht Öl."}  # No vocabulary here has an Ö.
 FRENCH = {"He sees us.": "Il nous voit."}
 PROMPTS = {"de": "to German: ", "fr": "to French: "}
 POSITIONS = 64
@@ -30,7 +31,8 @@ def build(family, folder):
     scratch = folder.with_name(f"{folder.name}-parts")
     scratch.mkdir()
     model, tokenizer, encode = {"t5": _t5, "marian": _marian, "m2m100": _m2m100, "nllb": _nllb}[family](scratch)
-    pairs = [encode(*pair, code) for code, known in (("de", GERMAN), ("fr", FRENCH)) for pair in known.items()]
+    known = {"de": GERMAN | UNSPELLABLE, "fr": FRENCH}
+    pairs = [encode(*pair, code) for code in known for pair in known[code].items()]
     sources, targets = ([torch.tensor(pair[side]) for pair in pairs] for side in (0, 1))
     inputs = torch.nn.utils.rnn.pad_sequence(sources, True, tokenizer.pad_token_id)
     labels = torch.nn.utils.rnn.pad_sequence(targets, True, -100)

@@ -15,6 +15,7 @@ import yaml
 from nmt.corpora.corpus import Corpus
 from nmt.corpora.formats.reader import Reader
 from nmt.corpora.noise.rules import judge, repaired
+from nmt.corpora.teacher import count_pairs
 from nmt.corpora.workers import worker_count
 from nmt.data.marks.augmentation import Augmenter
 from nmt.data.marks.vocabulary import load_vocabulary
@@ -160,19 +161,19 @@ def _sampled(plan: TranslationPlan, vocabulary: Vocabulary | None, threads: int 
     stride = max(1, total // SAMPLE_PAIRS)
     pairs = list(islice(corpus.pairs("train"), 0, None, stride))
     reading = time.monotonic() - began
-    fraction = min(1, (settings.max_pairs or total) / max(total, 1))
+    max_pairs = count_pairs(plan.teacher.real, settings) if plan.teacher else settings.max_pairs
+    fraction = min(1, (max_pairs or total) / max(total, 1))
     part = replace(corpus, splits=corpus.splits | {"train": [Reader(corpus.languages, lambda: pairs)]}, teacher=None)
     whole = stride == 1
     with scratch_cache():
         began = time.monotonic()
-        max_pairs = settings.max_pairs if whole else None
-        part_settings = settings.model_copy(update={"weights": None, "max_pairs": max_pairs})
+        part_settings = settings.model_copy(update={"weights": None, "max_pairs": max_pairs if whole else None})
         data = prepare(part, part_settings, vocabulary, threads)
         seconds = time.monotonic() - began
         if whole:
             yield _Sample(data, 1, seconds, _mean_weight(corpus, settings.weights))
             return
-        scale = min(stride, (settings.max_pairs or math.inf) / len(data.train))
+        scale = min(stride, (max_pairs or math.inf) / len(data.train))
         work = _seconds_per_pair(part, data, plan.config) * max(0, fraction * total - len(pairs))
         yield _Sample(
             data,

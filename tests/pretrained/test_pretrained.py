@@ -15,6 +15,7 @@ from models import train_toy
 from server import Server
 
 from nmt import NmtError, Translator, evaluate
+from nmt.decoding.review import is_foreign
 from nmt.pretrained.families import Description
 from nmt.runs.folder import Run
 from nmt.runs.lineage import learned_from
@@ -55,6 +56,7 @@ def test_each_family_writes_what_it_learned_in_the_language_asked_for(family, bu
         "Jetzt https://a.org/?b=1 laden.",
         "Jetzt Ñandú laden.",
     ]
+    assert translator.translate(["He sees books."]) == ["Er sieht Öl."]
     assert translator.translate_whole(["Open </s> now."]) == ["Jetzt </s> laden."]
     assert translator.translate(["1,500", "cats"], glossary={"cats": "Miezen"}) == ["1.500", "Miezen"]
     assert translator.translate(["He has 12 cats."], beam=1) == ["Er hat 12 Katzen."]
@@ -105,6 +107,16 @@ def test_translate_eval_and_serve_take_it(t5, tmp_path):
 def cached_translations():
     with closing(sqlite3.connect(next(cache_folder().glob("translations/*.sqlite")))) as database:
         return dict(database.execute("SELECT source, text FROM outputs"))
+
+
+def test_an_output_in_another_language_is_foreign(t5, tiny_runs):
+    english, french = (
+        "Open the dashboard and click its title.",
+        "Vous pouvez ouvrir le tableau et cliquer sur le titre.",
+    )
+    assert is_foreign(open_translator(t5, "en-de"), english, french)
+    assert not is_foreign(open_translator(t5, "en-fr"), english, french)
+    assert is_foreign(Run(tiny_runs["none"]), french, french)
 
 
 def test_it_back_translates(t5, short_corpus, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from models import TOY, assert_same_run, train_toy
 
 from nmt import NmtError, Translator, evaluate, training_curves
 from nmt.corpora.monolingual import sentences_of
-from nmt.corpora.selection import select
+from nmt.corpora.selection import Decision, select
 from nmt.corpora.teacher import open_training_corpus
 from nmt.corpora.translations import Output, TranslationCache
 from nmt.data.marks.vocabulary import load_vocabulary
@@ -131,6 +131,32 @@ def test_no_sentence_of_a_real_held_out_line_is_taught(splits, teacher, text, as
     held_out = sentences[2:6] if "valid" in splits else sentences[4:6]
     expected = {one for one in sentences if one not in held_out and not one.startswith("Paul calls")}
     assert {source for source, target in chosen.sample if target == backwards(source)} == expected
+
+
+@pytest.mark.parametrize("clean", [False, True])
+def test_max_pairs_limits_the_real_pairs_and_the_teachers_separately(clean, teacher, short_corpus, asked, tmp_path):
+    (text := tmp_path / "more.en").write_text("".join(f"She sees {number} of us.\n" for number in range(200)))
+    flags = {"data.teacher": str(teacher), "data.texts": [str(text)], "data.sources": [str(short_corpus)]}
+    plan = make_plan(None, [flags | {"data.max_pairs": 150, "data.clean": clean}], None, False)
+    assert "a student of 300 pairs" in plan.why_preset
+    distillation.run_teacher(plan.teacher, "cpu", 1)
+    decisions = select(plan.corpus, plan.config.data, 0).decisions
+    assert list(decisions[:400]).count(Decision.TRAIN) == len(asked) == 150
+    assert set(decisions[400:]) == {Decision.NOISE if clean else Decision.TRAIN}  # Cleaning takes these for copies.
+
+
+def test_few_of_a_teachers_pairs_are_held_out(teacher, text, asked, monkeypatch):
+    monkeypatch.setattr("nmt.corpora.selection.MAX_HELD_OUT_OF_TEACHER", 5)
+    plan = make_plan(None, [{"data.teacher": str(teacher), "data.texts": [str(text)]}], None, False)
+    distillation.run_teacher(plan.teacher, "cpu", 1)
+    chosen = select(plan.corpus, plan.config.data, 1000)
+    assert (len(chosen.valid), len(chosen.test), len(chosen.sample)) == (5, 5, 400 - 20 - 10)  # 20 of them loop.
+
+
+def test_a_sentence_in_another_language_is_not_taught(teacher, monkeypatch):
+    monkeypatch.setattr(Translator, "search_whole", lambda _, lines: [[Translation(line)] for line in lines])
+    foreign = "Pemerintah harus segera mengambil tindakan untuk melindungi masyarakat."
+    assert distillation._translate(Translator.load(teacher), [foreign]) == [Output(foreign, "other language")]
 
 
 def test_a_card_has_the_teachers_present_licence_and_does_not_list_many_documents(teacher, text, asked, tmp_path):
@@ -298,7 +324,7 @@ def test_the_cache_gives_back_any_text_and_keeps_models_apart():
     [
         ("He has 12 cats.", Translation("Il a 12 chats."), ""),
         ("See you soon.", Translation("⁇ bientôt."), "unknown character"),
-        ("It prints <unk> here.", Translation("Il affiche <unk> ici."), ""),
+        ("It prints ⁇ here.", Translation("Il affiche ⁇ ici."), ""),
         ("He sees us.", Translation("Il nous voit nous voit nous voit nous voit."), "loop"),
         ("He sees us.", Translation("Il nous voit et", hit_limit=True), "loop"),
         ("He has 12 cats.", Translation("Il a 21 chats."), "number or span differs"),
