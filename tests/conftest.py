@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import shutil
@@ -20,6 +21,12 @@ ROOT = Path(__file__).parent.parent
 def pytest_collection_modifyitems(items):
     """A long test that starts last leaves the other cores idle."""
     items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from walking the libraries' objects again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
