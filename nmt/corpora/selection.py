@@ -125,7 +125,7 @@ def select(
         held_out = chain(compress(corpus.pairs("train"), is_held_out.tobytes()), *given.values())
         decisions[real:][np.isin(hashes[real:], _hashes(_sources(held_out, corpus.languages[0])))] = Decision.RESERVED
     drawn = in_drawing_order(np.flatnonzero(decisions == Decision.TRAIN))
-    if settings.max_pairs:  # A teacher was given no more sentences than this, so its pairs displace no real ones.
+    if settings.max_pairs:  # It limits the real pairs here. The teacher's were limited before it translated.
         decisions[drawn[drawn < real][settings.max_pairs :]] = Decision.NOT_DRAWN
 
     wanted = (decisions == Decision.VALID) | (decisions == Decision.TEST)
